@@ -1,0 +1,3 @@
+add_subdirectory(import)
+add_subdirectory(output)
+add_subdirectory(transforms)

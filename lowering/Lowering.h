@@ -1,0 +1,42 @@
+// The phases that turn an optimised graph into LLVM IR. Failures are reported as diagnostics.
+#pragma once
+
+#include "lowering/Program.h"
+#include "lowering/cpu/Target.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+#include "llvm/IR/Module.h"
+
+#include <memory>
+
+namespace ingot {
+
+struct PreparationOptions {
+  /// Trades larger weights for fewer multiplications in 3x3 convolutions.
+  bool winograd = true;
+};
+
+/// Spells convolutions and products in the ops that CPU kernels exist for. It is the same for
+/// every CPU, so one copy of the weights serves them all.
+std::unique_ptr<mlir::Pass> createPrepareForCpuPass(PreparationOptions options = {});
+
+/// Gathers all tensor arithmetic into `ingot.group` ops, one for each kernel launch.
+std::unique_ptr<mlir::Pass> createFormGroupsPass();
+
+/// Replaces the grouped functions and the parameters by kernels and host code, in the `scf`,
+/// `vector`, `arith`, `math` and `llvm` dialects. Every public function becomes an entry.
+mlir::FailureOr<Program> lowerToKernels(mlir::ModuleOp module, const cpu::Target &target);
+
+/// Takes the result of `lowerToKernels` to unoptimised LLVM IR, or returns null. Kernels have
+/// internal linkage and carry no target attributes yet.
+std::unique_ptr<llvm::Module> lowerToLLVM(mlir::ModuleOp module, const cpu::Target &target,
+                                          llvm::LLVMContext &context);
+
+/// Adds every dialect and translation that the compiler uses.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Makes the lowering passes available to `ingot-opt`.
+void registerLoweringPasses();
+
+} // namespace ingot

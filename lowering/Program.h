@@ -1,0 +1,95 @@
+// What lowering tells the rest of the compiler about the code it made.
+//
+// For entry `i`, the lowered module defines two functions, which return an `ingot_status`:
+//
+//   int32_t ingot_plan_<i>(ingot_instance *, const int64_t *dims, int64_t *plan);
+//   int32_t ingot_run_<i>(ingot_instance *, const int64_t *dims, const void *const *inputs,
+//                         void *const *outputs, char *arena, const char *weights);
+//
+// `plan` checks that the extents agree, then writes the arena's bytes, the scratch bytes that each
+// thread needs, and every output's extents in order (-1 where data decides). `run` may only follow
+// a `plan` that accepted the same dims. Both call the services in runtime/services.h.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+enum class ElementKind : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+
+/// A size that the caller chooses on each call.
+struct DimensionInfo {
+  std::string name;
+  int64_t min = 0;
+  int64_t max = std::numeric_limits<int32_t>::max();
+};
+
+struct AxisInfo {
+  /// The extent as people read it: `3`, `batch` or `floordiv(H + 1, 2)`.
+  std::string text;
+  std::optional<int64_t> fixed;
+  /// The position in `EntryInfo::dimensions`, if the extent is exactly that dimension.
+  std::optional<unsigned> dimension;
+};
+
+struct TensorInfo {
+  std::string name;
+  ElementKind element = ElementKind::F32;
+  std::vector<AxisInfo> axes;
+  /// An output whose shape depends on data. Its slot in `outputs` points to an `ingot_tensor`,
+  /// which `run` fills in.
+  bool ownedByInstance = false;
+};
+
+struct EntryInfo {
+  std::string name;
+  std::vector<DimensionInfo> dimensions;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// At the extents the code was tuned for.
+  int64_t arenaBytes = 0;
+  int64_t scratchBytes = 0;
+};
+
+/// One kernel launch in an entry. Its work is counted at the extents the code was tuned for.
+struct StepInfo {
+  unsigned entry = 0;
+  std::string kernel;
+  std::string description;
+  std::vector<std::string> nodes;
+  int64_t flops = 0;
+  int64_t bytes = 0;
+};
+
+/// Bytes of a file that belong at `position` in the weights, which start on a 64-byte boundary.
+struct WeightSegment {
+  std::string file;
+  int64_t offset = 0;
+  int64_t length = 0;
+  int64_t position = 0;
+};
+
+/// A parameter that the program writes. Each instance has its own copy.
+struct MutableParameterInfo {
+  TensorInfo tensor;
+  int64_t bytes = 0;
+  /// Where in the weights its first value lies; without one it starts as zeros.
+  std::optional<int64_t> initialPosition;
+};
+
+struct Program {
+  std::vector<EntryInfo> entries;
+  std::vector<StepInfo> steps;
+  /// In order of position.
+  std::vector<WeightSegment> weights;
+  int64_t weightBytes = 0;
+  std::vector<MutableParameterInfo> mutableParameters;
+  unsigned growableBuffers = 0;
+  unsigned kernelCount = 0;
+};
+
+} // namespace ingot

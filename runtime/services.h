@@ -1,0 +1,29 @@
+/* What generated code may ask of the runtime. Nothing here is visible outside a library. */
+#ifndef INGOT_SERVICES_H
+#define INGOT_SERVICES_H
+
+#include <stdint.h>
+
+struct ingot_instance;
+
+/* Does one task of a launch. `scratch` is 64-byte aligned and belongs to the calling thread. */
+typedef void (*ingot_kernel)(const void *arguments, int64_t task, char *scratch);
+
+/* Runs tasks 0 to `tasks` - 1, each once, and returns when all are done. Neighbouring tasks touch
+ * neighbouring memory. `step` says which step of the program a profile charges. */
+void ingot_rt_launch(struct ingot_instance *instance, ingot_kernel kernel, const void *arguments,
+                     int64_t tasks, int32_t step);
+
+/* Records why the call fails and returns `status`. Each byte 1 in `message` stands for the next of
+ * `values`, in decimal. */
+int32_t ingot_rt_fail(struct ingot_instance *instance, int32_t status, const char *message,
+                      const int64_t *values);
+
+/* Growable buffer `index`, 64-byte aligned and at least `bytes` long. Growing loses its contents.
+ * Returns null only when memory has run out, and has then recorded the failure. */
+char *ingot_rt_buffer(struct ingot_instance *instance, int32_t index, int64_t bytes);
+
+/* This instance's copy of mutable parameter `index`. */
+char *ingot_rt_parameter(struct ingot_instance *instance, int32_t index);
+
+#endif
