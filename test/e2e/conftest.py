@@ -1,0 +1,38 @@
+"""Fixtures and options for all end-to-end tests."""
+
+import itertools
+import zlib
+
+import numpy as np
+import pytest
+
+import ingot
+from support import compile_model
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also test the benchmark models")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("full") and not item.config.getoption("--full"):
+        pytest.skip("the benchmark models are tested only by ./dev test --full")
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded by the test's name, so that a failure repeats."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def load(tmp_path):
+    """`load(model, *flags, threads=1)` compiles an ONNX model or a file and loads the library."""
+    # dlopen would answer a path it has seen with the earlier library.
+    names = (f"model{i}" for i in itertools.count())
+
+    def compile_and_load(model, *flags, threads=1):
+        library = compile_model(model, tmp_path, *flags, name=next(names))
+        return ingot.load(library, threads=threads)
+
+    return compile_and_load

@@ -1,0 +1,149 @@
+"""What the end-to-end tests and the benchmark share: the tools, small models and comparison."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+INGOT = Path(os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot"))
+
+Tensors = Mapping[str, NDArray[Any]]
+Model = onnx.ModelProto | Path
+Shape = Sequence[int | str | None]
+# A float32 shape, a (dtype, shape) pair, or an array to take both from.
+TensorType = list[int | str | None] | tuple[DTypeLike, Shape] | NDArray[Any]
+
+
+def shared(*parts: str) -> Path:
+    """A path in the folder of test data beside the repository; skips the test without it."""
+    path = ROOT.parent.joinpath("shared", *parts)
+    if not path.exists():
+        pytest.skip(f"../shared/{'/'.join(parts)} is not here")
+    return path
+
+
+def run_ingot(
+    *arguments: object, status: int | None = 0, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs the command line and checks that it exits with `status`, unless that is None."""
+    command = [str(INGOT), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    if status is not None and result.returncode != status:
+        raise AssertionError(
+            f"{' '.join(command)} exited with {result.returncode}, not {status}\n{result.stderr}"
+        )
+    return result
+
+
+def node(
+    op: str, inputs: str | Sequence[str], outputs: str | Sequence[str], **attributes: Any
+) -> onnx.NodeProto:
+    """`node("Conv", "x w", "y", pads=[1, 1, 1, 1])`; a list can hold "" for an absent operand."""
+    inputs = inputs.split() if isinstance(inputs, str) else inputs
+    outputs = outputs.split() if isinstance(outputs, str) else outputs
+    return helper.make_node(op, inputs, outputs, **attributes)
+
+
+def value_info(name: str, declared: TensorType) -> onnx.ValueInfoProto:
+    dtype: DTypeLike
+    shape: Shape
+    if isinstance(declared, list):
+        dtype, shape = np.float32, declared
+    elif isinstance(declared, tuple):
+        dtype, shape = declared
+    else:
+        dtype, shape = declared.dtype, declared.shape
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, element, shape)
+
+
+def make_model(
+    nodes: Sequence[onnx.NodeProto],
+    inputs: Mapping[str, TensorType],
+    outputs: str | Sequence[str],
+    initializers: Mapping[str, ArrayLike] | None = None,
+    opset: int = 20,
+) -> onnx.ModelProto:
+    """A model whose outputs get their types from ONNX's inference, where it finds them."""
+    outputs = outputs.split() if isinstance(outputs, str) else outputs
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [value_info(name, declared) for name, declared in inputs.items()],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [numpy_helper.from_array(np.asarray(v), name) for name, v in (initializers or {}).items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    return onnx.shape_inference.infer_shapes(model)
+
+
+def compile_model(model: Model, directory: Path, *flags: object, name: str = "model") -> Path:
+    """Compiles to `directory`/lib`name`.so, with `name`.h beside it."""
+    if isinstance(model, onnx.ModelProto):
+        path = directory / f"{name}.onnx"
+        onnx.save(model, path)
+        model = path
+    library = directory / f"lib{name}.so"
+    run_ingot("compile", model, "-o", library, *flags)
+    return library
+
+
+def reference(model: Model, inputs: Tensors) -> dict[str, NDArray[Any]]:
+    """The outputs by name according to ONNX Runtime, with its graph rewrites turned off."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, dict(inputs)), strict=True))
+
+
+def assert_close(actual: NDArray[Any], expected: NDArray[Any], name: str = "output") -> float:
+    """Checks max|a - b| <= 1e-4 * max|b| + 1e-6, and returns the share of that allowance used.
+
+    Shapes, types, integers, booleans, NaNs and infinities must be the same.
+    """
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        raise AssertionError(
+            f"{name} is {actual.dtype}{list(actual.shape)}, "
+            f"expected {expected.dtype}{list(expected.shape)}"
+        )
+    if expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(actual, expected, err_msg=name)
+        return 0.0
+    got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+    np.testing.assert_array_equal(
+        np.where(np.isfinite(got), 0, got),
+        np.where(np.isfinite(wanted), 0, wanted),
+        err_msg=f"the NaNs and infinities of {name}",
+    )
+    got, wanted = (np.nan_to_num(x, nan=0, posinf=0, neginf=0) for x in (got, wanted))
+    errors = np.abs(got - wanted)
+    worst = float(np.max(errors, initial=0))
+    allowed = 1e-4 * float(np.max(np.abs(wanted), initial=0)) + 1e-6
+    if worst > allowed:
+        index = tuple(int(i) for i in np.unravel_index(np.argmax(errors), errors.shape))
+        raise AssertionError(
+            f"{name}{list(index)} is {got[index]:.8g}, expected {wanted[index]:.8g} within "
+            f"{allowed:.3g}; {np.sum(errors > allowed)} of {errors.size} elements are further off"
+        )
+    return worst / allowed
+
+
+def assert_outputs_close(actual: Tensors, expected: Tensors) -> float:
+    """`assert_close` on every output, which must have the same names in the same order."""
+    if list(actual) != list(expected):
+        raise AssertionError(f"the outputs are {list(actual)}, expected {list(expected)}")
+    return max(assert_close(actual[name], expected[name], name) for name in expected)
