@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
+
+# ONNX Runtime reads this as it loads, so the import has to follow.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 INGOT = Path(os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot"))
@@ -99,7 +102,6 @@ def compile_model(model: Model, directory: Path, *flags: object, name: str = "mo
 
 def reference(model: Model, inputs: Tensors) -> dict[str, NDArray[Any]]:
     """The outputs by name according to ONNX Runtime, with its graph rewrites turned off."""
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
