@@ -1,0 +1,1 @@
+"""Times Ingot beside other inference engines on real models. Run it with ./dev bench."""

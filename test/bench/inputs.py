@@ -1,0 +1,46 @@
+"""Realistic inputs, since both rounding error and speed depend on the values."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from bench.cache import download
+
+PASSAGE = (
+    "The foundry opens before dawn, when the furnaces have held their heat all night and the yard "
+    "is still cold. Scrap copper arrives by barge, is sorted by hand, and goes into the crucible "
+    "with a measure of tin. By seven the melt is ready. Two workers tip it into iron moulds, skim "
+    "off the slag, and leave each ingot to cool under a layer of dry sand. In the afternoon an "
+    "inspector weighs the bars, stamps a number on every one, and sends them by train to a town "
+    "where church bells have been cast since 1642. Few of those who hear the bells on a Sunday "
+    "know how far the metal has travelled, or how many kettles and cables it has been before."
+)
+
+
+def images(count: int, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
+    """NCHW noise with a photograph's 1/f spectrum and related channels, at unit variance."""
+    rng = np.random.default_rng(seed)
+    brightness = rng.standard_normal((count, 1, height, width))
+    noise = brightness + 0.5 * rng.standard_normal((count, 3, height, width))
+    frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
+    spectrum = np.fft.rfft2(noise) / np.maximum(frequency, 1 / max(height, width))
+    pixels = np.fft.irfft2(spectrum, s=(height, width))
+    normalised: NDArray[np.float32] = (pixels / pixels.std()).astype(np.float32)
+    return normalised
+
+
+def tokens(repository: str, length: int, padding: int = 0) -> dict[str, NDArray[Any]]:
+    """One row of a BERT model's inputs: the start of a passage, then `padding` masked tokens."""
+    tokenizer = Tokenizer.from_file(str(download(repository, "tokenizer.json"))).compile()
+    *words, separator = (token for token in tokenizer.encode(PASSAGE).ids if token != 0)
+    used = [*words[: length - padding - 1], separator]
+    if len(used) + padding != length:
+        raise ValueError(f"the passage has only {len(used)} tokens")
+    ids = np.array([used + [0] * padding], np.int64)
+    return {
+        "input_ids": ids,
+        "attention_mask": (ids != 0).astype(np.int64),
+        "token_type_ids": np.zeros_like(ids),
+    }

@@ -1,0 +1,93 @@
+"""Measures one model: the cost of compiling it, then its speed beside the peers."""
+
+import math
+import os
+import statistics
+import subprocess
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+from bench.contenders import CONTENDERS, Contender, Files
+from support import INGOT, Tensors, assert_outputs_close
+
+REFERENCE = "onnxruntime"
+
+
+@dataclass(frozen=True)
+class Compilation:
+    seconds: float
+    peak_resident_bytes: int
+    weight_bytes: int
+    library_bytes: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    rounds_ms: list[float]
+    median_ms: float
+    # The distance between the rounds' quartiles, over their median.
+    spread: float
+    # The error against the reference, as a share of the error allowed.
+    tolerance_used: float
+
+
+def weight_bytes(path: Path) -> int:
+    return sum(
+        math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        for tensor in onnx.load(path, load_external_data=False).graph.initializer
+    )
+
+
+def measure_compilation(files: Files, flags: list[str]) -> Compilation:
+    # A direct child would inherit this process's peak memory, so GNU time starts the compiler.
+    usage = files.library.with_suffix(".usage")
+    timed = ["time", "--format=%e %M", f"--output={usage}"]
+    command = [str(INGOT), "compile", str(files.onnx), "-o", str(files.library), "--quiet", *flags]
+    subprocess.run([*timed, *command], check=True)
+    seconds, kibibytes = usage.read_text().split()
+    return Compilation(
+        float(seconds),
+        int(kibibytes) * 1024,
+        weight_bytes(files.onnx),
+        files.library.stat().st_size,
+    )
+
+
+def usable_cpus() -> list[int]:
+    """This process's CPUs, with one on each core before any core's second hardware thread."""
+
+    def place_on_core(cpu: int) -> int:
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings")
+        mask = int(siblings.read_text().replace(",", ""), 16) if siblings.exists() else 0
+        return sum(mask >> other & 1 for other in allowed if other < cpu)
+
+    allowed = sorted(os.sched_getaffinity(0))
+    return sorted(allowed, key=place_on_core)
+
+
+def summarise(rounds_ms: list[float], tolerance_used: float) -> Timing:
+    low, median, high = statistics.quantiles(rounds_ms, method="inclusive")
+    return Timing(rounds_ms, median, (high - low) / median, tolerance_used)
+
+
+def race(files: Files, inputs: Tensors, threads: int, rounds: int) -> dict[str, Timing]:
+    """Checks that all contenders agree, then times them in turns on the same cores."""
+    cpus = usable_cpus()[:threads]
+    with ExitStack() as stack:
+        contenders = {
+            name: stack.enter_context(closing(Contender(name, files, inputs, cpus)))
+            for name in CONTENDERS
+        }
+        outputs = {name: contender.outputs() for name, contender in contenders.items()}
+        used = {name: assert_outputs_close(outputs[name], outputs[REFERENCE]) for name in outputs}
+
+        times: dict[str, list[float]] = {name: [] for name in contenders}
+        order = list(contenders)
+        for _ in range(rounds):
+            for name in order:
+                times[name].append(contenders[name].time_round())
+            order.reverse()
+    return {name: summarise(times[name], used[name]) for name in contenders}
