@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import ingot
+from bench.cache import DownloadError, download
+from bench.models import MINILM
 from support import compile_model
 
 
@@ -36,3 +38,14 @@ def load(tmp_path):
         return ingot.load(library, threads=threads)
 
     return compile_and_load
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The folder of a trained sentence encoder that is published as ONNX."""
+    try:
+        for file in ("onnx/model.onnx", "tokenizer.json", "vocab.txt"):
+            path = download(MINILM, file)
+    except DownloadError:
+        pytest.skip(f"{MINILM} cannot be downloaded from huggingface.co")
+    return path.parent

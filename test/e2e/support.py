@@ -17,6 +17,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
 INGOT = Path(os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot"))
 
 Tensors = Mapping[str, NDArray[Any]]
@@ -28,7 +29,7 @@ TensorType = list[int | str | None] | tuple[DTypeLike, Shape] | NDArray[Any]
 
 def shared(*parts: str) -> Path:
     """A path in the folder of test data beside the repository; skips the test without it."""
-    path = ROOT.parent.joinpath("shared", *parts)
+    path = SHARED.joinpath(*parts)
     if not path.exists():
         pytest.skip(f"../shared/{'/'.join(parts)} is not here")
     return path
@@ -100,16 +101,24 @@ def compile_model(model: Model, directory: Path, *flags: object, name: str = "mo
     return library
 
 
-def reference(model: Model, inputs: Tensors) -> dict[str, NDArray[Any]]:
-    """The outputs by name according to ONNX Runtime, with its graph rewrites turned off."""
+def onnxruntime_session(model: Model, threads: int = 1, optimise: bool = False) -> Any:
+    levels = onnxruntime.GraphOptimizationLevel
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimise else levels.ORT_DISABLE_ALL
+    options.intra_op_num_threads = threads
     options.log_severity_level = 3
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def run_session(session: Any, inputs: Tensors) -> dict[str, NDArray[Any]]:
     names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, dict(inputs)), strict=True))
+    return dict(zip(names, session.run(names, dict(inputs)), strict=True))
+
+
+def reference(model: Model, inputs: Tensors) -> dict[str, NDArray[Any]]:
+    """The outputs by name according to ONNX Runtime, with its graph rewrites turned off."""
+    return run_session(onnxruntime_session(model), inputs)
 
 
 def assert_close(actual: NDArray[Any], expected: NDArray[Any], name: str = "output") -> float:
