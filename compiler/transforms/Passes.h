@@ -1,0 +1,49 @@
+// The passes between import and grouping. Failures are reported as diagnostics.
+#pragma once
+
+#include "dialects/SideFile.h"
+#include "lowering/Lowering.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <memory>
+
+namespace ingot {
+
+struct OptimizationOptions {
+  /// Takes the bytes of derived parameters. It must outlive the pipeline's run.
+  SideFile &sideFile;
+  PreparationOptions preparation;
+};
+
+/// Adds to a module's pass manager all that takes imported IR to what `createFormGroupsPass` needs.
+void buildOptimizationPipeline(mlir::OpPassManager &passes, const OptimizationOptions &options);
+
+/// Makes the passes available to `ingot-opt`.
+void registerTransformPasses();
+
+/// Removes dead ops, repeated checks, and unread parameters together with their writes.
+std::unique_ptr<mlir::Pass> createPrunePass();
+
+/// Folds batch norms into the weights before them, and spells all other ops with intermediate
+/// results as what they compute in inference.
+std::unique_ptr<mlir::Pass> createRemoveTrainingOpsPass();
+
+/// The rewrites that suit every target: clean-ups, recognition and merged products.
+std::unique_ptr<mlir::Pass> createRewritePass();
+
+/// Sinks transposes until they cancel, so that activations stay channels-last.
+std::unique_ptr<mlir::Pass> createPropagateLayoutPass();
+
+/// The private function that computes the derived parameters, or null.
+mlir::func::FuncOp findStartup(mlir::ModuleOp module);
+
+/// Moves what depends on parameters alone to the startup function.
+std::unique_ptr<mlir::Pass> createHoistPass();
+
+/// Runs the frozen part of the startup function, and gives the parameters that it writes their
+/// initial values in `sideFile`. If that is null, the pass's option `side-file` names a new one.
+std::unique_ptr<mlir::Pass> createEvaluatePass(SideFile *sideFile);
+
+} // namespace ingot

@@ -1,0 +1,131 @@
+// Removes all that no result depends on. Liveness runs through values, parameters and dimensions,
+// and starts from nothing, so a cycle of reads and writes does not keep itself alive.
+#include "compiler/transforms/Passes.h"
+#include "compiler/transforms/Rewriting.h"
+
+#include "llvm/ADT/StringSet.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+using Checked = std::set<Extent, Extent::Order>;
+
+void removeRepeatedChecks(Region &region, Checked checked) {
+  for (Operation &op : llvm::make_early_inc_range(region.getOps())) {
+    for (Region &inner : op.getRegions())
+      removeRepeatedChecks(inner, checked);
+    if (auto check = dyn_cast<RequireOp>(op); check && !checked.insert(check.getZero()).second)
+      check.erase();
+  }
+}
+
+/// Whether `op` is needed whenever the region around it runs. Ops that write or bind are instead
+/// kept by whatever reads them.
+bool isAlwaysNeeded(Operation *op) {
+  return !isa<GlobalOp, SetParameterOp, BindDimensionOp, IfOp, WhileOp>(op) &&
+         !wouldOpBeTriviallyDead(op);
+}
+
+class Liveness {
+public:
+  explicit Liveness(ModuleOp module) {
+    module.walk([&](Operation *op) {
+      if (auto global = dyn_cast<GlobalOp>(op))
+        definers[global.getSymNameAttr()].push_back(op);
+      else if (auto write = dyn_cast<SetParameterOp>(op))
+        definers[write.getSymbolAttr().getAttr()].push_back(op);
+    });
+    for (auto function : module.getOps<func::FuncOp>())
+      findBinders(function.getBody(), {}, binders[function]);
+    live.insert(module);
+    for (size_t next = 0; next < live.size(); ++next)
+      markNeedsOf(live[next]);
+  }
+
+  [[nodiscard]] bool contains(Operation *op) const { return live.contains(op); }
+
+private:
+  using Ops = SmallVector<Operation *, 2>;
+
+  static void findBinders(Region &region, llvm::StringSet<> bound, llvm::StringMap<Ops> &found) {
+    auto bind = [&](TypeRange types, Operation *binder) {
+      for (Type type : llvm::make_filter_range(types, llvm::IsaPred<RankedTensorType>))
+        for (const Extent &extent : shapeOf(type))
+          if (std::optional<StringRef> name = extent.asDimension();
+              name && bound.insert(*name).second)
+            found[*name].push_back(binder);
+    };
+    bind(region.getArgumentTypes(), region.getParentOp());
+    for (Operation &op : region.getOps()) {
+      if (auto binder = dyn_cast<BindDimensionOp>(op)) {
+        bound.insert(binder.getDimension());
+        found[binder.getDimension()].push_back(binder);
+      } else if (isa<IfOp, WhileOp>(op)) {
+        for (Region &inner : op.getRegions())
+          findBinders(inner, bound, found);
+        bind(op.getResultTypes(), &op);
+      }
+    }
+  }
+
+  void markNeedsOf(Operation *op) {
+    for (Value operand : op->getOperands())
+      if (Operation *producer = operand.getDefiningOp())
+        live.insert(producer);
+    if (!isa<ModuleOp>(op))
+      live.insert(op->getParentOp());
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        if (isAlwaysNeeded(&inner))
+          live.insert(&inner);
+    if (auto read = dyn_cast<ParameterOp>(op))
+      markOnce(definers[read.getSymbolAttr().getAttr()]);
+    if (auto function = op->getParentOfType<func::FuncOp>())
+      forEachDimension(op, [&](StringRef name) { markOnce(binders[function][name]); });
+  }
+
+  void markOnce(Ops &ops) { live.insert_range(std::exchange(ops, {})); }
+
+  SetVector<Operation *> live;
+  /// For each parameter, its declaration and its writes.
+  DenseMap<StringAttr, Ops> definers;
+  /// For each function and dimension, the ops that bind it. Sibling regions may reuse a name.
+  DenseMap<Operation *, llvm::StringMap<Ops>> binders;
+};
+
+void removeDeadOps(Operation *parent, const Liveness &liveness) {
+  for (Region &region : parent->getRegions())
+    for (Block &block : region)
+      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+        if (liveness.contains(&op))
+          removeDeadOps(&op, liveness);
+        else
+          op.erase();
+      }
+}
+
+struct PrunePass final : ModulePass<PrunePass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrunePass)
+  static constexpr StringLiteral argument = "ingot-prune";
+  static constexpr StringLiteral description =
+      "Remove dead ops, repeated checks, and unread parameters with their writes";
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    removeRepeatedChecks(module.getBodyRegion(), {Extent(0)});
+    removeDeadOps(module, Liveness(module));
+    if (func::FuncOp startup = findStartup(module);
+        startup && startup.getBody().hasOneBlock() && llvm::hasSingleElement(startup.front()))
+      startup.erase();
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createPrunePass() { return std::make_unique<PrunePass>(); }
+
+} // namespace ingot
