@@ -1,0 +1,57 @@
+set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c pool.c
+            processors.c)
+set(flags -std=c17 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -fno-stack-protector
+          -U_FORTIFY_SOURCE -fno-vectorize -fno-unroll-loops)
+
+# Libraries get the bitcode below. This native build shows warnings and serves clang-tidy.
+add_library(IngotRuntime OBJECT ${sources})
+target_compile_options(IngotRuntime PRIVATE ${flags})
+
+find_program(INGOT_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
+find_program(INGOT_LLVM_LINK llvm-link HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
+
+set(architectures)
+set(bitcode)
+foreach(architecture x86_64 aarch64)
+  set(target_flags --target=${architecture}-unknown-linux-gnu)
+  if(architecture STREQUAL aarch64)
+    list(APPEND target_flags -mno-outline-atomics) # They live in libgcc.
+  endif()
+  if(NOT architecture STREQUAL CMAKE_SYSTEM_PROCESSOR)
+    set(headers /usr/${architecture}-linux-gnu/include)
+    if(NOT EXISTS ${headers}/pthread.h)
+      message(STATUS "No C headers in ${headers}: this build will not compile for ${architecture}")
+      continue()
+    endif()
+    list(APPEND target_flags -nostdlibinc -isystem ${headers})
+  endif()
+
+  set(parts)
+  foreach(source IN LISTS sources)
+    set(part ${CMAKE_CURRENT_BINARY_DIR}/${source}.${architecture}.bc)
+    add_custom_command(
+      OUTPUT ${part}
+      COMMAND ${INGOT_CLANG} ${target_flags} ${flags} -I${PROJECT_SOURCE_DIR} -fno-ident
+              -MD -MF ${part}.d -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${part}
+      DEPENDS ${source}
+      DEPFILE ${part}.d
+      VERBATIM)
+    list(APPEND parts ${part})
+  endforeach()
+  add_custom_command(
+    OUTPUT ${architecture}.bc
+    COMMAND ${INGOT_LLVM_LINK} ${parts} -o ${architecture}.bc
+    DEPENDS ${parts}
+    VERBATIM)
+  list(APPEND architectures ${architecture})
+  list(APPEND bitcode ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.bc)
+endforeach()
+
+add_custom_command(
+  OUTPUT Embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=Embedded.cpp -DHEADER=${CMAKE_CURRENT_SOURCE_DIR}/ingot.h
+          -DFOLDER=${CMAKE_CURRENT_BINARY_DIR} "-DARCHITECTURES=${architectures}"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/Embed.cmake
+  DEPENDS Embed.cmake ingot.h ${bitcode}
+  VERBATIM)
+add_library(IngotEmbeddedRuntime STATIC ${CMAKE_CURRENT_BINARY_DIR}/Embedded.cpp)

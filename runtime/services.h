@@ -23,6 +23,10 @@ int32_t ingot_rt_fail(struct ingot_instance *instance, int32_t status, const cha
  * Returns null only when memory has run out, and has then recorded the failure. */
 char *ingot_rt_buffer(struct ingot_instance *instance, int32_t index, int64_t bytes);
 
+/* Gives each thread at least `bytes` of scratch from the next launch on, for sizes that the plan
+ * could not know. The arena stays where it is. Returns a status, and records a failure. */
+int32_t ingot_rt_scratch(struct ingot_instance *instance, int64_t bytes);
+
 /* This instance's copy of mutable parameter `index`. */
 char *ingot_rt_parameter(struct ingot_instance *instance, int32_t index);
 

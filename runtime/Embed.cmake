@@ -1,0 +1,19 @@
+# Writes OUTPUT, a C++ file that defines what runtime/Embedded.h declares.
+# HEADER is the public header, and FOLDER holds ARCHITECTURE.bc for each of ARCHITECTURES.
+
+function(read_as_literal path result)
+  file(READ ${path} hex HEX)
+  file(SIZE ${path} size)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(${result} "{\"${escaped}\", ${size}}" PARENT_SCOPE)
+endfunction()
+
+read_as_literal(${HEADER} header)
+set(text "#include \"runtime/Embedded.h\"\n")
+string(APPEND text "std::string_view ingot::publicHeaderText() { return ${header}; }\n")
+string(APPEND text "std::string_view ingot::runtimeBitcode(std::string_view architecture) {\n")
+foreach(architecture IN LISTS ARCHITECTURES)
+  read_as_literal(${FOLDER}/${architecture}.bc bitcode)
+  string(APPEND text "  if (architecture == \"${architecture}\") return ${bitcode};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${text}  return {};\n}\n")

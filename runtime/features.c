@@ -1,0 +1,56 @@
+/* Whether this processor can run the kernels. The runtime itself uses only baseline instructions.
+ */
+#include "runtime/instance.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+static uint32_t saved_state(void) {
+  unsigned words[4] = {0};
+  if (!__get_cpuid(1, &words[0], &words[1], &words[2], &words[3]) || !(words[2] & bit_OSXSAVE))
+    return 0;
+  uint32_t low = 0;
+  __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  return low;
+}
+
+static bool is_present(const struct ingot_feature *feature) {
+  unsigned words[4] = {0};
+  if (!__get_cpuid_count(feature->leaf, feature->subleaf, &words[0], &words[1], &words[2],
+                         &words[3]))
+    return false;
+  return (words[feature->word] >> feature->bit & 1) &&
+         (feature->state == 0 || (saved_state() & feature->state) == feature->state);
+}
+#else
+#include <sys/auxv.h>
+
+static bool is_present(const struct ingot_feature *feature) {
+  return getauxval(feature->leaf) >> feature->bit & 1;
+}
+#endif
+
+static char refusal[1024];
+
+static void find_missing_features(void) {
+  size_t length = 0;
+  for (int64_t i = 0; i < ingot_rt_program.feature_count && length < sizeof refusal; ++i) {
+    const struct ingot_feature *feature = ingot_rt_program.features[i];
+    if (!is_present(feature))
+      length += snprintf(refusal + length, sizeof refusal - length, "%s%s",
+                         length ? ", " : "this processor lacks ", feature->name);
+  }
+  if (length > 0 && length < sizeof refusal)
+    (void)snprintf(refusal + length, sizeof refusal - length,
+                   ": the library was compiled for %s; compile the model with another --cpu",
+                   ingot_rt_model.cpu);
+}
+
+ingot_status ingot_rt_check_features(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, find_missing_features);
+  return refusal[0] ? ingot_rt_fail_globally(INGOT_UNSUPPORTED_CPU, refusal) : INGOT_OK;
+}

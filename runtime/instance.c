@@ -1,0 +1,154 @@
+/* Creating and destroying instances. */
+#include "runtime/instance.h"
+#include "runtime/processors.h"
+
+#include <string.h>
+
+static bool is_zero(const char *bytes, size_t begin, size_t end) {
+  for (size_t i = begin; i < end; ++i)
+    if (bytes[i] != 0)
+      return false;
+  return true;
+}
+
+/* Returns what is wrong with the options, or null. */
+static const char *read_options(const ingot_options *given, ingot_options *options) {
+  *options = (ingot_options){0};
+  if (given && !is_zero((const char *)given, 0, sizeof *given)) {
+    if (given->size < sizeof *given || given->size > 4096)
+      return "options.size must be sizeof(ingot_options)";
+    if (!is_zero((const char *)given, sizeof *given, given->size))
+      return "an option is set that is newer than this library; compile the model again";
+    *options = *given;
+  }
+  options->size = sizeof *options;
+  if (options->threads < 0)
+    return "options.threads is negative";
+  if (!options->allocate != !options->release)
+    return "options.allocate and options.release must be given together";
+  if (options->threads == 0)
+    options->threads = ingot_rt_processors();
+  if (options->threads > INGOT_MAX_THREADS)
+    options->threads = INGOT_MAX_THREADS;
+  return NULL;
+}
+
+static int64_t plan_result_count(const ingot_entry_info *entry) {
+  int64_t count = INGOT_PLAN_EXTENTS;
+  for (int64_t i = 0; i < entry->output_count; ++i)
+    count += entry->outputs[i]->rank;
+  return count;
+}
+
+/* Hands out the parts of one allocation. Without memory, it only adds up their sizes. */
+struct carver {
+  char *memory;
+  size_t used;
+};
+
+static void *carve(struct carver *carver, int64_t count, size_t size) {
+  void *part = carver->memory ? carver->memory + carver->used : NULL;
+  carver->used += (size_t)count * size;
+  carver->used += -carver->used % INGOT_ALIGNMENT;
+  return part;
+}
+
+static void lay_out(struct carver *carver, const ingot_options *options) {
+  ingot_instance *instance = carve(carver, 1, sizeof *instance);
+  ingot_instance layout = {.options = *options};
+  layout.lanes = carve(carver, options->threads, sizeof *layout.lanes);
+  layout.buffers = carve(carver, ingot_rt_program.buffer_count, sizeof *layout.buffers);
+  layout.parameters = carve(carver, ingot_rt_program.parameter_count, sizeof *layout.parameters);
+  layout.plans = carve(carver, ingot_rt_model.entry_count, sizeof *layout.plans);
+  for (int64_t i = 0; i < ingot_rt_model.entry_count; ++i) {
+    const ingot_entry_info *entry = ingot_rt_model.entries[i];
+    struct ingot_plan plan = {0};
+    plan.dims = carve(carver, entry->dimension_count, sizeof(int64_t));
+    plan.results = carve(carver, plan_result_count(entry), sizeof(int64_t));
+    plan.tensor_bytes = carve(carver, entry->input_count + entry->output_count, sizeof(int64_t));
+    if (instance)
+      layout.plans[i] = plan;
+  }
+  if (instance)
+    *instance = layout;
+}
+
+static bool initialise_parameters(ingot_instance *instance, const ingot_instance *original) {
+  for (int64_t i = 0; i < ingot_rt_program.parameter_count; ++i) {
+    const struct ingot_mutable_parameter *parameter = ingot_rt_program.parameters[i];
+    char *data = ingot_rt_allocate(&instance->options, parameter->bytes);
+    if (!data)
+      return false;
+    instance->parameters[i] = (struct ingot_block){data, parameter->bytes};
+    if (original)
+      memcpy(data, original->parameters[i].data, parameter->bytes);
+    else if (parameter->initial_position >= 0)
+      memcpy(data, ingot_rt_program.weights + parameter->initial_position, parameter->bytes);
+    else
+      memset(data, 0, parameter->bytes);
+  }
+  return true;
+}
+
+static ingot_status make_instance(const ingot_options *options, const ingot_instance *original,
+                                  ingot_instance **created) {
+  struct carver measure = {0};
+  lay_out(&measure, options);
+  ingot_instance *instance = ingot_rt_allocate(options, (int64_t)measure.used);
+  if (instance) {
+    memset(instance, 0, measure.used);
+    lay_out(&(struct carver){.memory = (char *)instance}, options);
+    if (initialise_parameters(instance, original)) {
+      *created = instance;
+      return INGOT_OK;
+    }
+    ingot_rt_destroy(instance);
+  }
+  return ingot_rt_fail_globally(INGOT_OUT_OF_MEMORY, "out of memory for a new instance");
+}
+
+static ingot_status clear_result(ingot_instance **created) {
+  if (!created)
+    return ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, "the place for the new instance is null");
+  *created = NULL;
+  return INGOT_OK;
+}
+
+ingot_status ingot_rt_create(const ingot_options *options, ingot_instance **created) {
+  ingot_status status = clear_result(created);
+  if (status == INGOT_OK)
+    status = ingot_rt_check_features();
+  if (status != INGOT_OK)
+    return status;
+  ingot_options settled;
+  const char *fault = read_options(options, &settled);
+  if (fault)
+    return ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, fault);
+  return make_instance(&settled, NULL, created);
+}
+
+ingot_status ingot_rt_clone(const ingot_instance *instance, ingot_instance **created) {
+  ingot_status status = clear_result(created);
+  if (status != INGOT_OK)
+    return status;
+  if (!instance)
+    return ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, "the instance to clone is null");
+  return make_instance(&instance->options, instance, created);
+}
+
+void ingot_rt_destroy(ingot_instance *instance) {
+  if (!instance)
+    return;
+  ingot_options options = instance->options;
+  if (instance->uses_pool)
+    ingot_rt_pool_leave(options.threads);
+  for (int64_t i = 0; i < ingot_rt_program.parameter_count; ++i)
+    ingot_rt_release(&options, instance->parameters[i].data);
+  for (int64_t i = 0; i < ingot_rt_program.buffer_count; ++i)
+    ingot_rt_release(&options, instance->buffers[i].data);
+  ingot_rt_release(&options, instance->larger_scratch.data);
+  ingot_rt_release(&options, instance->workspace.data);
+  ingot_rt_release(&options, instance);
+}
+
+const ingot_model *ingot_rt_describe(void) { return &ingot_rt_model; }

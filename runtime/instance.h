@@ -1,0 +1,86 @@
+/* An instance's state, and the functions behind the public ones. */
+#ifndef INGOT_INSTANCE_H
+#define INGOT_INSTANCE_H
+
+#include "runtime/pool.h"
+#include "runtime/program.h"
+
+#include <stdbool.h>
+
+struct ingot_block {
+  char *data;
+  int64_t bytes;
+};
+
+/* What is known about the dims that an entry last accepted. */
+struct ingot_plan {
+  bool valid;
+  int64_t *dims;
+  int64_t *results;      /* as the entry's `plan` wrote them */
+  int64_t *tensor_bytes; /* of the inputs, then of the outputs */
+};
+enum { INGOT_PLAN_ARENA, INGOT_PLAN_SCRATCH, INGOT_PLAN_EXTENTS };
+
+struct ingot_instance {
+  ingot_options options; /* with the thread count settled */
+
+  struct ingot_plan *plans;
+  /* Every thread's scratch, then the arena. They share huge pages. */
+  struct ingot_block workspace;
+  /* Takes over as scratch if a call needs more while the arena is in use. */
+  struct ingot_block larger_scratch;
+  char *scratch;
+  int64_t scratch_stride;
+  char *arena;
+  int64_t arena_bytes;
+  struct ingot_block *buffers;
+  struct ingot_block *parameters;
+
+  struct ingot_lane *lanes; /* one for each thread */
+  bool uses_pool;
+
+  int64_t *step_nanoseconds;
+  int64_t *step_launches;
+
+  char error[512];
+};
+
+/* instance.c */
+ingot_status ingot_rt_create(const ingot_options *options, ingot_instance **created);
+ingot_status ingot_rt_clone(const ingot_instance *instance, ingot_instance **created);
+void ingot_rt_destroy(ingot_instance *instance);
+const ingot_model *ingot_rt_describe(void);
+
+/* call.c */
+ingot_status ingot_rt_shapes(ingot_instance *instance, int64_t entry, const int64_t *dims,
+                             ingot_shape *outputs, int64_t *arena_bytes);
+ingot_status ingot_rt_reserve(ingot_instance *instance, int64_t entry, const int64_t *dims);
+/* Takes each entry's dims. Where there are several entries, null passes over one that has some. */
+ingot_status ingot_rt_reserve_all(ingot_instance *instance, const int64_t *const *dims);
+ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t *dims,
+                          const void *const *inputs, void *const *outputs);
+
+/* launch.c */
+int64_t ingot_rt_threads(const ingot_instance *instance);
+void ingot_rt_profile(ingot_instance *instance, int64_t *nanoseconds, int64_t *launches);
+void ingot_rt_start_threads(ingot_instance *instance);
+
+/* memory.c */
+/* Aligned and followed by slack. Null when memory has run out. */
+void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
+void ingot_rt_release(const ingot_options *options, void *memory);
+ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,
+                                     int64_t scratch_bytes);
+
+/* errors.c */
+const char *ingot_rt_error(const ingot_instance *instance);
+__attribute__((format(printf, 3, 4))) ingot_status ingot_rt_failf(ingot_instance *instance,
+                                                                  ingot_status status,
+                                                                  const char *format, ...);
+/* For a failure with no instance to hold it. `message` must outlive every reader. */
+ingot_status ingot_rt_fail_globally(ingot_status status, const char *message);
+
+/* features.c */
+ingot_status ingot_rt_check_features(void);
+
+#endif

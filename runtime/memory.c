@@ -1,0 +1,112 @@
+/* The memory that an instance owns. It only ever grows. */
+#include "runtime/instance.h"
+#include "runtime/services.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+/* More than any address space holds, and little enough to multiply by the thread count. */
+static const int64_t too_many_bytes = INT64_C(1) << 52;
+
+static int64_t round_up(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+
+/* Growing by half keeps a tensor that gains a row at a time from allocating each time. */
+static int64_t with_headroom(int64_t needed, int64_t held) {
+  return larger(needed, held + (held / 2));
+}
+
+void *ingot_rt_allocate(const ingot_options *options, int64_t bytes) {
+  if (bytes < 0 || bytes >= too_many_bytes)
+    return NULL;
+  bytes = round_up(bytes + INGOT_SLACK, INGOT_ALIGNMENT);
+  if (options->allocate)
+    return options->allocate(options->allocator_context, bytes, INGOT_ALIGNMENT);
+  if (bytes < HUGE_PAGE / 2)
+    return aligned_alloc(INGOT_ALIGNMENT, bytes);
+  bytes = round_up(bytes, HUGE_PAGE);
+  void *memory = aligned_alloc(HUGE_PAGE, bytes);
+  if (memory)
+    madvise(memory, bytes, MADV_HUGEPAGE); /* Small pages serve too, if this is refused. */
+  return memory;
+}
+
+void ingot_rt_release(const ingot_options *options, void *memory) {
+  if (!options->release)
+    free(memory);
+  else if (memory)
+    options->release(options->allocator_context, memory);
+}
+
+/* Loses the block's contents. On failure the block stays as it was. */
+static ingot_status replace(ingot_instance *instance, struct ingot_block *block, int64_t bytes) {
+  char *data = ingot_rt_allocate(&instance->options, bytes);
+  if (!data)
+    return ingot_rt_failf(instance, INGOT_OUT_OF_MEMORY, "out of memory for %" PRId64 " bytes",
+                          bytes);
+  ingot_rt_release(&instance->options, block->data);
+  *block = (struct ingot_block){data, bytes};
+  return INGOT_OK;
+}
+
+static ingot_status check_size(ingot_instance *instance, int64_t bytes) {
+  if (bytes >= 0 && bytes < too_many_bytes)
+    return INGOT_OK;
+  return ingot_rt_failf(instance, INGOT_OUT_OF_MEMORY, "the extents are too large for memory");
+}
+
+static int64_t stride_for(int64_t scratch_bytes) {
+  return round_up(scratch_bytes + INGOT_SLACK, INGOT_ALIGNMENT);
+}
+
+ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,
+                                     int64_t scratch_bytes) {
+  if (check_size(instance, arena_bytes) != INGOT_OK ||
+      check_size(instance, scratch_bytes) != INGOT_OK)
+    return INGOT_OUT_OF_MEMORY;
+  int64_t stride = larger(stride_for(scratch_bytes), instance->scratch_stride);
+  arena_bytes = larger(arena_bytes, instance->arena_bytes);
+  if (stride == instance->scratch_stride && arena_bytes == instance->arena_bytes)
+    return INGOT_OK;
+
+  int64_t arena_start = stride * instance->options.threads;
+  ingot_status status = replace(instance, &instance->workspace, arena_start + arena_bytes);
+  if (status != INGOT_OK)
+    return status;
+  ingot_rt_release(&instance->options, instance->larger_scratch.data);
+  instance->larger_scratch = (struct ingot_block){0};
+  instance->scratch = instance->workspace.data;
+  instance->scratch_stride = stride;
+  instance->arena = instance->workspace.data + arena_start;
+  instance->arena_bytes = arena_bytes;
+  return INGOT_OK;
+}
+
+int32_t ingot_rt_scratch(ingot_instance *instance, int64_t bytes) {
+  ingot_status status = check_size(instance, bytes);
+  if (status != INGOT_OK || stride_for(bytes) <= instance->scratch_stride)
+    return status;
+  int64_t stride = stride_for(with_headroom(bytes, instance->scratch_stride));
+  status = replace(instance, &instance->larger_scratch, stride * instance->options.threads);
+  if (status == INGOT_OK) {
+    instance->scratch = instance->larger_scratch.data;
+    instance->scratch_stride = stride;
+  }
+  return status;
+}
+
+char *ingot_rt_buffer(ingot_instance *instance, int32_t index, int64_t bytes) {
+  struct ingot_block *buffer = &instance->buffers[index];
+  ingot_status status = check_size(instance, bytes);
+  if (status == INGOT_OK && (!buffer->data || bytes > buffer->bytes))
+    status = replace(instance, buffer, with_headroom(bytes, buffer->bytes));
+  return status == INGOT_OK ? buffer->data : NULL;
+}
+
+char *ingot_rt_parameter(ingot_instance *instance, int32_t index) {
+  return instance->parameters[index].data;
+}

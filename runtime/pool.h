@@ -1,0 +1,20 @@
+/* The worker threads that all instances of one library share. */
+#ifndef INGOT_POOL_H
+#define INGOT_POOL_H
+
+#include "runtime/lane.h"
+
+enum { INGOT_MAX_THREADS = 256 };
+
+/* Counts an instance of `threads` threads as a user, and starts the workers that it needs. If the
+ * system refuses a thread, the others do its share. */
+void ingot_rt_pool_join(int64_t threads);
+
+/* When the last user leaves, the workers end. */
+void ingot_rt_pool_leave(int64_t threads);
+
+/* Runs the first lane on this thread and the others on whichever workers are free, and returns
+ * when every task is done. Only a user may call it. */
+void ingot_rt_pool_run(struct ingot_lane *lanes, int32_t count);
+
+#endif

@@ -1,0 +1,45 @@
+/* The tables that the compiler writes for the runtime. Every field is eight bytes wide. */
+#ifndef INGOT_PROGRAM_H
+#define INGOT_PROGRAM_H
+
+#include "runtime/ingot.h"
+
+/* The two functions of an entry; lowering/Program.h describes them. */
+struct ingot_entry_code {
+  ingot_status (*plan)(ingot_instance *instance, const int64_t *dims, int64_t *plan);
+  ingot_status (*run)(ingot_instance *instance, const int64_t *dims, const void *const *inputs,
+                      void *const *outputs, char *arena, const char *weights);
+};
+
+struct ingot_mutable_parameter {
+  int64_t bytes;
+  int64_t initial_position; /* in the weights, or -1 for zeros */
+};
+
+/* An instruction set that the kernels may use, and where a processor reports it. */
+struct ingot_feature {
+  const char *name;
+  int64_t leaf; /* of cpuid; on aarch64, the key for getauxval */
+  int64_t subleaf;
+  int64_t word; /* 0 to 3 for eax to edx */
+  int64_t bit;
+  int64_t state; /* the bits of XCR0 by which the system says that it saves the registers */
+};
+
+struct ingot_program {
+  const struct ingot_entry_code *const *entries;
+  const char *weights;
+  int64_t parameter_count;
+  const struct ingot_mutable_parameter *const *parameters;
+  int64_t buffer_count;
+  int64_t feature_count;
+  const struct ingot_feature *const *features;
+};
+
+/* Kernels may read this far past the end of any memory that the library owns. */
+enum { INGOT_SLACK = 64, INGOT_ALIGNMENT = 64 };
+
+extern const ingot_model ingot_rt_model;
+extern const struct ingot_program ingot_rt_program;
+
+#endif

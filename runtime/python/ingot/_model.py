@@ -1,0 +1,151 @@
+"""An instance of a compiled model."""
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ingot import _abi
+from ingot._arguments import check_names, infer_dims, order_dims, read_inputs
+from ingot._library import open_library
+from ingot._signature import Entry, IngotError, Status, Tensor, decode, read_entries
+
+
+def load(path: str | os.PathLike[str], threads: int = 0) -> "Model":
+    """Loads a .so file from `ingot compile`. With `threads` at 0, calls use all available cores."""
+    descriptor = open_library(Path(path))
+    options = _abi.Options(size=ctypes.sizeof(_abi.Options), threads=threads)
+    return Model(descriptor, lambda created: descriptor.create(options, created))
+
+
+def _addresses(values: list[Any]) -> "ctypes.Array[ctypes.c_void_p]":
+    addresses = (
+        value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
+        for value in values
+    )
+    return (ctypes.c_void_p * len(values))(*addresses)
+
+
+def _copy_out(result: _abi.Tensor, tensor: Tensor) -> NDArray[Any]:
+    array = np.empty(result.shape[: result.rank], tensor.dtype)
+    if array.size > 0:
+        ctypes.memmove(array.ctypes.data, result.data, array.nbytes)
+    return array
+
+
+class Model:
+    """Made by `load`. Its calls release the GIL but take turns; `clone` it for parallel calls."""
+
+    def __init__(self, descriptor: _abi.Model, create: Callable[[ctypes.c_void_p], int]) -> None:
+        self.name: str = decode(descriptor.name)
+        self.entries: Mapping[str, Entry] = read_entries(descriptor)
+        self._descriptor = descriptor
+        self._lock = threading.Lock()
+        self._instance = ctypes.c_void_p()
+        self._check(create(self._instance))
+        self._destroy = weakref.finalize(self, descriptor.destroy, self._instance)
+        # At exit, a daemon thread may still be in a call.
+        self._destroy.atexit = False
+        self.threads: int = descriptor.threads(self._instance)
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """Those of the only entry."""
+        return self._find(None)[1].inputs
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        """Those of the only entry."""
+        return self._find(None)[1].outputs
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], entry: str | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Returns new arrays by the model's names, in its order. Shapes settle the dimensions."""
+        index, signature = self._find(entry)
+        arrays = read_inputs(signature, inputs)
+        dims = order_dims(signature, infer_dims(signature, arrays))
+        with self._turn():
+            shapes = self._shapes(index, signature, dims)
+            results: list[Any] = [
+                _abi.Tensor() if tensor.depends_on_data else np.empty(shape, tensor.dtype)
+                for tensor, shape in zip(signature.outputs, shapes, strict=True)
+            ]
+            self._check(
+                self._descriptor.run(
+                    self._instance, index, dims.ctypes.data, _addresses(arrays), _addresses(results)
+                )
+            )
+            return {
+                tensor.name: _copy_out(result, tensor) if tensor.depends_on_data else result
+                for tensor, result in zip(signature.outputs, results, strict=True)
+            }
+
+    def shapes(
+        self, dims: Mapping[str, int] | None = None, entry: str | None = None
+    ) -> dict[str, tuple[int, ...]]:
+        """Each output's shape for these dimensions, with -1 where data decides."""
+        index, signature = self._find(entry)
+        with self._turn():
+            shapes = self._shapes(index, signature, order_dims(signature, dims or {}))
+        return {tensor.name: shape for tensor, shape in zip(signature.outputs, shapes, strict=True)}
+
+    def reserve(self, dims: Mapping[str, int] | None = None, entry: str | None = None) -> None:
+        """Allocates and starts threads now, so that calls up to these extents need not."""
+        index, signature = self._find(entry)
+        extents = order_dims(signature, dims or {})
+        with self._turn():
+            self._check(self._descriptor.reserve(self._instance, index, extents.ctypes.data))
+
+    def clone(self) -> "Model":
+        """Another instance, with this one's options and current parameters."""
+        with self._turn():
+            return Model(
+                self._descriptor, lambda created: self._descriptor.clone(self._instance, created)
+            )
+
+    def close(self) -> None:
+        """Frees the instance now, and not when it is collected."""
+        with self._lock:
+            self._destroy()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> str:
+        raise TypeError("a model cannot be copied or pickled; use clone(), or load it again")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock:
+            if not self._destroy.alive:
+                raise ValueError("the model is closed")
+            yield
+
+    def _find(self, entry: str | None) -> tuple[int, Entry]:
+        names = list(self.entries)
+        if entry is None:
+            if len(names) > 1:
+                raise ValueError(f"there are several entries; choose one of {names}")
+            entry = names[0]
+        check_names([entry], names, "entry")
+        return names.index(entry), self.entries[entry]
+
+    def _shapes(self, index: int, entry: Entry, dims: NDArray[np.int64]) -> list[tuple[int, ...]]:
+        shapes = (_abi.Shape * len(entry.outputs))()
+        self._check(self._descriptor.shapes(self._instance, index, dims.ctypes.data, shapes, None))
+        return [tuple(shape.extents[: shape.rank]) for shape in shapes]
+
+    def _check(self, status: int) -> None:
+        if status != Status.OK:
+            raise IngotError(decode(self._descriptor.error(self._instance)), status)

@@ -1,0 +1,99 @@
+"""What a library says about itself, as plain Python values."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ingot import _abi
+
+
+class Status(enum.IntEnum):
+    OK = 0
+    INVALID_ARGUMENT = 1
+    INVALID_SHAPE = 2
+    OUT_OF_MEMORY = 3
+    INVALID_DATA = 4
+    UNSUPPORTED_CPU = 5
+
+
+class IngotError(RuntimeError):
+    """The library refused a call. `status` equals a `Status`, unless the library is newer."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    min: int
+    opt: int
+    max: int
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    element: str
+    """As NumPy names it, or "bfloat16"."""
+    shape: tuple[int | str, ...]
+    """Numbers, dimensions' names and, for outputs, expressions."""
+    depends_on_data: bool
+    """Whether the shape is known only once the call has run."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """NumPy has no bfloat16, so its bits travel as uint16."""
+        return np.dtype("uint16" if self.element == "bfloat16" else self.element)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    dimensions: tuple[Dimension, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="backslashreplace")
+
+
+def _items(pointers: Any, count: int) -> Iterator[Any]:
+    return (pointers[index].contents for index in range(count))
+
+
+def _read_tensor(info: _abi.TensorInfo) -> Tensor:
+    if info.element >= len(_abi.ELEMENTS):
+        raise OSError(f"'{decode(info.name)}' has a type that needs a newer ingot package")
+    shape = tuple(
+        axis.extent if axis.extent >= 0 else decode(axis.text)
+        for axis in _items(info.axes, info.rank)
+    )
+    return Tensor(
+        decode(info.name), _abi.ELEMENTS[info.element], shape, bool(info.owned_by_instance)
+    )
+
+
+def _read_entry(info: _abi.EntryInfo) -> Entry:
+    return Entry(
+        decode(info.name),
+        tuple(
+            Dimension(decode(item.name), item.min, item.opt, item.max)
+            for item in _items(info.dimensions, info.dimension_count)
+        ),
+        tuple(map(_read_tensor, _items(info.inputs, info.input_count))),
+        tuple(map(_read_tensor, _items(info.outputs, info.output_count))),
+    )
+
+
+def read_entries(model: _abi.Model) -> dict[str, Entry]:
+    entries = map(_read_entry, _items(model.entries, model.entry_count))
+    return {entry.name: entry for entry in entries}
