@@ -1,0 +1,112 @@
+#include "compiler/output/Exports.h"
+
+#include "compiler/output/Names.h"
+
+#include "llvm/IR/IRBuilder.h"
+
+using namespace llvm;
+
+namespace ingot {
+namespace {
+
+/// Writes one exported function. All its parameters are pointers.
+class ExportBuilder {
+public:
+  ExportBuilder(Module &module, const Twine &name, StringRef runtimeName, size_t parameters)
+      : builder(module.getContext()), callee(module.getFunction(runtimeName)) {
+    // A kernel or a part of the runtime may happen to have this name.
+    if (GlobalValue *other = module.getNamedValue(name.str()))
+      other->setName(name + ".local");
+    auto *type = FunctionType::get(callee->getReturnType(),
+                                   SmallVector<Type *>(parameters, builder.getPtrTy()), false);
+    function = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
+    function->setDoesNotThrow();
+    function->setUWTableKind(UWTableKind::Default);
+    builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
+  }
+
+  Value *nextParameter() { return function->getArg(used++); }
+
+  SmallVector<Value *> nextParameters(size_t count) {
+    return map_to_vector(seq(count), [&](size_t) { return nextParameter(); });
+  }
+
+  /// A struct of dimensions is laid out as the array that the runtime takes.
+  Value *nextDims(const EntryInfo &entry) {
+    return entry.dimensions.empty() ? ConstantPointerNull::get(builder.getPtrTy())
+                                    : nextParameter();
+  }
+
+  Value *array(ArrayRef<Value *> pointers) {
+    Type *pointer = builder.getPtrTy();
+    Value *memory = builder.CreateAlloca(ArrayType::get(pointer, pointers.size()));
+    for (auto [index, item] : enumerate(pointers))
+      builder.CreateStore(item, builder.CreateConstInBoundsGEP1_64(pointer, memory, index));
+    return memory;
+  }
+
+  Value *integer(size_t number) { return builder.getInt64(number); }
+
+  void returnCall(ArrayRef<Value *> arguments) {
+    Value *result = builder.CreateCall(callee, arguments);
+    if (result->getType()->isVoidTy())
+      builder.CreateRetVoid();
+    else
+      builder.CreateRet(result);
+  }
+
+private:
+  IRBuilder<> builder;
+  Function *callee;
+  Function *function;
+  unsigned used = 0;
+};
+
+size_t countDims(const EntryInfo &entry) { return entry.dimensions.empty() ? 0 : 1; }
+
+void exportUnchanged(Module &module, const Twine &name, StringRef runtimeName) {
+  size_t count = module.getFunction(runtimeName)->arg_size();
+  ExportBuilder forward(module, name, runtimeName, count);
+  forward.returnCall(forward.nextParameters(count));
+}
+
+void exportRun(Module &module, const Twine &name, const EntryInfo &entry, size_t index) {
+  ExportBuilder run(module, name, "ingot_rt_run",
+                    1 + countDims(entry) + entry.inputs.size() + entry.outputs.size());
+  run.returnCall({run.nextParameter(), run.integer(index), run.nextDims(entry),
+                  run.array(run.nextParameters(entry.inputs.size())),
+                  run.array(run.nextParameters(entry.outputs.size()))});
+}
+
+void exportShapes(Module &module, const Twine &name, const EntryInfo &entry, size_t index) {
+  ExportBuilder shapes(module, name, "ingot_rt_shapes", 3 + countDims(entry));
+  shapes.returnCall({shapes.nextParameter(), shapes.integer(index), shapes.nextDims(entry),
+                     shapes.nextParameter(), shapes.nextParameter()});
+}
+
+void exportReserve(Module &module, const Twine &name, const Program &program) {
+  ExportBuilder reserve(module, name, "ingot_rt_reserve_all",
+                        1 + count_if(program.entries, countDims));
+  Value *instance = reserve.nextParameter();
+  SmallVector<Value *> dims = map_to_vector(
+      program.entries, [&](const EntryInfo &entry) { return reserve.nextDims(entry); });
+  reserve.returnCall({instance, reserve.array(dims)});
+}
+
+} // namespace
+
+void defineExports(Module &module, const Program &program, StringRef name) {
+  exportUnchanged(module, name + "_create", "ingot_rt_create");
+  exportUnchanged(module, name + "_clone", "ingot_rt_clone");
+  exportUnchanged(module, name + "_destroy", "ingot_rt_destroy");
+  exportUnchanged(module, name + "_error", "ingot_rt_error");
+  exportUnchanged(module, name + "_model", "ingot_rt_describe");
+  exportReserve(module, name + "_reserve", program);
+  std::vector<std::string> suffixes = entrySuffixes(program);
+  for (auto [index, entry] : enumerate(program.entries)) {
+    exportRun(module, name + "_run" + suffixes[index], entry, index);
+    exportShapes(module, name + "_shapes" + suffixes[index], entry, index);
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,171 @@
+#include "compiler/output/Header.h"
+
+#include "compiler/output/Elements.h"
+#include "compiler/output/Names.h"
+#include "compiler/output/Version.h"
+#include "runtime/Embedded.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+
+namespace ingot {
+namespace {
+
+constexpr StringLiteral instanceFunctions = R"(
+/* An instance holds the memory for one call at a time. Only one thread may use it at once.
+ * Tensors are dense and row-major. The caller owns them, and no output may overlap another tensor.
+ */
+typedef struct {0}_instance {0}_t;
+
+/* `options` may be null. On failure, `*net` is null and {0}_error(NULL) says why. */
+ingot_status {0}_create(const ingot_options *options, {0}_t **net);
+
+/* Makes an instance with the options and current parameters of `net`. It fails as `create` does. */
+ingot_status {0}_clone(const {0}_t *net, {0}_t **copy);
+
+/* `net` may be null. */
+void {0}_destroy({0}_t *net);
+
+/* The last failure of `net` in words. For null, the last failure that had no instance. */
+const char *{0}_error(const {0}_t *net);
+
+const ingot_model *{0}_model(void);
+)";
+
+/// Escapes whatever could end a comment, open another, or form a trigraph.
+std::string commentText(StringRef text) {
+  std::string safe;
+  char previous = ' ';
+  for (char c : text) {
+    bool pairs = (previous == '*' && c == '/') || (previous == '/' && c == '*') ||
+                 (previous == '?' && c == '?');
+    if (pairs || c == '\\' || !isPrint(c))
+      safe += "\\x" + toHex(StringRef(&c, 1));
+    else
+      safe += c;
+    previous = c;
+  }
+  return safe;
+}
+
+class HeaderWriter {
+public:
+  HeaderWriter(const Program &program, StringRef name, raw_ostream &out)
+      : program(program), name(name), suffixes(entrySuffixes(program)), out(out) {}
+
+  void write() {
+    out << formatv("/* The interface of the model '{0}', written by Ingot {1}. */\n\n", name,
+                   INGOT_VERSION);
+    out << publicHeaderText();
+    out << formatv("\n#ifndef INGOT_HEADER_{0}\n#define INGOT_HEADER_{0}\n\n", name);
+    out << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+    out << formatv(instanceFunctions.data(), name);
+    for (auto [entry, suffix] : zip_equal(program.entries, suffixes)) {
+      writeDims(entry, suffix);
+      writeRun(entry, suffix);
+      writeShapes(entry, suffix);
+    }
+    writeReserve();
+    out << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+  }
+
+private:
+  using Parameters = std::vector<std::string>;
+
+  void declare(const Twine &function, const Parameters &parameters) {
+    std::string start = ("ingot_status " + name + "_" + function + "(").str();
+    std::string line = start + join(parameters, ", ") + ");";
+    out << (line.size() <= 100 ? line : start + "\n    " + join(parameters, ",\n    ") + ");")
+        << "\n";
+  }
+
+  [[nodiscard]] std::string instanceParameter() const { return (name + "_t *net").str(); }
+
+  [[nodiscard]] Parameters leadingParameters(const EntryInfo &entry, StringRef suffix) const {
+    Parameters parameters = {instanceParameter()};
+    if (!entry.dimensions.empty())
+      parameters.push_back(formatv("const {0}_dims{1} *dims", name, suffix));
+    return parameters;
+  }
+
+  void writeDims(const EntryInfo &entry, StringRef suffix) {
+    if (entry.dimensions.empty())
+      return;
+    out << formatv("\ntypedef struct {0}_dims{1} {{\n", name, suffix);
+    IdentifierScope fields;
+    for (const DimensionInfo &dimension : entry.dimensions)
+      out << formatv("  int64_t {0}; /* \"{1}\", from {2} to {3} */\n",
+                     fields.add(dimension.name, "dim"), commentText(dimension.name), dimension.min,
+                     dimension.max);
+    out << formatv("} {0}_dims{1};\n", name, suffix);
+  }
+
+  void documentTensor(StringRef role, const TensorInfo &tensor, StringRef identifier) {
+    std::string shape =
+        join(map_range(tensor.axes, [](const AxisInfo &axis) { return axis.text; }), ", ");
+    out << formatv(" *   {0,-6} {1}: \"{2}\", {3}[{4}]{5}\n", role, identifier,
+                   commentText(tensor.name), factsOf(tensor.element).name, commentText(shape),
+                   tensor.ownedByInstance ? ", held by the instance until its next call" : "");
+  }
+
+  void writeRun(const EntryInfo &entry, StringRef suffix) {
+    Parameters parameters = leadingParameters(entry, suffix);
+    IdentifierScope scope;
+    scope.add("net", "");
+    scope.add("dims", "");
+    auto addTensor = [&](StringRef role, StringRef qualifier, const TensorInfo &tensor) {
+      // Lower case keeps clear of the includer's macros.
+      std::string identifier = scope.add(StringRef(tensor.name).lower(), role);
+      StringRef type = tensor.ownedByInstance ? "ingot_tensor" : factsOf(tensor.element).cType;
+      documentTensor(role, tensor, identifier);
+      parameters.push_back((qualifier + type + " *" + identifier).str());
+    };
+
+    out << "\n/* Runs the model.\n";
+    for (const TensorInfo &input : entry.inputs)
+      addTensor("input", "const ", input);
+    for (const TensorInfo &output : entry.outputs)
+      addTensor("output", "", output);
+    out << " */\n";
+    declare("run" + suffix, parameters);
+  }
+
+  void writeShapes(const EntryInfo &entry, StringRef suffix) {
+    out << formatv("\n/* Gives the shape of each output ({0} in all) and the arena's size. Either "
+                   "may be null. */\n",
+                   entry.outputs.size());
+    Parameters parameters = leadingParameters(entry, suffix);
+    parameters.insert(parameters.end(), {"ingot_shape *outputs", "int64_t *arena_bytes"});
+    declare("shapes" + suffix, parameters);
+  }
+
+  void writeReserve() {
+    Parameters parameters = {instanceParameter()};
+    for (auto [entry, suffix] : zip_equal(program.entries, suffixes))
+      if (!entry.dimensions.empty())
+        parameters.push_back(formatv("const {0}_dims{1} *dims{1}", name, suffix));
+    out << "\n/* Allocates and starts threads now, so that calls up to these extents need not.";
+    if (program.entries.size() > 1 && parameters.size() > 1)
+      out << "\n * Null dims pass over their entry.";
+    out << " */\n";
+    declare("reserve", parameters);
+  }
+
+  const Program &program;
+  StringRef name;
+  std::vector<std::string> suffixes;
+  raw_ostream &out;
+};
+
+} // namespace
+
+std::string generateHeader(const Program &program, StringRef name) {
+  std::string text;
+  raw_string_ostream stream(text);
+  HeaderWriter(program, name, stream).write();
+  return text;
+}
+
+} // namespace ingot

@@ -1,0 +1,84 @@
+#include "compiler/output/LibraryModule.h"
+
+#include "compiler/output/Codegen.h"
+#include "compiler/output/Descriptor.h"
+#include "compiler/output/Exports.h"
+#include "runtime/Embedded.h"
+#include "runtime/ingot.h"
+
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace ingot {
+namespace {
+
+Error checkSignature(const EntryInfo &entry) {
+  for (const TensorInfo &tensor : concat<const TensorInfo>(entry.inputs, entry.outputs))
+    if (tensor.axes.size() > INGOT_MAX_RANK)
+      return createStringError("'" + tensor.name + "' has rank " + Twine(tensor.axes.size()) +
+                               "; inputs and outputs may have at most " + Twine(INGOT_MAX_RANK));
+  for (const TensorInfo &input : entry.inputs)
+    for (const AxisInfo &axis : input.axes)
+      if (!axis.fixed && !axis.dimension)
+        return createStringError("input '" + input.name + "' has the extent " + axis.text +
+                                 "; an input's extents are numbers or single dimensions");
+  return Error::success();
+}
+
+Error verify(const Module &module) {
+  std::string faults;
+  raw_string_ostream stream(faults);
+  if (verifyModule(module, &stream))
+    return createStringError("internal error: invalid LLVM IR: " + faults);
+  return Error::success();
+}
+
+void linkRuntime(Module &module) {
+  StringRef bitcode = runtimeBitcode(module.getTargetTriple().getArchName());
+  std::unique_ptr<Module> runtime =
+      cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "runtime"), module.getContext()));
+  // Calls of compiler builtins appear only during code generation.
+  SmallVector<GlobalValue *> builtins;
+  for (Function &function : *runtime)
+    if (!function.isDeclaration() && function.getName().starts_with("__"))
+      builtins.push_back(&function);
+  appendToCompilerUsed(*runtime, builtins);
+
+  [[maybe_unused]] bool failed = Linker::linkModules(module, std::move(runtime));
+  assert(!failed && "lowering defines none of the runtime's names");
+}
+
+void internalize(Module &module) {
+  for (GlobalValue &value : module.global_values())
+    if (!value.isDeclaration() && value.hasExternalLinkage())
+      value.setLinkage(GlobalValue::InternalLinkage);
+}
+
+} // namespace
+
+Error completeLibraryModule(Module &module, const Program &program, const cpu::Target &target,
+                            StringRef name) {
+  if (program.entries.empty())
+    return createStringError("the model has no public function to compile");
+  for (const EntryInfo &entry : program.entries)
+    if (Error error = checkSignature(entry))
+      return error;
+  if (Error error = verify(module))
+    return error;
+
+  module.setModuleIdentifier(name);
+  module.setSourceFileName(name);
+  optimizeKernels(module, target);
+  linkRuntime(module);
+  internalize(module);
+  defineDescriptor(module, program, target, name);
+  defineExports(module, program, name);
+  removeUnusedGlobals(module);
+  return Error::success();
+}
+
+} // namespace ingot

@@ -1,0 +1,18 @@
+// Turns lowered kernels into the LLVM module of a whole library.
+#pragma once
+
+#include "lowering/Program.h"
+#include "lowering/cpu/Target.h"
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/Error.h"
+
+namespace ingot {
+
+/// Optimises the result of `lowerToLLVM`, then adds the runtime, the descriptor and the exported
+/// functions. Nothing is inlined afterwards, so all but the kernels stays baseline code that can
+/// refuse an older processor.
+llvm::Error completeLibraryModule(llvm::Module &module, const Program &program,
+                                  const cpu::Target &target, llvm::StringRef name);
+
+} // namespace ingot

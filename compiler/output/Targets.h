@@ -1,0 +1,15 @@
+// Which machines Ingot compiles for.
+#pragma once
+
+#include "lowering/cpu/Target.h"
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+namespace ingot {
+
+/// Describes the processor that `--triple` and `--cpu` name. An empty triple is this machine's.
+/// An empty `cpu` is `native` on this machine's architecture, and the baseline on the other.
+llvm::Expected<cpu::Target> resolveTarget(llvm::StringRef triple = "", llvm::StringRef cpu = "");
+
+} // namespace ingot

@@ -1,0 +1,87 @@
+#include "compiler/output/Weights.h"
+
+#include "runtime/program.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace llvm;
+
+namespace ingot {
+namespace {
+
+/// Linkers for x86-64 keep `.lrodata` out of the way of code's 32-bit offsets.
+constexpr StringLiteral largeSection = ".lrodata.weights";
+constexpr StringLiteral ordinarySection = ".rodata.ingot.weights";
+
+/// Points the placeholder's section at `bytes` bytes that follow the object.
+void moveSectionToEnd(std::string &object, int64_t bytes) {
+  using Elf = object::ELF64LEFile;
+  object.resize(alignTo(object.size(), INGOT_ALIGNMENT));
+  Elf file = cantFail(Elf::create(object));
+  for (const Elf::Elf_Shdr &section : cantFail(file.sections())) {
+    StringRef name = cantFail(file.getSectionName(section));
+    if (name != largeSection && name != ordinarySection)
+      continue;
+    auto &header = const_cast<Elf::Elf_Shdr &>(section);
+    header.sh_offset = object.size();
+    header.sh_size = bytes;
+  }
+}
+
+Error copySegment(const WeightSegment &segment, MutableArrayRef<char> buffer, raw_ostream &out) {
+  Expected<sys::fs::file_t> file = sys::fs::openNativeFileForRead(segment.file);
+  if (!file)
+    return file.takeError();
+  scope_exit close([&] { (void)sys::fs::closeFile(*file); });
+  for (int64_t done = 0; done < segment.length;) {
+    Expected<size_t> count = sys::fs::readNativeFileSlice(
+        *file, buffer.take_front(segment.length - done), segment.offset + done);
+    if (!count)
+      return count.takeError();
+    if (*count == 0)
+      return createStringError("the file ends before byte " +
+                               Twine(segment.offset + segment.length) + " of its weights");
+    out.write(buffer.data(), *count);
+    done += *count;
+  }
+  return Error::success();
+}
+
+} // namespace
+
+GlobalVariable *addWeightsPlaceholder(Module &module) {
+  auto *type = ArrayType::get(Type::getInt8Ty(module.getContext()), INGOT_SLACK);
+  auto *weights =
+      new GlobalVariable(module, type, /*isConstant=*/true, GlobalValue::InternalLinkage,
+                         ConstantAggregateZero::get(type), "ingot_weights");
+  weights->setAlignment(Align(INGOT_ALIGNMENT));
+  weights->setSection(ordinarySection);
+  if (module.getTargetTriple().isX86()) {
+    weights->setSection(largeSection);
+    weights->setCodeModel(CodeModel::Large);
+  }
+  return weights;
+}
+
+Error writeObjectWithWeights(std::string object, const Program &program, raw_ostream &out) {
+  int64_t bytes = program.weightBytes + INGOT_SLACK;
+  moveSectionToEnd(object, bytes);
+  out << object;
+
+  std::vector<char> buffer(256 << 10);
+  int64_t position = 0;
+  for (const WeightSegment &segment : program.weights) {
+    assert(segment.position >= position && "segments are in order and apart");
+    out.write_zeros(segment.position - position);
+    if (Error error = copySegment(segment, buffer, out))
+      return createFileError(segment.file, std::move(error));
+    position = segment.position + segment.length;
+  }
+  out.write_zeros(bytes - position);
+  return Error::success();
+}
+
+} // namespace ingot
