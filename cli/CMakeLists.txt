@@ -1,0 +1,13 @@
+ingot_library(IngotCommands
+  SOURCES Bench.cpp Call.cpp Compile.cpp Inspect.cpp Library.cpp Npy.cpp Run.cpp Text.cpp
+  LINK IngotCompiler ${CMAKE_DL_LIBS})
+
+find_package(CLI11 REQUIRED)
+add_executable(ingot Ingot.cpp)
+target_link_libraries(ingot PRIVATE IngotCommands CLI11::CLI11)
+# CLI11 is slow to optimise and runs only once.
+target_compile_options(ingot PRIVATE -O0)
+
+add_executable(ingot-opt IngotOpt.cpp)
+target_link_libraries(ingot-opt PRIVATE IngotLowering IngotTransforms)
+target_precompile_headers(ingot-opt REUSE_FROM IngotExtent)

@@ -1,3 +1,7 @@
 add_subdirectory(import)
 add_subdirectory(output)
 add_subdirectory(transforms)
+
+ingot_library(IngotCompiler
+  SOURCES Compiler.cpp Depfile.cpp Diagnostics.cpp
+  LINK IngotImport IngotOutput IngotTransforms)

@@ -1,0 +1,141 @@
+// The grammar of the command line. Only this file includes CLI11, which is slow to compile.
+#include "cli/Commands.h"
+#include "compiler/output/Version.h"
+
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/PrettyStackTrace.h"
+
+#include <CLI/CLI.hpp>
+
+using namespace ingot::cli;
+
+namespace {
+
+void addRepeatable(CLI::App &command, const char *name, std::vector<std::string> &values,
+                   const char *form, const char *help) {
+  command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void addModel(CLI::App &command, ModelArguments &model, const char *help) {
+  command.add_option("model", model.path, help)->required()->type_name("PATH");
+  addRepeatable(command, "--shape", model.shapes, "INPUT=1,3,H,W",
+                "Override an input's extents; a word names a dimension");
+  addRepeatable(command, "--dim", model.dimensions, "NAME=N|MIN:OPT:MAX",
+                "Fix a dimension, or give its range and the extent to tune for");
+}
+
+void addCode(CLI::App &command, CodeArguments &code) {
+  command.add_option("--cpu", code.cpu, "native (the default), or a name such as x86-64-v3")
+      ->type_name("NAME");
+  command.add_flag("--no-winograd", code.noWinograd,
+                   "Keep the weights of 3x3 convolutions small, at some cost in speed");
+}
+
+void addCall(CLI::App &command, CallArguments &call) {
+  addRepeatable(command, "--input", call.inputs, "NAME=FILE.npy", "An input's value");
+  command.add_option("--entry", call.entry, "Which entry to call, if there are several")
+      ->type_name("NAME");
+  command.add_option("--threads", call.threads, "How many threads work; by default, all cores")
+      ->check(CLI::Range(0, 256));
+}
+
+CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("compile", "Compile a model to a library and a header");
+  addModel(command, arguments.model, "The model's file, path prefix or folder");
+  command.add_option("-o,--output", arguments.output, "libNAME.so, libNAME.a or NAME.o")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--name", arguments.name, "The C prefix; by default from the output's name")
+      ->type_name("NAME");
+  addCode(command, arguments.code);
+  command.add_option("--triple", arguments.code.triple, "x86_64-linux-gnu or aarch64-linux-gnu")
+      ->type_name("TRIPLE");
+  command.add_option("--emit", arguments.emit, "Stop after a phase and write its text to -o")
+      ->type_name("imported|optimized|kernels|llvm|asm");
+  command.add_option("--depfile", arguments.depfile, "Write a Make rule that lists the files read")
+      ->type_name("FILE");
+  command.add_flag("-q,--quiet", arguments.quiet, "Print nothing but errors");
+  command.footer("Example: ingot compile resnet50.onnx -o libresnet.so --dim batch=1");
+  return command;
+}
+
+CLI::App &addInspect(CLI::App &app, InspectArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("inspect", "Describe a model or a compiled library");
+  addModel(command, arguments.model, "A model or a library");
+  command.add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+CLI::App &addRun(CLI::App &app, RunArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("run", "Run a model or a library on .npy files");
+  addModel(command, arguments.model, "A library, or a model to compile first");
+  addCall(command, arguments.call);
+  command.add_option("--output-dir", arguments.outputFolder, "Where to write each OUTPUT.npy")
+      ->type_name("DIR");
+  addCode(command, arguments.code);
+  command.footer("Example: ingot run libresnet.so --input image=cat.npy --output-dir out");
+  return command;
+}
+
+void addBench(CLI::App &app, BenchArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("bench", "Time a compiled library");
+  command.add_option("library", arguments.library.path, "A .so file from `ingot compile`")
+      ->required()
+      ->type_name("PATH");
+  addRepeatable(command, "--dim", arguments.library.dimensions, "NAME=N",
+                "A dimension's extent; by default, the one it was tuned for");
+  addCall(command, arguments.call);
+  CLI::Option *seconds =
+      command.add_option("--seconds", arguments.seconds, "How long to measure; by default 2")
+          ->check(CLI::Range(0.0, 86400.0));
+  command.add_option("--runs", arguments.runs, "Measure exactly this many calls")
+      ->check(CLI::Range(1, 100000000))
+      ->excludes(seconds);
+  command.add_flag("--profile", arguments.profile, "Time each step");
+  command.add_flag("--json", arguments.json, "Print JSON");
+  command.footer("Example: ingot bench libresnet.so --threads 1 --profile");
+}
+
+int parseAndRun(int argc, char **argv) {
+  CLI::App app("Ingot compiles a saved model into a native library.", "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.require_subcommand(0, 1);
+
+  CompileArguments compileArguments;
+  InspectArguments inspectArguments;
+  RunArguments runArguments;
+  BenchArguments benchArguments;
+  CLI::App &compile = addCompile(app, compileArguments);
+  CLI::App &inspect = addInspect(app, inspectArguments);
+  CLI::App &run = addRun(app, runArguments);
+  addBench(app, benchArguments);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return 2;
+  }
+  if (compile)
+    return finish(compileCommand(compileArguments));
+  if (inspect)
+    return finish(inspectCommand(inspectArguments));
+  if (run)
+    return finish(runCommand(runArguments));
+  return finish(benchCommand(benchArguments));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM crashHandlers(argc, argv);
+  llvm::setBugReportMsg("Ingot crashed. That is a bug in Ingot, whatever its input was.\n");
+  try {
+    return parseAndRun(argc, argv);
+  } catch (const std::exception &exception) {
+    return finish(llvm::createStringError(exception.what()));
+  }
+}

@@ -1,0 +1,179 @@
+// `ingot inspect`
+#include "cli/Commands.h"
+#include "cli/Library.h"
+#include "cli/Text.h"
+#include "compiler/Compiler.h"
+#include "compiler/output/Elements.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace ingot::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+template <typename Range, typename MakeRow>
+void printSection(StringRef title, StringRef alignment, const Range &range, MakeRow makeRow) {
+  Rows rows;
+  for (const auto &item : range)
+    rows.push_back(makeRow(item));
+  if (rows.empty())
+    return;
+  outs() << '\n' << title << '\n';
+  printTable(alignment, rows);
+}
+
+json::Object modelTensorJson(const TensorReport &tensor) {
+  json::Value shape = nullptr;
+  if (tensor.shape)
+    shape = jsonArray(*tensor.shape, [](const Extent &extent) {
+      return extent.isConstant() ? json::Value(*extent.constant()) : jsonText(extent.str());
+    });
+  return json::Object{{"name", jsonText(tensor.name)},
+                      {"type", tensor.element.empty() ? nullptr : jsonText(tensor.element)},
+                      {"shape", std::move(shape)}};
+}
+
+json::Object modelJson(const ModelReport &report) {
+  auto opset = [](const OpsetReport &item) {
+    return json::Object{{"domain", jsonText(item.domain)}, {"version", item.version}};
+  };
+  auto op = [](const OperatorReport &item) {
+    return json::Object{
+        {"name", jsonText(item.name)}, {"count", item.count}, {"supported", item.supported}};
+  };
+  return json::Object{{"kind", "model"},
+                      {"file", jsonText(report.file)},
+                      {"format", report.format},
+                      {"producer", jsonText(report.producer)},
+                      {"opsets", jsonArray(report.opsets, opset)},
+                      {"inputs", jsonArray(report.inputs, modelTensorJson)},
+                      {"outputs", jsonArray(report.outputs, modelTensorJson)},
+                      {"parameters", json::Object{{"tensors", report.parameterTensors},
+                                                  {"elements", report.parameterCount},
+                                                  {"bytes", report.parameterBytes}}},
+                      {"operators", jsonArray(report.operators, op)},
+                      {"problem", report.problem.empty() ? nullptr : jsonText(report.problem)}};
+}
+
+std::vector<std::string> modelTensorRow(const TensorReport &tensor) {
+  std::string type = tensor.element.empty() ? "?" : tensor.element;
+  if (tensor.shape)
+    type += "[" + join(map_range(*tensor.shape, std::mem_fn(&Extent::str)), ", ") + "]";
+  return {tensor.name, type};
+}
+
+void printModel(const ModelReport &report) {
+  std::string title = report.file + ": " + report.format + " model";
+  if (!report.producer.empty())
+    title += " from " + report.producer;
+  for (const OpsetReport &opset : report.opsets)
+    title += formatv(", {0} {1}", opset.domain.empty() ? "opset" : opset.domain, opset.version);
+  outs() << printable(title) << '\n'
+         << formatv("{0} in {1}, {2}\n", formatCount(report.parameterCount, "parameter"),
+                    formatCount(report.parameterTensors, "tensor"),
+                    formatBytes(report.parameterBytes));
+  printSection("Inputs", "ll", report.inputs, modelTensorRow);
+  printSection("Outputs", "ll", report.outputs, modelTensorRow);
+  printSection("Operators", "lrl", report.operators, [](const OperatorReport &op) {
+    return std::vector<std::string>{op.name, std::to_string(op.count),
+                                    op.supported ? "" : "unsupported"};
+  });
+  if (report.problem.empty())
+    return;
+  outs() << "\nIt cannot be compiled as it is:\n";
+  for (StringRef line : split(report.problem, '\n'))
+    outs() << "  " << printable(line) << '\n';
+}
+
+json::Object libraryTensorJson(const ingot_tensor_info &tensor) {
+  auto extent = [](const ingot_axis_info &axis) {
+    return axis.extent >= 0 ? json::Value(axis.extent) : jsonText(axis.text);
+  };
+  return json::Object{{"name", jsonText(tensor.name)},
+                      {"type", elementFacts[tensor.element].name},
+                      {"shape", jsonArray(axesOf(tensor), extent)},
+                      {"owned_by_instance", tensor.owned_by_instance != 0}};
+}
+
+json::Object entryJson(const ingot_entry_info &entry) {
+  auto dimension = [](const ingot_dimension_info &item) {
+    return json::Object{
+        {"name", jsonText(item.name)}, {"min", item.min}, {"opt", item.opt}, {"max", item.max}};
+  };
+  return json::Object{{"name", jsonText(entry.name)},
+                      {"dimensions", jsonArray(dimensionsOf(entry), dimension)},
+                      {"inputs", jsonArray(inputsOf(entry), libraryTensorJson)},
+                      {"outputs", jsonArray(outputsOf(entry), libraryTensorJson)},
+                      {"arena_bytes", entry.arena_bytes},
+                      {"scratch_bytes", entry.scratch_bytes}};
+}
+
+json::Object libraryJson(StringRef path, const ingot_model &model) {
+  return json::Object{{"kind", "library"},
+                      {"file", jsonText(path)},
+                      {"name", jsonText(model.name)},
+                      {"compiler", jsonText(model.compiler)},
+                      {"triple", jsonText(model.triple)},
+                      {"cpu", jsonText(model.cpu)},
+                      {"kernels", model.kernel_count},
+                      {"weight_bytes", model.weight_bytes},
+                      {"entries", jsonArray(entriesOf(model), entryJson)}};
+}
+
+void printLibrary(StringRef path, const ingot_model &model) {
+  auto tensorRow = [](const ingot_tensor_info &tensor) {
+    return std::vector<std::string>{tensor.name, formatType(tensor),
+                                    tensor.owned_by_instance ? "shape depends on data" : ""};
+  };
+  outs() << formatv("{0}: library '{1}' from {2}, for {3} on {4}\n{5}, {6} of weights\n",
+                    printable(path), model.name, model.compiler, model.cpu, model.triple,
+                    formatCount(model.kernel_count, "kernel"), formatBytes(model.weight_bytes));
+  for (const ingot_entry_info &entry : entriesOf(model)) {
+    outs() << formatv("\nEntry '{0}': {1} of arena, and {2} of scratch for each thread\n",
+                      printable(entry.name), formatBytes(entry.arena_bytes),
+                      formatBytes(entry.scratch_bytes));
+    printSection("Dimensions", "ll", dimensionsOf(entry), [](const ingot_dimension_info &item) {
+      return std::vector<std::string>{
+          item.name, formatv("{0} to {1}, tuned for {2}", item.min, item.max, item.opt)};
+    });
+    printSection("Inputs", "lll", inputsOf(entry), tensorRow);
+    printSection("Outputs", "lll", outputsOf(entry), tensorRow);
+  }
+}
+
+Error inspectLibrary(const InspectArguments &arguments) {
+  if (!arguments.model.shapes.empty() || !arguments.model.dimensions.empty())
+    return make_error<UsageError>("--shape and --dim apply to a model, not to a compiled library");
+  Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
+  if (!model)
+    return model.takeError();
+  if (arguments.json)
+    printJson(libraryJson(arguments.model.path, *model));
+  else
+    printLibrary(arguments.model.path, *model);
+  return Error::success();
+}
+
+} // namespace
+
+Error inspectCommand(const InspectArguments &arguments) {
+  if (isCompiled(arguments.model.path))
+    return inspectLibrary(arguments);
+  Expected<ImportOptions> options =
+      parseImportOptions(arguments.model.shapes, arguments.model.dimensions);
+  if (!options)
+    return options.takeError();
+  Expected<ModelReport> report = inspect(arguments.model.path, *options);
+  if (!report)
+    return report.takeError();
+  if (arguments.json)
+    printJson(modelJson(*report));
+  else
+    printModel(*report);
+  return Error::success();
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,84 @@
+#include "cli/Library.h"
+
+#include "compiler/output/Descriptor.h"
+#include "compiler/output/Elements.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <dlfcn.h>
+
+using namespace llvm;
+
+namespace ingot::cli {
+namespace {
+
+/// Reads the name without loading the file, so that no foreign library's code runs.
+Expected<std::string> readLibraryName(StringRef path) {
+  file_magic magic;
+  if (std::error_code code = identify_magic(path, magic))
+    return errorCodeToError(code);
+  if (magic != file_magic::elf_shared_object)
+    return createStringError("not a shared library; make one with `ingot compile MODEL -o X.so`");
+  auto binary = object::ObjectFile::createObjectFile(path);
+  if (!binary)
+    return createStringError("truncated or damaged: " + toString(binary.takeError()));
+  const object::ObjectFile &file = *binary->getBinary();
+  if (file.getArch() != Triple(sys::getProcessTriple()).getArch())
+    return createStringError("compiled for " + Triple::getArchTypeName(file.getArch()) +
+                             ", which this machine cannot load");
+
+  for (const object::SectionRef &section : file.sections()) {
+    if (expectedToOptional(section.getName()) != nameSection)
+      continue;
+    StringRef name = expectedToOptional(section.getContents()).value_or("").rtrim('\0');
+    if (name.contains('\0'))
+      return createStringError("holds several models; give each its own library");
+    return name.str();
+  }
+  return createStringError("not a library that Ingot compiled");
+}
+
+Expected<const ingot_model &> load(StringRef path) {
+  Expected<std::string> name = readLibraryName(path);
+  if (!name)
+    return name.takeError();
+  // Without a slash, dlopen would search the system's folders.
+  void *library = dlopen(((path.contains('/') ? "" : "./") + path).str().c_str(), RTLD_NOW);
+  void *describe = library ? dlsym(library, (*name + "_model").c_str()) : nullptr;
+  if (!describe)
+    return createStringError(Twine(dlerror()));
+
+  const ingot_model &model = *reinterpret_cast<const ingot_model *(*)()>(describe)();
+  for (const ingot_entry_info &entry : entriesOf(model))
+    for (const auto &tensor : concat<const ingot_tensor_info>(inputsOf(entry), outputsOf(entry)))
+      if (tensor.element >= std::ssize(elementFacts))
+        return createStringError(Twine("'") + tensor.name + "' has a type that needs " +
+                                 model.compiler);
+  return model;
+}
+
+} // namespace
+
+bool isCompiled(StringRef path) {
+  file_magic magic;
+  return sys::fs::is_regular_file(path) && !identify_magic(path, magic) &&
+         (magic == file_magic::elf_shared_object || magic == file_magic::elf_relocatable ||
+          magic == file_magic::archive);
+}
+
+Expected<const ingot_model &> loadLibrary(StringRef path) {
+  Expected<const ingot_model &> model = load(path);
+  if (!model)
+    return createStringError(path + ": " + toString(model.takeError()));
+  return model;
+}
+
+std::string formatType(const ingot_tensor_info &tensor) {
+  auto texts = map_range(axesOf(tensor), [](const auto &axis) { return StringRef(axis.text); });
+  return formatv("{0}[{1}]", elementFacts[tensor.element].name, join(texts, ", "));
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,38 @@
+// Loads a compiled library, knowing only its descriptor.
+#pragma once
+
+#include "runtime/ingot.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+namespace ingot::cli {
+
+/// Whether the file holds machine code, and so is no model.
+bool isCompiled(llvm::StringRef path);
+
+/// The library stays loaded until the process ends.
+llvm::Expected<const ingot_model &> loadLibrary(llvm::StringRef path);
+
+/// One of the descriptor's lists, as a range of references.
+template <typename Item>
+auto items(const Item *const *list, int64_t count) {
+  return llvm::make_pointee_range(llvm::ArrayRef(list, count));
+}
+
+inline auto entriesOf(const ingot_model &model) { return items(model.entries, model.entry_count); }
+inline auto dimensionsOf(const ingot_entry_info &entry) {
+  return items(entry.dimensions, entry.dimension_count);
+}
+inline auto inputsOf(const ingot_entry_info &entry) {
+  return items(entry.inputs, entry.input_count);
+}
+inline auto outputsOf(const ingot_entry_info &entry) {
+  return items(entry.outputs, entry.output_count);
+}
+inline auto axesOf(const ingot_tensor_info &tensor) { return items(tensor.axes, tensor.rank); }
+
+/// As `float32[batch, 3]`.
+std::string formatType(const ingot_tensor_info &tensor);
+
+} // namespace ingot::cli

@@ -1,0 +1,111 @@
+// `ingot run`
+#include "cli/Call.h"
+#include "cli/Compile.h"
+#include "cli/Text.h"
+#include "compiler/output/StagedFile.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+
+namespace ingot::cli {
+namespace {
+
+Expected<const ingot_model &> compileAndLoad(const RunArguments &arguments) {
+  Expected<CompileOptions> options = readOptions(arguments.model, arguments.code);
+  if (!options)
+    return options.takeError();
+  Expected<StagedFile> library = StagedFile::createTemporary();
+  if (!library)
+    return library.takeError();
+  options->output = library->path();
+  options->name = "model";
+  if (Error error = compileWithProgress(*options).takeError())
+    return error;
+  return loadLibrary(library->path());
+}
+
+Expected<const ingot_model &> loadCompiled(const RunArguments &arguments) {
+  if (!arguments.model.shapes.empty() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
+    return make_error<UsageError>(
+        "--shape, --cpu and --no-winograd apply to a model, not to a compiled library");
+  return loadLibrary(arguments.model.path);
+}
+
+/// A name from the model must not lead out of the folder, or to another output's file.
+std::string chooseFileName(StringRef output, StringSet<> &taken) {
+  std::string stem = output.take_front(200).str();
+  for (char &c : stem)
+    if (c == '/' || (isASCII(c) && !isPrint(c)))
+      c = '_';
+  if (stem.empty() || stem.front() == '.')
+    stem.insert(0, "_");
+  std::string name = stem + ".npy";
+  for (int number = 2; !taken.insert(name).second; ++number)
+    name = formatv("{0}_{1}.npy", stem, number);
+  return name;
+}
+
+/// Returns the files' paths.
+Expected<std::vector<std::string>> writeOutputs(const ingot_entry_info &entry,
+                                                ArrayRef<Array> arrays, StringRef folder) {
+  if (std::error_code code = sys::fs::create_directories(folder))
+    return createStringError("cannot create " + folder + ": " + code.message());
+  StringSet<> taken;
+  std::vector<std::string> paths;
+  std::vector<StagedFile> files;
+  for (auto [output, array] : zip_equal(outputsOf(entry), arrays)) {
+    SmallString<128> path = folder;
+    sys::path::append(path, chooseFileName(output.name, taken));
+    Expected<StagedFile> file = StagedFile::create(path);
+    if (!file)
+      return file.takeError();
+    if (Error error = file->write([&](raw_ostream &out) {
+          writeNpy(array, out);
+          return Error::success();
+        }))
+      return error;
+    paths.emplace_back(path);
+    files.push_back(std::move(*file));
+  }
+  for (StagedFile &file : files)
+    if (Error error = file.commit())
+      return error;
+  return paths;
+}
+
+} // namespace
+
+Error runCommand(const RunArguments &arguments) {
+  bool isLibrary = isCompiled(arguments.model.path);
+  Expected<const ingot_model &> model =
+      isLibrary ? loadCompiled(arguments) : compileAndLoad(arguments);
+  if (!model)
+    return model.takeError();
+  Expected<Call> call = Call::prepare(
+      *model, arguments.call, isLibrary ? arguments.model.dimensions : std::vector<std::string>(),
+      Call::MissingInputs::Refuse);
+  if (!call)
+    return call.takeError();
+  if (Error error = call->run())
+    return error;
+
+  const ingot_entry_info &entry = call->entry();
+  Expected<std::vector<Array>> arrays = std::move(*call).takeOutputs();
+  if (!arrays)
+    return arrays.takeError();
+  std::vector<std::string> paths(arrays->size());
+  if (!arguments.outputFolder.empty())
+    if (Error error = writeOutputs(entry, *arrays, arguments.outputFolder).moveInto(paths))
+      return error;
+
+  std::vector<std::vector<std::string>> rows;
+  for (auto [output, array, path] : zip_equal(outputsOf(entry), *arrays, paths))
+    rows.push_back({output.name, array.type(), path});
+  printTable("lll", rows);
+  return Error::success();
+}
+
+} // namespace ingot::cli

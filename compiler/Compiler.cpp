@@ -1,0 +1,214 @@
+#include "compiler/Compiler.h"
+
+#include "compiler/Depfile.h"
+#include "compiler/Diagnostics.h"
+#include "compiler/output/Codegen.h"
+#include "compiler/output/Header.h"
+#include "compiler/output/LibraryModule.h"
+#include "compiler/output/Link.h"
+#include "compiler/output/Weights.h"
+#include "compiler/transforms/Passes.h"
+
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "llvm/Support/Path.h"
+
+using llvm::Error;
+using llvm::Expected;
+using llvm::StringRef;
+
+namespace ingot {
+namespace {
+
+mlir::DialectRegistry allDialects() {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  return registry;
+}
+
+/// Each phase returns early, with the output written, where `options.kind` asks for its text.
+class Compilation {
+public:
+  Compilation(const CompileOptions &options, StagedFile output, StagedFile derivedBytes)
+      : options(options), output(std::move(output)), derivedBytes(std::move(derivedBytes)),
+        sideFile(this->derivedBytes.path()), context(allDialects()),
+        diagnostics(context, options.model) {}
+
+  Expected<Program> run() {
+    if (Error error = importAndOptimize())
+      return error;
+    if (Error error = options.kind <= OutputKind::Optimized ? printGraph() : lower())
+      return error;
+    if (Error error = commit())
+      return error;
+    return std::move(program);
+  }
+
+private:
+  Error importAndOptimize() {
+    options.onPhase("importing");
+    if (Error error = importModel(options.model, options.import, context, sideFile, &sources)
+                          .moveInto(module))
+      return error;
+    for (const std::string &source : sources)
+      for (const std::string &written : {options.output, options.header, options.depfile})
+        if (llvm::sys::fs::equivalent(source, written))
+          return llvm::make_error<UsageError>(written + " is part of the model; write elsewhere");
+    if (options.kind == OutputKind::Imported)
+      return Error::success();
+
+    options.onPhase("optimising and packing weights");
+    mlir::PassManager passes(&context);
+    buildOptimizationPipeline(passes, {sideFile, options.preparation});
+    return failed(passes.run(*module)) ? diagnostics.takeError() : Error::success();
+  }
+
+  Error lower() {
+    options.onPhase("building kernels");
+    mlir::PassManager passes(&context);
+    passes.addPass(createFormGroupsPass());
+    if (failed(passes.run(*module)))
+      return diagnostics.takeError();
+    mlir::FailureOr<Program> lowered = lowerToKernels(*module, options.target);
+    if (failed(lowered))
+      return diagnostics.takeError();
+    program = std::move(*lowered);
+    if (options.kind == OutputKind::Kernels)
+      return printModule({});
+
+    options.onPhase("generating code");
+    llvm::LLVMContext llvmContext;
+    std::unique_ptr<llvm::Module> library = lowerToLLVM(*module, options.target, llvmContext);
+    if (!library)
+      return diagnostics.takeError();
+    if (Error error = completeLibraryModule(*library, program, options.target, options.name))
+      return llvm::createFileError(options.model, std::move(error));
+    return generate(*library);
+  }
+
+  Error generate(llvm::Module &library) {
+    if (options.kind == OutputKind::LLVM)
+      return output.write([&](llvm::raw_ostream &out) {
+        out << library;
+        return Error::success();
+      });
+
+    bool isText = options.kind == OutputKind::Assembly;
+    Expected<std::string> code = generateCode(library, isText ? llvm::CodeGenFileType::AssemblyFile
+                                                              : llvm::CodeGenFileType::ObjectFile);
+    if (!code)
+      return code.takeError();
+    return isText ? output.write(*code) : link(*code);
+  }
+
+  Error link(const std::string &code) {
+    options.onPhase("linking");
+    auto writeObject = [&](llvm::raw_ostream &out) {
+      return writeObjectWithWeights(code, program, out);
+    };
+    if (options.kind == OutputKind::Object)
+      return output.write(writeObject);
+
+    Expected<StagedFile> object = StagedFile::create(options.output);
+    if (!object)
+      return object.takeError();
+    if (Error error = object->write(writeObject))
+      return error;
+    if (options.kind == OutputKind::StaticLibrary)
+      return writeStaticLibrary(object->path(), options.name + ".o", output);
+    return linkSharedLibrary(object->path(), llvm::Triple(options.target.triple),
+                             llvm::sys::path::filename(options.output), output);
+  }
+
+  Error printModule(const mlir::OpPrintingFlags &flags) {
+    return output.write([&](llvm::raw_ostream &out) {
+      module->print(out, flags);
+      out << '\n';
+      return Error::success();
+    });
+  }
+
+  /// Prints IR that can be compiled again: with its nodes' names, and with the side file kept.
+  Error printGraph() {
+    bool usesSideFile = false;
+    bool readsKeptFile = false;
+    llvm::SmallString<128> keptPath("<not kept>");
+    if (output.isReplaceable()) {
+      keptPath = derivedBytes.destination();
+      (void)llvm::sys::fs::make_absolute(keptPath);
+    }
+    mlir::AttrTypeReplacer replacer;
+    replacer.addReplacement([&](BytesAttr bytes) {
+      if (bytes.getFile() != sideFile.path()) {
+        readsKeptFile |= llvm::sys::fs::equivalent(bytes.getFile(), keptPath);
+        return bytes;
+      }
+      usesSideFile = true;
+      return BytesAttr::get(&context, keptPath, bytes.getOffset(), bytes.getLength());
+    });
+    replacer.recursivelyReplaceElementsIn(*module);
+
+    if (usesSideFile && readsKeptFile)
+      return llvm::make_error<UsageError>(keptPath + " is part of the model; write elsewhere");
+    keepsSideFile = usesSideFile && output.isReplaceable();
+    return printModule(mlir::OpPrintingFlags().enableDebugInfo());
+  }
+
+  Error commit() {
+    std::vector<StagedFile> files;
+    auto stage = [&](StringRef path, StringRef text) -> Error {
+      Expected<StagedFile> file = StagedFile::create(path);
+      return file ? files.emplace_back(std::move(*file)).write(text) : file.takeError();
+    };
+    if (!options.header.empty())
+      if (Error error = stage(options.header, generateHeader(program, options.name)))
+        return error;
+    if (!options.depfile.empty())
+      if (Error error = stage(options.depfile, formatDepfile(options.output, sources)))
+        return error;
+    if (keepsSideFile)
+      files.push_back(std::move(derivedBytes));
+    // The main output comes last: a build system takes it as proof of the others.
+    files.push_back(std::move(output));
+    for (StagedFile &file : files)
+      if (Error error = file.commit())
+        return error;
+    return Error::success();
+  }
+
+  const CompileOptions &options;
+  StagedFile output;
+  StagedFile derivedBytes;
+  SideFile sideFile;
+  bool keepsSideFile = false;
+  std::vector<std::string> sources;
+
+  mlir::MLIRContext context;
+  DiagnosticLog diagnostics;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Program program;
+};
+
+} // namespace
+
+Expected<Program> compile(const CompileOptions &options) {
+  Expected<StagedFile> output = StagedFile::create(options.output);
+  if (!output)
+    return output.takeError();
+  Expected<StagedFile> derivedBytes = output->isReplaceable()
+                                          ? StagedFile::create(options.output + ".weights")
+                                          : StagedFile::createTemporary();
+  if (!derivedBytes)
+    return derivedBytes.takeError();
+  return Compilation(options, std::move(*output), std::move(*derivedBytes)).run();
+}
+
+Expected<ModelReport> inspect(StringRef model, const ImportOptions &options) {
+  Expected<StagedFile> derivedBytes = StagedFile::createTemporary();
+  if (!derivedBytes)
+    return derivedBytes.takeError();
+  SideFile sideFile(derivedBytes->path());
+  mlir::MLIRContext context(allDialects());
+  return inspectModel(model, options, context, sideFile);
+}
+
+} // namespace ingot

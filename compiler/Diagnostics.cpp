@@ -1,0 +1,50 @@
+#include "compiler/Diagnostics.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+std::string describePlace(Location location, StringRef model) {
+  std::string place = model.str();
+  if (auto line = location->findInstanceOf<FileLineColLoc>())
+    place = llvm::formatv("{0}:{1}:{2}", line.getFilename().getValue(), line.getLine(),
+                          line.getColumn());
+  llvm::SetVector<StringRef> nodes;
+  location->walk([&](Location part) {
+    if (auto named = dyn_cast<NameLoc>(part))
+      nodes.insert(named.getName().getValue());
+    return WalkResult::advance();
+  });
+  if (!nodes.empty())
+    place += (nodes.size() == 1 ? ": node '" : ": nodes '") + llvm::join(nodes, "', '") + "'";
+  return place;
+}
+
+} // namespace
+
+DiagnosticLog::DiagnosticLog(MLIRContext &context, std::string model)
+    : model(std::move(model)),
+      handler(&context, [this](Diagnostic &diagnostic) { record(diagnostic); }) {
+  context.printOpOnDiagnostic(false);
+}
+
+void DiagnosticLog::record(const Diagnostic &diagnostic) {
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+    return;
+  std::string line = describePlace(diagnostic.getLocation(), model) + ": " + diagnostic.str();
+  for (const Diagnostic &note : diagnostic.getNotes())
+    line += "; " + note.str();
+  lines.push_back(std::move(line));
+}
+
+llvm::Error DiagnosticLog::takeError() {
+  if (lines.empty())
+    lines.push_back(model + ": internal error: a pass failed without saying why");
+  return llvm::createStringError(llvm::join(std::exchange(lines, {}), "\n"));
+}
+
+} // namespace ingot
