@@ -1,0 +1,182 @@
+// Reads back the text that `--emit` writes, or that someone wrote in the dialect.
+#include "compiler/import/Options.h"
+#include "compiler/import/Reader.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+/// Runs `work` and throws the first error that it reports.
+void throwingDiagnostics(MLIRContext *context, function_ref<LogicalResult()> work) {
+  std::string message;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (!message.empty() || diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return;
+    if (auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+      message = llvm::formatv("line {0}, column {1}: ", place.getLine(), place.getColumn());
+    message += diagnostic.str();
+  });
+  if (failed(work()))
+    throw ModelError("{0}", message);
+}
+
+SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                                [](func::FuncOp function) { return function.isPublic(); });
+}
+
+void checkSignature(func::FuncOp function) {
+  for (Type type :
+       llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes())) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || !tensor.getElementType().isIntOrFloat() ||
+        llvm::is_contained(shapeOf(tensor), ShapedType::kDynamic) ||
+        tensorType(shapeOf(tensor), tensor.getElementType()) != tensor)
+      throw ModelError("@{0} has {1} in its signature, but may only have tensors of numbers whose "
+                       "dynamic axes are spelled out in #ingot.extents",
+                       function.getName(), type);
+  }
+}
+
+void checkInitialValue(GlobalOp global) {
+  BytesAttr bytes = global.getInitialAttr();
+  if (!bytes || bytes.getLength() == 0)
+    return;
+  uint64_t size = 0;
+  if (std::error_code error = llvm::sys::fs::file_size(bytes.getFile(), size))
+    throw ModelError("cannot read {0}, which holds @{1}: {2}", bytes.getFile(), global.getName(),
+                     error.message());
+  if (bytes.getOffset() < 0 || uint64_t(bytes.getOffset()) + bytes.getLength() > size)
+    throw ModelError("{0} has {1} bytes, but @{2} takes {3} from byte {4} on", bytes.getFile(),
+                     size, global.getName(), bytes.getLength(), bytes.getOffset());
+}
+
+void fixDimensions(const ImportOptions &options, ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  auto fixAll = [&](ArrayRef<Extent> extents) {
+    return llvm::map_to_vector<4>(extents,
+                                  [&](const Extent &x) { return fixDimensions(options, x); });
+  };
+  // Nothing may be thrown through the replacer.
+  std::string problem;
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](ExtentAttr extent) {
+    return ExtentAttr::get(context, fixDimensions(options, extent.getValue()));
+  });
+  replacer.addReplacement(
+      [&](ExtentsAttr extents) { return ExtentsAttr::get(context, fixAll(extents.getValues())); });
+  replacer.addReplacement([&](RankedTensorType type) {
+    try {
+      return tensorType(fixAll(shapeOf(type)), type.getElementType());
+    } catch (const ShapeError &error) {
+      problem = error.what();
+      return type;
+    }
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+  if (!problem.empty())
+    throw ModelError("with the sizes from --dim, {0}", problem);
+  throwingDiagnostics(context, [&] { return verify(module); });
+}
+
+class MlirReader final : public Reader {
+public:
+  MlirReader(const llvm::MemoryBuffer &file, MLIRContext &context) {
+    // The parser needs a terminating zero, which a mapped file lacks.
+    llvm::SourceMgr sources;
+    sources.AddNewSourceBuffer(
+        llvm::MemoryBuffer::getMemBufferCopy(file.getBuffer(), file.getBufferIdentifier()), {});
+    throwingDiagnostics(&context, [&] {
+      parsed = parseSourceFile<ModuleOp>(sources, &context);
+      return success(static_cast<bool>(parsed));
+    });
+    if (entriesOf(*parsed).empty())
+      throw ModelError("the MLIR text has no public function");
+    llvm::for_each(parsed->getOps<func::FuncOp>(), checkSignature);
+  }
+
+  llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options, SideFile &) override {
+    if (!options.shapes.empty())
+      return llvm::make_error<UsageError>(
+          "--shape does not apply to MLIR text, whose types are written out; --dim does");
+    SmallVector<Shape> shapes;
+    for (func::FuncOp entry : entriesOf(*parsed))
+      for (Type type : entry.getArgumentTypes())
+        shapes.push_back(shapeOf(type));
+    if (llvm::Error error = checkDimensionNames(options, shapes))
+      return error;
+    llvm::for_each(parsed->getOps<GlobalOp>(), checkInitialValue);
+
+    OwningOpRef<ModuleOp> module = parsed->clone();
+    if (!options.dimensions.empty())
+      fixDimensions(options, *module);
+    for (func::FuncOp entry : entriesOf(*module))
+      recordRanges(options, entry);
+    return module;
+  }
+
+  ModelReport describe(const ImportOptions &) override {
+    ModelReport report{.format = "MLIR"};
+    describeSignature(*parsed, report);
+    for (GlobalOp global : parsed->getOps<GlobalOp>()) {
+      ++report.parameterTensors;
+      report.parameterCount += global.getType().getNumElements();
+      report.parameterBytes += *bytesOf(global.getType()).constant();
+    }
+    std::map<StringRef, int64_t> counts;
+    for (auto function : parsed->getOps<func::FuncOp>())
+      function.getBody().walk([&](Operation *op) {
+        if (!op->hasTrait<OpTrait::IsTerminator>())
+          ++counts[op->getName().getStringRef()];
+      });
+    for (auto [name, count] : counts)
+      report.operators.push_back({name.str(), count});
+    return report;
+  }
+
+private:
+  OwningOpRef<ModuleOp> parsed;
+};
+
+} // namespace
+
+bool startsLikeMlir(StringRef content) {
+  content = content.ltrim();
+  while (content.starts_with("//"))
+    content = content.split('\n').second.ltrim();
+  // An alias, as in `#loc1 = ...`, may come first.
+  StringRef word =
+      content.take_until([](char c) { return llvm::isSpace(c) || c == '(' || c == '{'; });
+  if (word.size() > 1 && (word[0] == '#' || word[0] == '!'))
+    return content.drop_front(word.size()).ltrim().starts_with("=");
+  return llvm::is_contained({"module", "builtin.module", "func.func", "ingot.global"},
+                            word.trim('"'));
+}
+
+std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, MLIRContext &context) {
+  return std::make_unique<MlirReader>(file, context);
+}
+
+void describeSignature(ModuleOp module, ModelReport &report) {
+  auto describe = [](StringAttr name, Type type) {
+    return TensorReport{name ? name.str() : "",
+                        elementName(cast<ShapedType>(type).getElementType()), shapeOf(type)};
+  };
+  report.inputs.clear();
+  report.outputs.clear();
+  for (func::FuncOp entry : entriesOf(module)) {
+    for (auto [i, type] : llvm::enumerate(entry.getArgumentTypes()))
+      report.inputs.push_back(describe(entry.getArgAttrOfType<StringAttr>(i, nameAttribute), type));
+    for (auto [i, type] : llvm::enumerate(entry.getResultTypes()))
+      report.outputs.push_back(
+          describe(entry.getResultAttrOfType<StringAttr>(i, nameAttribute), type));
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,20 @@
+// Applies `--shape` and `--dim` to a model of any format.
+#pragma once
+
+#include "compiler/import/Import.h"
+
+namespace ingot {
+
+/// Fails with a `UsageError` if an option names no dimension of `shapes`.
+llvm::Error checkDimensionNames(const ImportOptions &options, llvm::ArrayRef<Shape> shapes);
+
+/// `extent` with the dimensions that the options fix replaced by their sizes.
+Extent fixDimensions(const ImportOptions &options, const Extent &extent);
+
+/// Gives `inputs` the shapes that the options ask for. Fails with a `UsageError`.
+llvm::Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &inputs);
+
+/// Brings a function's `ingot.ranges` in line with the options, once its arguments are.
+void recordRanges(const ImportOptions &options, mlir::func::FuncOp function);
+
+} // namespace ingot

@@ -1,0 +1,33 @@
+// What each model format provides.
+#pragma once
+
+#include "compiler/import/Import.h"
+
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace ingot {
+
+/// Why a model cannot be read or imported. Whoever catches it adds the node and the file.
+struct ModelError : ShapeError {
+  using ShapeError::ShapeError;
+};
+
+/// One saved model. Making one, and importing, throw `ShapeError` where the model is at fault.
+class Reader {
+public:
+  virtual ~Reader() = default;
+
+  /// Returns an error only for options that do not suit the model.
+  virtual llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>> import(const ImportOptions &options,
+                                                                   SideFile &sideFile) = 0;
+  /// What can be told without importing, with the inputs and outputs as they are declared.
+  virtual ModelReport describe(const ImportOptions &options) = 0;
+};
+
+bool startsLikeMlir(llvm::StringRef content);
+std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, mlir::MLIRContext &context);
+
+/// Puts the arguments and results of the module's public functions in place of the report's.
+void describeSignature(mlir::ModuleOp module, ModelReport &report);
+
+} // namespace ingot

@@ -1,0 +1,143 @@
+// Arithmetic, logic, comparison and conversion.
+#include "compiler/import/onnx/Operators.h"
+
+using namespace mlir;
+
+namespace ingot::onnx {
+namespace {
+
+using enum UnaryKind;
+using enum BinaryKind;
+
+Value combineAll(Node &n, BinaryKind kind) {
+  SmallVector<Value> inputs = n.allInputs();
+  Value result = inputs.front();
+  for (Value input : llvm::drop_begin(inputs))
+    result = n.binary(kind, result, input);
+  return result;
+}
+
+Value bySquaring(Node &n, Value base, int64_t exponent) {
+  if (exponent == 1)
+    return base;
+  Value half = bySquaring(n, base, exponent / 2);
+  Value square = n.mul(half, half);
+  return exponent % 2 == 0 ? square : n.mul(square, base);
+}
+
+Value power(Node &n) {
+  Value base = n.input(0);
+  Value exponent = n.input(1);
+  Type element = elementOf(base);
+  if (std::optional<double> known = knownNumber(n, exponent)) {
+    base = n.withRank(base, rankOf(exponent));
+    // Each multiplication rounds, so only small powers of floats are taken this way.
+    if (*known == std::floor(*known) && *known >= 1 && *known <= (element.isFloat() ? 4 : 63))
+      return bySquaring(n, base, static_cast<int64_t>(*known));
+    if (*known == 0.5 && element.isFloat())
+      return n.unary(Sqrt, base);
+  }
+  base = element.isFloat() ? n.widen(base) : n.cast(base, n.builder.getF64Type());
+  return n.cast(n.binary(Pow, base, n.cast(exponent, elementOf(base))), element);
+}
+
+Value modulo(Node &n) {
+  bool followsDividend = n.flag("fmod");
+  if (!followsDividend && elementOf(n.input(0)).isFloat())
+    throw ModelError("floats need the attribute 'fmod' set to 1");
+  return n.binary(followsDividend ? Rem : Mod, n.input(0), n.input(1));
+}
+
+Value isInf(Node &n) {
+  Value x = n.floatInput(0);
+  bool negative = n.flag("detect_negative", true);
+  bool positive = n.flag("detect_positive", true);
+  if (negative && positive)
+    return n.isInfinite(x);
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return n.compare(negative || positive ? CompareKind::Eq : CompareKind::Gt, x,
+                   n.like(x, negative ? -infinity : infinity));
+}
+
+/// Halving the exponent keeps it finite wherever the result is.
+Value hyperbolicCosine(Node &n, Value x) {
+  Value root = n.unary(Exp, n.times(n.unary(Abs, x), 0.5));
+  return n.add(n.mul(n.times(root, 0.5), root), n.div(n.like(x, 0.5), n.mul(root, root)));
+}
+
+Value convert(Node &n, Type element) {
+  // These concern only the 8-bit floats.
+  n.ignore({"saturate", "round_mode"});
+  return n.cast(n.input(0), element);
+}
+
+} // namespace
+
+void addElementwise(OperatorTable &table) {
+  using Unary = std::tuple<StringRef, int, UnaryKind>;
+  for (auto [name, since, kind] : std::initializer_list<Unary>{{"Abs", 6, Abs},
+                                                               {"BitwiseNot", 18, Not},
+                                                               {"Ceil", 6, Ceil},
+                                                               {"Cos", 7, Cos},
+                                                               {"Erf", 9, Erf},
+                                                               {"Exp", 6, Exp},
+                                                               {"Floor", 6, Floor},
+                                                               {"IsNaN", 9, IsNaN},
+                                                               {"Log", 6, Log},
+                                                               {"Neg", 6, Neg},
+                                                               {"Not", 1, Not},
+                                                               {"Relu", 6, Relu},
+                                                               {"Round", 11, Round},
+                                                               {"Sigmoid", 6, Sigmoid},
+                                                               {"Sign", 9, Sign},
+                                                               {"Sin", 7, Sin},
+                                                               {"Sqrt", 6, Sqrt},
+                                                               {"Tanh", 6, Tanh}})
+    table.add(name, since, [kind](Node &n) { return n.unary(kind, n.input(0)); });
+
+  using Binary = std::tuple<StringRef, int, BinaryKind>;
+  for (auto [name, since, kind] : std::initializer_list<Binary>{{"Add", 7, Add},
+                                                                {"And", 7, And},
+                                                                {"BitwiseAnd", 18, And},
+                                                                {"BitwiseOr", 18, Or},
+                                                                {"BitwiseXor", 18, Xor},
+                                                                {"Div", 7, Div},
+                                                                {"Mul", 7, Mul},
+                                                                {"Or", 7, Or},
+                                                                {"Sub", 7, Sub},
+                                                                {"Xor", 7, Xor}})
+    table.add(name, since, [kind](Node &n) { return n.binary(kind, n.input(0), n.input(1)); });
+
+  using Comparison = std::tuple<StringRef, int, CompareKind>;
+  for (auto [name, since, kind] :
+       std::initializer_list<Comparison>{{"Equal", 7, CompareKind::Eq},
+                                         {"Greater", 7, CompareKind::Gt},
+                                         {"GreaterOrEqual", 12, CompareKind::Ge},
+                                         {"Less", 7, CompareKind::Lt},
+                                         {"LessOrEqual", 12, CompareKind::Le}})
+    table.add(name, since, [kind](Node &n) { return n.compare(kind, n.input(0), n.input(1)); });
+
+  table.add("Max", 6, [](Node &n) { return combineAll(n, Max); });
+  table.add("Min", 6, [](Node &n) { return combineAll(n, Min); });
+  table.add("Sum", 6, [](Node &n) { return combineAll(n, Add); });
+  table.add("Mean", 6, [](Node &n) {
+    return n.div(combineAll(n, Add),
+                 n.like(n.floatInput(0), static_cast<double>(n.allInputs().size())));
+  });
+  table.add("Pow", 7, power);
+  table.add("Mod", 10, modulo);
+  table.add("IsInf", 10, isInf);
+  table.add("Reciprocal", 6, [](Node &n) { return n.reciprocal(n.floatInput(0)); });
+  table.add("Tan", 7,
+            [](Node &n) { return n.div(n.unary(Sin, n.input(0)), n.unary(Cos, n.input(0))); });
+  table.add("Cosh", 9, [](Node &n) { return hyperbolicCosine(n, n.floatInput(0)); });
+  // A difference of exponentials would cancel near zero.
+  table.add("Sinh", 9, [](Node &n) {
+    return n.mul(n.unary(Tanh, n.input(0)), hyperbolicCosine(n, n.input(0)));
+  });
+  table.add("Where", 9, [](Node &n) { return n.select(n.input(0), n.input(1), n.input(2)); });
+  table.add("Cast", 6, [](Node &n) { return convert(n, n.type("to")); });
+  table.add("CastLike", 15, [](Node &n) { return convert(n, elementOf(n.input(1))); });
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,98 @@
+#include "compiler/import/onnx/GraphOrder.h"
+
+#include "compiler/import/Reader.h"
+
+using llvm::StringRef;
+
+namespace ingot::onnx {
+namespace {
+
+/// With the names that its inner graphs read, since those may come from outside.
+llvm::SmallVector<StringRef> namesReadBy(const proto::Node &node) {
+  llvm::SmallVector<StringRef> names;
+  walk(node, [&](const proto::Node &inner) {
+    llvm::append_range(names, inner.input());
+    for (const proto::Attribute &attribute : inner.attribute())
+      for (const proto::ValueInfo &output : attribute.g().output())
+        names.push_back(output.name());
+  });
+  return names;
+}
+
+llvm::StringMap<int> producersIn(const proto::Graph &graph) {
+  llvm::StringSet<> given;
+  for (const proto::ValueInfo &input : graph.input())
+    given.insert(input.name());
+  for (const proto::Tensor &tensor : graph.initializer())
+    given.insert(tensor.name());
+  llvm::StringMap<int> producers;
+  for (int number = 0; number < graph.node_size(); ++number)
+    for (const std::string &name : graph.node(number).output())
+      if (!name.empty() && (given.contains(name) || !producers.try_emplace(name, number).second))
+        throw ModelError("node '{0}' ({1}) writes '{2}', which is already defined",
+                         nameOf(graph.node(number)), graph.node(number).op_type(), name);
+  return producers;
+}
+
+} // namespace
+
+GraphOrder orderNodes(const proto::Graph &graph) {
+  llvm::StringMap<int> producers = producersIn(graph);
+  GraphOrder order;
+
+  // The producers of each needed node's inputs.
+  std::map<int, llvm::SmallVector<int>> sources;
+  llvm::SmallVector<StringRef> wanted;
+  for (const proto::ValueInfo &output : graph.output())
+    wanted.push_back(output.name());
+  while (!wanted.empty()) {
+    StringRef name = wanted.pop_back_val();
+    order.neededValues.insert(name);
+    auto producer = producers.find(name);
+    if (producer == producers.end() || !sources.try_emplace(producer->second).second)
+      continue;
+    for (StringRef read : namesReadBy(graph.node(producer->second))) {
+      wanted.push_back(read);
+      if (auto source = producers.find(read); source != producers.end())
+        sources[producer->second].push_back(source->second);
+    }
+  }
+
+  // Depth first on a stack of our own, since a chain can be as long as the graph.
+  enum State : uint8_t { Unseen, Open, Placed };
+  std::vector<State> states(graph.node_size(), Unseen);
+  for (int root : llvm::make_first_range(sources)) {
+    llvm::SmallVector<int> stack;
+    if (states[root] == Unseen)
+      stack.push_back(root);
+    while (!stack.empty()) {
+      int top = stack.back();
+      states[top] = Open;
+      if (sources[top].empty()) {
+        states[top] = Placed;
+        order.nodes.push_back(&graph.node(stack.pop_back_val()));
+        continue;
+      }
+      int source = sources[top].pop_back_val();
+      if (states[source] == Open)
+        throw ModelError("the graph has a cycle through node '{0}' ({1})",
+                         nameOf(graph.node(source)), graph.node(source).op_type());
+      if (states[source] == Unseen)
+        stack.push_back(source);
+    }
+  }
+  return order;
+}
+
+void walk(const proto::Node &node, llvm::function_ref<void(const proto::Node &)> visit) {
+  visit(node);
+  for (const proto::Attribute &attribute : node.attribute())
+    for (const proto::Node &inner : attribute.g().node())
+      walk(inner, visit);
+}
+
+StringRef nameOf(const proto::Node &node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,167 @@
+// Slices, gathers and padding.
+#include "compiler/import/onnx/Operators.h"
+
+using namespace mlir;
+
+namespace ingot::onnx {
+namespace {
+
+/// No axis is this long, so a bound beyond it can only mean the axis's end.
+constexpr int64_t beyondAnyAxis = int64_t{1} << 40;
+
+Extent fromStart(const Extent &index, const Extent &extent) {
+  return index + oneIfLess(index, 0) * extent;
+}
+
+Extent clampBound(const Extent &bound, const Extent &extent, const Extent &low,
+                  const Extent &high) {
+  if (provablyAtMost(beyondAnyAxis, bound))
+    return high;
+  if (provablyAtMost(bound, -beyondAnyAxis))
+    return minOf(low, high);
+  return minOf(maxOf(fromStart(bound, extent), low), high);
+}
+
+/// The axes that `count` bounds or pads apply to.
+Axes axesFor(std::optional<Axes> given, size_t count, int64_t rank) {
+  Axes axes = resolveAxes(given.value_or(axisRange(0, static_cast<int64_t>(count))), rank);
+  if (axes.size() != count)
+    throw ModelError("there are {0} axes, but values for {1}", axes.size(), count);
+  return axes;
+}
+
+Value slice(Node &n) {
+  Value x = n.input(0);
+  std::optional<Shape> firsts = n.movedExtents("starts", 1, 10);
+  std::optional<Shape> ends = n.movedExtents("ends", 2, 10);
+  if (!firsts || !ends)
+    throw ModelError("'starts' or 'ends' is missing");
+  Axes axes = axesFor(n.movedIntegers("axes", 3, 10), firsts->size(), rankOf(x));
+  Integers strides = n.movedIntegers("steps", 4, 10).value_or(Integers(axes.size(), 1));
+  if (ends->size() != axes.size() || strides.size() != axes.size())
+    throw ModelError("'starts', 'ends' and 'steps' must be equally long");
+
+  Shape sizes = shapeOf(x);
+  Shape starts(sizes.size(), 0);
+  Integers steps(sizes.size(), 1);
+  for (auto [axis, first, end, stride] : llvm::zip(axes, *firsts, *ends, strides)) {
+    if (stride == 0)
+      throw ModelError("the step on axis {0} is 0", axis);
+    Extent extent = sizes[axis];
+    int64_t step = std::clamp(stride, -beyondAnyAxis, beyondAnyAxis);
+    Extent last = step > 0 ? extent : extent - 1;
+    starts[axis] = clampBound(first, extent, 0, last);
+    Extent distance = clampBound(end, extent, step > 0 ? 0 : -1, last) - starts[axis];
+    sizes[axis] = maxOf(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0);
+    steps[axis] = provablyAtMost(sizes[axis], 1) ? 1 : step;
+  }
+  return n.slice(x, starts, steps, sizes);
+}
+
+Value gather(Node &n) {
+  Value x = n.input(0);
+  Value indices = n.input(1);
+  int64_t axis = resolveAxis(n.integer("axis", 0), rankOf(x));
+  std::optional<SmallTensor> known = SmallTensor::of(indices);
+  if (!known || known->elements.size() != 1 || !elementOf(indices).isInteger())
+    return n.take(x, axis, indices);
+
+  Shape shape = shapeOf(x);
+  Extent index = known->elements[0].integer;
+  n.requireAtMost(index, shape[axis] - 1, "the index is out of range");
+  n.requireAtMost(-shape[axis], index, "the index is out of range");
+  Value row = n.sliceAxis(x, axis, fromStart(index, shape[axis]), 1);
+  shape.erase(shape.begin() + axis);
+  shape.insert(shape.begin() + axis, rankOf(indices), 1);
+  return n.reshape(row, shape);
+}
+
+Value gatherElements(Node &n) {
+  Value x = n.input(0);
+  Value indices = n.inputOfRank(1, rankOf(x), rankOf(x));
+  Axes sources = axisRange(0, rankOf(x));
+  sources[resolveAxis(n.integer("axis", 0), rankOf(x))] = -1;
+  return n.gather(x, indices, sources, shapeOf(indices));
+}
+
+Value gatherNd(Node &n) {
+  Value x = n.input(0);
+  Value tuples = n.inputOfRank(1, 1);
+  int64_t batchRank = n.integer("batch_dims", 0);
+  if (batchRank < 0 || batchRank >= std::min(rankOf(x), rankOf(tuples)))
+    throw ModelError("attribute 'batch_dims' is {0}, but must be below both ranks", batchRank);
+  Shape shape = shapeOf(tuples);
+  Extent last = shape.pop_back_val();
+  int64_t width = last.constant().value_or(0);
+  if (width < 1 || width > rankOf(x) - batchRank)
+    throw ModelError("the last extent of the indices is {0}, but must be fixed, from 1 to {1}",
+                     last, rankOf(x) - batchRank);
+
+  Shape placed = shape;
+  Axes sources = axisRange(0, batchRank);
+  sources.append(width, -1);
+  for (const Extent &extent : llvm::to_vector(llvm::drop_begin(shapeOf(x), batchRank + width))) {
+    sources.push_back(std::ssize(shape));
+    shape.push_back(extent);
+    placed.push_back(1);
+  }
+  SmallVector<Value> indices;
+  for (int64_t k : llvm::seq(width))
+    indices.push_back(n.reshape(n.sliceAxis(tuples, rankOf(tuples) - 1, k, 1), placed));
+  return n.gather(x, indices, sources, shape);
+}
+
+/// Pads one axis with the tensor's own elements.
+Value padFromInput(Node &n, Value x, int64_t axis, const Extent &low, const Extent &high,
+                   StringRef mode) {
+  Extent extent = shapeOf(x)[axis];
+  n.requireAtMost(minOf(low + high, 1), extent, "an empty axis has nothing to pad with");
+  Value index = n.sub(n.iota(low + extent + high), n.size(low));
+  if (mode == "edge")
+    return n.take(x, axis, n.clamp(index, n.size(0), n.size(extent - 1)));
+  if (mode == "wrap")
+    return n.take(x, axis, n.binary(BinaryKind::Mod, index, n.size(extent)));
+  Value period = n.size(maxOf(2 * (extent - 1), 1));
+  Value phase = n.binary(BinaryKind::Mod, index, period);
+  return n.take(x, axis, n.binary(BinaryKind::Min, phase, n.sub(period, phase)));
+}
+
+Value pad(Node &n) {
+  Value x = n.input(0);
+  Shape pads = n.movedExtents("pads", 1, 11).value_or(Shape());
+  Axes axes =
+      resolveAxes(n.movedIntegers("axes", 3, 18).value_or(axisRange(0, rankOf(x))), rankOf(x));
+  if (pads.size() != 2 * axes.size())
+    throw ModelError("'pads' has {0} values, but {1} axes need {2}", pads.size(), axes.size(),
+                     2 * axes.size());
+  Shape low(rankOf(x), 0);
+  Shape high = low;
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    low[axis] = pads[position];
+    high[axis] = pads[position + axes.size()];
+  }
+
+  Value fill = n.opset() < 11 ? n.like(x, n.real("value", 0)) : n.optionalInput(2);
+  StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (mode == "constant")
+    return n.pad(x, low, high, fill ? n.onlyElement(fill) : fill);
+  for (int64_t axis : axes) {
+    Extent skipped = maxOf(-low[axis], 0);
+    x = n.sliceAxis(x, axis, skipped, shapeOf(x)[axis] - skipped + minOf(high[axis], 0));
+    if (!provablyAtMost(maxOf(low[axis], high[axis]), 0))
+      x = padFromInput(n, x, axis, maxOf(low[axis], 0), maxOf(high[axis], 0), mode);
+  }
+  return x;
+}
+
+} // namespace
+
+void addIndexing(OperatorTable &table) {
+  table.add("Gather", 1, gather);
+  table.add("GatherElements", 11, gatherElements);
+  table.add("GatherND", 11, gatherNd);
+  table.add("Pad", 2, pad);
+  table.add("Slice", 1, slice);
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,193 @@
+#include "compiler/import/onnx/Node.h"
+
+#include "compiler/import/onnx/GraphOrder.h"
+#include "compiler/import/onnx/TensorStore.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace ingot::onnx {
+
+Node::Node(const Scope &scope, const proto::Node &source, ArrayRef<Value> operands)
+    : IdiomBuilder(scope.builder, NameLoc::get(scope.builder.getStringAttr(nameOf(source))),
+                   Checks::Emit),
+      scope(scope), source(source), operands(operands), results(source.output_size()),
+      inputsRead(operands.size()) {
+  while (!results.empty() && source.output()[results.size() - 1].empty())
+    results.pop_back();
+}
+
+Value Node::optionalInput(size_t number) {
+  if (number >= operands.size())
+    return {};
+  inputsRead.set(number);
+  return operands[number];
+}
+
+Value Node::input(size_t number) {
+  if (Value value = optionalInput(number))
+    return value;
+  throw ModelError("input {0} is missing", number);
+}
+
+Value Node::floatInput(size_t number) {
+  if (!elementOf(input(number)).isFloat())
+    throw ModelError("input {0} is {1}, but must hold floats", number,
+                     elementName(elementOf(input(number))));
+  return input(number);
+}
+
+Value Node::inputOfRank(size_t number, int64_t least, int64_t most) {
+  int64_t rank = rankOf(input(number));
+  if (rank < least || rank > most)
+    throw ModelError("input {0} has rank {1}, but needs {2} {3}", number, rank,
+                     least == most  ? "rank"
+                     : rank < least ? "at least"
+                                    : "at most",
+                     rank < least ? least : most);
+  return input(number);
+}
+
+SmallVector<Value> Node::allInputs() {
+  SmallVector<Value> values{input(0)};
+  while (values.size() < operands.size())
+    values.push_back(input(values.size()));
+  return values;
+}
+
+SmallTensor Node::known(size_t number, StringRef what, bool ofFloats) {
+  Type element = elementOf(input(number));
+  if (element.isFloat() != ofFloats)
+    throw ModelError("input '{0}' is {1}, but must hold {2}", what, elementName(element),
+                     ofFloats ? "floats" : "integers");
+  if (std::optional<SmallTensor> value = knownValue(*this, input(number)))
+    return *value;
+  throw ModelError("input '{0}' ('{1}') is known only at run time, which is not supported; it must "
+                   "follow from constants and the inputs' shapes, which --dim can fix",
+                   what, source.input()[number]);
+}
+
+Shape Node::knownExtents(size_t number, StringRef what) {
+  return llvm::map_to_vector<4>(known(number, what, /*ofFloats=*/false).elements,
+                                [](const Scalar &x) { return x.integer; });
+}
+
+Integers Node::knownIntegers(size_t number, StringRef what) {
+  Shape values = knownExtents(number, what);
+  if (!llvm::all_of(values, [](const Extent &x) { return x.isConstant(); }))
+    throw ModelError("input '{0}' is {1}, but must be constant; --dim can fix a dimension", what,
+                     toString(values));
+  return llvm::map_to_vector(values, [](const Extent &x) { return *x.constant(); });
+}
+
+SmallVector<double> Node::knownFloats(size_t number, StringRef what) {
+  return llvm::map_to_vector(known(number, what, /*ofFloats=*/true).elements,
+                             [](const Scalar &x) { return x.real; });
+}
+
+std::optional<Shape> Node::movedExtents(StringRef name, size_t number, int64_t since) {
+  if (opset() >= since)
+    return optionalInput(number) ? std::optional(knownExtents(number, name)) : std::nullopt;
+  return has(name) ? std::optional(llvm::to_vector_of<Extent, 4>(integers(name))) : std::nullopt;
+}
+
+std::optional<Integers> Node::movedIntegers(StringRef name, size_t number, int64_t since) {
+  if (opset() >= since)
+    return optionalInput(number) ? std::optional(knownIntegers(number, name)) : std::nullopt;
+  return has(name) ? std::optional(integers(name)) : std::nullopt;
+}
+
+bool Node::has(StringRef name) const {
+  return llvm::any_of(source.attribute(), [&](const auto &x) { return x.name() == name; });
+}
+
+const proto::Attribute *Node::find(StringRef name, AttributeKind kind, bool required) {
+  attributesRead.insert(name);
+  for (const proto::Attribute &attribute : source.attribute()) {
+    if (attribute.name() != name)
+      continue;
+    if (attribute.type() != static_cast<int>(kind))
+      throw ModelError("attribute '{0}' is of ONNX's attribute type {1}, but must be of type {2}",
+                       name, attribute.type(), static_cast<int>(kind));
+    return &attribute;
+  }
+  if (required)
+    throw ModelError("attribute '{0}' is missing", name);
+  return nullptr;
+}
+
+int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) {
+  const proto::Attribute *attribute = find(name, AttributeKind::Int, !fallback);
+  return attribute ? attribute->i() : *fallback;
+}
+
+double Node::real(StringRef name, std::optional<float> fallback) {
+  const proto::Attribute *attribute = find(name, AttributeKind::Float, !fallback);
+  return attribute ? attribute->f() : *fallback;
+}
+
+Integers Node::integers(StringRef name, std::optional<Integers> fallback) {
+  const proto::Attribute *attribute = find(name, AttributeKind::Ints, !fallback);
+  return attribute ? llvm::to_vector(attribute->ints()) : std::move(*fallback);
+}
+
+SmallVector<double> Node::reals(StringRef name) {
+  return llvm::to_vector_of<double>(find(name, AttributeKind::Floats, true)->floats());
+}
+
+StringRef Node::text(StringRef name) { return find(name, AttributeKind::String, true)->s(); }
+
+StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) {
+  StringRef chosen = has(name) ? text(name) : choices.front();
+  if (!llvm::is_contained(choices, chosen))
+    throw ModelError("attribute '{0}' is '{1}', which is not supported; use one of {2}", name,
+                     chosen, llvm::join(choices, ", "));
+  return chosen;
+}
+
+Type Node::type(StringRef name) { return elementType(integer(name), builder.getContext()); }
+
+Value Node::tensor(StringRef name) {
+  return scope.store.load(*this, find(name, AttributeKind::Tensor, true)->t(), source.output(0));
+}
+
+Value Node::listAsTensor(StringRef name, bool ofFloats) {
+  const proto::Attribute *list =
+      find(name, ofFloats ? AttributeKind::Floats : AttributeKind::Ints, true);
+  proto::Tensor vector;
+  vector.set_data_type(ofFloats ? float32Number : int64Number);
+  vector.add_dims(ofFloats ? list->floats_size() : list->ints_size());
+  *vector.mutable_float_data() = list->floats();
+  *vector.mutable_int64_data() = list->ints();
+  return scope.store.load(*this, vector, source.output(0));
+}
+
+void Node::ignore(ArrayRef<StringRef> names) { attributesRead.insert_range(names); }
+
+bool Node::needs(size_t number) const {
+  return number < results.size() && !source.output()[number].empty() &&
+         scope.neededValues.contains(source.output()[number]);
+}
+
+void Node::setOutput(size_t number, Value value) {
+  if (number < results.size())
+    results[number] = value;
+}
+
+ArrayRef<Value> Node::finish(Value first) {
+  setOutput(0, first);
+  for (const proto::Attribute &attribute : source.attribute())
+    if (!attributesRead.contains(attribute.name()))
+      throw ModelError("attribute '{0}' is not supported in opset {1}", attribute.name(), opset());
+  for (auto [number, operand] : llvm::enumerate(operands))
+    if (operand && !inputsRead[number])
+      throw ModelError("input {0} ('{1}') is not supported in opset {2}", number,
+                       source.input()[number], opset());
+  for (auto [number, result] : llvm::enumerate(results))
+    if (!result && needs(number))
+      throw ModelError("output {0} ('{1}') is not supported", number, source.output()[number]);
+  return results;
+}
+
+} // namespace ingot::onnx
