@@ -24,6 +24,13 @@ Axes axisRange(int64_t first, int64_t end) {
   return llvm::to_vector(llvm::seq(first, std::max(first, end)));
 }
 
+Shape replaceAxis(ArrayRef<Extent> shape, int64_t axis, ArrayRef<Extent> extents) {
+  Shape result(shape.take_front(axis));
+  llvm::append_range(result, extents);
+  llvm::append_range(result, shape.drop_front(axis + 1));
+  return result;
+}
+
 Value IdiomBuilder::times(Value x, double factor) {
   if (elementOf(x).isInteger() && (factor != std::trunc(factor) || std::abs(factor) > maxDimension))
     throw ShapeError("integers cannot be scaled by {0}", factor);
@@ -113,11 +120,7 @@ Value IdiomBuilder::repeatEach(Value x, int64_t axis, const Extent &count) {
 }
 
 Value IdiomBuilder::take(Value x, int64_t axis, Value indices) {
-  Shape from = shapeOf(x);
-  Shape shape(ArrayRef(from).take_front(axis));
-  llvm::append_range(shape, shapeOf(indices));
-  llvm::append_range(shape, ArrayRef(from).drop_front(axis + 1));
-
+  Shape shape = replaceAxis(shapeOf(x), axis, shapeOf(indices));
   Shape placed(shape.size(), 1);
   llvm::copy(shapeOf(indices), placed.begin() + axis);
   Axes sources = axisRange(0, axis);

@@ -13,6 +13,7 @@ int64_t resolveAxis(int64_t axis, int64_t rank);
 Axes resolveAxes(llvm::ArrayRef<int64_t> axes, int64_t rank);
 /// `first`, ..., `end - 1`
 Axes axisRange(int64_t first, int64_t end);
+Shape replaceAxis(llvm::ArrayRef<Extent> shape, int64_t axis, llvm::ArrayRef<Extent> extents);
 
 class IdiomBuilder : public GraphBuilder {
 public:

@@ -71,9 +71,7 @@ Value gather(Node &n) {
   n.requireAtMost(index, shape[axis] - 1, "the index is out of range");
   n.requireAtMost(-shape[axis], index, "the index is out of range");
   Value row = n.sliceAxis(x, axis, fromStart(index, shape[axis]), 1);
-  shape.erase(shape.begin() + axis);
-  shape.insert(shape.begin() + axis, rankOf(indices), 1);
-  return n.reshape(row, shape);
+  return n.reshape(row, replaceAxis(shape, axis, shapeOf(indices)));
 }
 
 Value gatherElements(Node &n) {

@@ -73,9 +73,10 @@ Value transpose(Node &n) {
 Value expand(Node &n) {
   Shape asked = n.knownExtents(1, "shape");
   Value x = n.withRank(n.input(0), std::ssize(asked));
-  asked.insert(asked.begin(), rankOf(x) - std::ssize(asked), 1);
+  Shape aligned(rankOf(x) - std::ssize(asked), 1);
+  aligned.append(asked);
   Conditions conditions;
-  Shape shape = conditions.broadcast(shapeOf(x), asked);
+  Shape shape = conditions.broadcast(shapeOf(x), aligned);
   n.require(conditions);
   return n.broadcast(x, shape);
 }
