@@ -1,0 +1,30 @@
+ingot_library(IngotLowering
+  SOURCES
+    Emitter.cpp
+    FormGroups.cpp
+    FusionPlan.cpp
+    HostEmitter.cpp
+    HostProgram.cpp
+    IndexMaps.cpp
+    MapBuilder.cpp
+    MemoryPlan.cpp
+    Passes.cpp
+    ProgramBuilder.cpp
+    ScalarOps.cpp
+    Signature.cpp
+    ToLLVM.cpp
+    cpu/AttentionSchedule.cpp
+    cpu/ContractionSchedule.cpp
+    cpu/Kernel.cpp
+    cpu/KernelMaps.cpp
+    cpu/MapSchedule.cpp
+    cpu/Prepare.cpp
+    cpu/ReduceSchedule.cpp
+    cpu/RowSchedules.cpp
+    cpu/Schedules.cpp
+    cpu/Target.cpp
+    cpu/Tile.cpp
+    cpu/VectorMath.cpp
+    cpu/WindowSchedule.cpp
+    cpu/WinogradSchedules.cpp
+  LINK IngotDialect)

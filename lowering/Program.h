@@ -19,12 +19,28 @@
 
 namespace ingot {
 
-enum class ElementKind : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+enum class ElementKind : uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64
+};
 
 /// A size that the caller chooses on each call.
 struct DimensionInfo {
   std::string name;
   int64_t min = 0;
+  /// What the code is tuned for.
+  int64_t opt = 1;
   int64_t max = std::numeric_limits<int32_t>::max();
 };
 

@@ -43,7 +43,11 @@ Error runOnce(std::unique_ptr<Module> module, const Program &program, const cpu:
               ArrayRef<const void *> inputs, ArrayRef<void *> outputs) {
   assert(inputs.size() == program.entries.front().inputs.size());
   assert(outputs.size() == program.entries.front().outputs.size());
-  Expected<std::unique_ptr<MemoryBuffer>> object = compileObject(*module, program, target);
+  // Weights lie at any alignment in a model's file. Kernels accept that; the C interface would not.
+  Program unaligned = program;
+  for (TensorInfo &input : unaligned.entries.front().inputs)
+    input.element = ElementKind::U8;
+  Expected<std::unique_ptr<MemoryBuffer>> object = compileObject(*module, unaligned, target);
   if (!object)
     return object.takeError();
 

@@ -16,8 +16,6 @@ struct Target {
   int vectorBits = 128;
   int vectorRegisters = 16;
   bool hasFma = false;
-  /// Whether a multiply-add can take one lane of a register as its factor, as on NEON.
-  bool multipliesByLane = false;
   /// The smallest caches among processors with these instructions, so that equal options give
   /// equal code on any machine.
   int64_t l1Bytes = 32 << 10;

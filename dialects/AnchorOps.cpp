@@ -1,0 +1,145 @@
+#include "dialects/Ops.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+Type numericElement(ValueRange operands) {
+  Type element = commonElement(operands);
+  if (element.isInteger(1))
+    throw ShapeError("the operands must be numbers, not booleans");
+  return element;
+}
+
+Shape productShape(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs, Conditions &conditions) {
+  if (lhs.size() < 2 || lhs.size() != rhs.size())
+    throw ShapeError("cannot multiply {0} by {1}: both need one rank, 2 or more", toString(lhs),
+                     toString(rhs));
+  conditions.requireEqual(lhs.back(), rhs[rhs.size() - 2],
+                          "the inner extents of " + toString(lhs) + " times " + toString(rhs));
+  Shape shape = conditions.broadcast(lhs.drop_back(2), rhs.drop_back(2));
+  shape.append({lhs[lhs.size() - 2], rhs.back()});
+  return shape;
+}
+
+RankedTensorType rowsOf(Value input) {
+  if (rankOf(input) == 0)
+    throw ShapeError("a scalar has no axis to normalise");
+  return cast<RankedTensorType>(input.getType());
+}
+
+int64_t planesOf(uint64_t tile) {
+  if (tile != 2 && tile != 4)
+    throw ShapeError("the tile must be 2 or 4, not {0}", tile);
+  return static_cast<int64_t>((tile + 2) * (tile + 2));
+}
+
+} // namespace
+
+RankedTensorType MatMulOp::inferType(Conditions &conditions) {
+  return tensorType(productShape(shapeOf(getLhs()), shapeOf(getRhs()), conditions),
+                    numericElement(getOperands()));
+}
+
+Window ConvOp::window() {
+  return {llvm::to_vector(getFilter().getType().getShape().drop_back(2)),
+          llvm::to_vector(getStrides()), llvm::to_vector(getDilations()), Shape(getLow()),
+          Shape(getHigh())};
+}
+
+RankedTensorType ConvOp::inferType(Conditions &conditions) {
+  RankedTensorType filter = getFilter().getType();
+  if (!filter.hasStaticShape() || filter.getRank() < 3)
+    throw ShapeError("the filter needs a fixed shape of rank 3 or more, not {0}",
+                     toString(shapeOf(filter)));
+  Shape input = shapeOf(getInput());
+  Shape shape = window().positions(input, conditions);
+  auto groups = static_cast<int64_t>(getGroups());
+  int64_t outputs = filter.getShape().back();
+  if (groups < 1 || outputs % groups != 0)
+    throw ShapeError("{0} output channels cannot form {1} groups", outputs, groups);
+  conditions.requireEqual(input.back(), Extent(filter.getDimSize(filter.getRank() - 2)) * groups,
+                          "the channels of the input and of the filter");
+  shape.insert(shape.begin(), input.front());
+  shape.push_back(outputs);
+  return tensorType(shape, numericElement(getOperands()));
+}
+
+Window PoolOp::window() {
+  return {llvm::to_vector(getTaps()), llvm::to_vector(getStrides()),
+          llvm::to_vector(getDilations()), Shape(getLow()), Shape(getHigh())};
+}
+
+RankedTensorType PoolOp::inferType(Conditions &conditions) {
+  Shape shape = shapeOf(getInput());
+  llvm::copy(window().positions(shape, conditions), shape.begin() + 1);
+  return tensorType(shape, numericElement(getInput()));
+}
+
+RankedTensorType ReduceOp::inferType(Conditions &) {
+  Shape shape = shapeOf(getInput());
+  int64_t previous = -1;
+  for (int64_t axis : getAxes()) {
+    if (axis <= previous || std::cmp_greater_equal(axis, shape.size()))
+      throw ShapeError("axis {0} is repeated, out of order or not among the input's {1}", axis,
+                       shape.size());
+    shape[axis] = 1;
+    previous = axis;
+  }
+  bool picks = getKind() == ReduceKind::Min || getKind() == ReduceKind::Max;
+  return tensorType(shape, picks ? elementOf(getInput()) : numericElement(getInput()));
+}
+
+RankedTensorType SoftmaxOp::inferType(Conditions &) { return rowsOf(getInput()); }
+RankedTensorType LayerNormOp::inferType(Conditions &) { return rowsOf(getInput()); }
+
+RankedTensorType AttentionOp::inferType(Conditions &conditions) {
+  Shape scores = productShape(shapeOf(getQuery()), shapeOf(getKey()), conditions);
+  Shape shape = productShape(scores, shapeOf(getValue()), conditions);
+  llvm::copy(ArrayRef(shape).drop_back(2), scores.begin());
+  for (Value modifier : {Value(getBias()), Value(getKeep())})
+    if (modifier)
+      conditions.requireBroadcasts(shapeOf(modifier), scores);
+  return tensorType(shape, commonElement(getOperands().drop_back(getKeep() ? 1 : 0)));
+}
+
+RankedTensorType PackedMatMulOp::inferType(Conditions &conditions) {
+  Shape lhs = shapeOf(getLhs());
+  Shape panels = shapeOf(getPanels());
+  if (panels.size() < 3 || panels.back() != panelWidth || getDepthRank() == 0 ||
+      lhs.size() < panels.size() - 3 + getDepthRank() || getType().getRank() == 0)
+    throw ShapeError("cannot multiply {0} by the panels {1}", toString(lhs), toString(panels));
+  size_t batchRank = panels.size() - 3;
+  Extent columns = shapeOf(getType()).back();
+  conditions.requireEqual(product(ArrayRef(lhs).take_back(getDepthRank())), panels[batchRank + 1],
+                          "the depths");
+  conditions.requireAtMost(columns, panels[batchRank] * panelWidth, "the panels must hold N");
+  Shape shape = conditions.broadcast(ArrayRef(lhs).take_front(batchRank),
+                                     ArrayRef(panels).take_front(batchRank));
+  llvm::append_range(shape, ArrayRef(lhs).drop_front(batchRank).drop_back(getDepthRank()));
+  shape.push_back(columns);
+  return tensorType(shape, numericElement(getOperands()));
+}
+
+RankedTensorType WinogradInputOp::inferType(Conditions &) {
+  Shape input = shapeOf(getInput());
+  Shape shape = shapeOf(getType());
+  if (shape.size() != 5 || getLow().size() != 2)
+    throw ShapeError("the result must have rank 5, and `low` two extents");
+  return tensorType({input[0], shape[1], shape[2], planesOf(getTile()), input[3]},
+                    elementOf(getInput()));
+}
+
+RankedTensorType WinogradOutputOp::inferType(Conditions &conditions) {
+  Shape input = shapeOf(getInput());
+  Shape shape = shapeOf(getType());
+  if (input.size() != 5 || shape.size() != 4 || input[3] != planesOf(getTile()))
+    throw ShapeError("{0} does not hold transformed tiles", toString(input));
+  for (int axis : {1, 2})
+    conditions.requireEqual(ceilDiv(shape[axis], static_cast<int64_t>(getTile())), input[axis],
+                            "the tiles needed and given");
+  return tensorType({input[0], shape[1], shape[2], input[4]}, elementOf(getInput()));
+}
+
+} // namespace ingot

@@ -1,0 +1,100 @@
+include "dialects/Base.td"
+
+class Ingot_AnchorOp<string mnemonic, string syntax = "operands", list<Trait> traits = []>
+    : Ingot_TensorOp<mnemonic, syntax, traits # [Ingot_Anchor]>;
+
+def Ingot_MatMulOp : Ingot_AnchorOp<"matmul"> {
+  let summary = "`[batch..., M, K]` times `[batch..., K, N]`";
+  let description = [{
+    - (C1) The operands have one element type and one rank, 2 or more, and their batches broadcast.
+    - (C2) They agree on K.
+  }];
+  let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$rhs);
+}
+
+def Ingot_ConvOp : Ingot_AnchorOp<"conv"> {
+  let summary = "Convolves `[N, spatial..., C]` with `[taps..., C / groups, O]`, channels last";
+  let description = [{
+    The input is padded with `low` and `high` zeros on each spatial axis.
+
+    - (C1) The filter's shape is static, and `groups` divides both C and O.
+    - (C2) The window fits in the padded input.
+  }];
+  let arguments = (ins AnyRankedTensor:$input, AnyRankedTensor:$filter, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, Ingot_ExtentsAttr:$low, Ingot_ExtentsAttr:$high,
+                       I64Attr:$groups);
+  let extraClassDeclaration = [{ ::ingot::Window window(); }];
+}
+
+def Ingot_PoolOp : Ingot_AnchorOp<"pool", "$kind $input"> {
+  let summary = "Reduces each window of `[N, spatial..., C]`; padding takes no part";
+  let arguments = (ins Ingot_PoolKind:$kind, AnyRankedTensor:$input, DenseI64ArrayAttr:$taps,
+                       DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                       Ingot_ExtentsAttr:$low, Ingot_ExtentsAttr:$high);
+  let extraClassDeclaration = [{ ::ingot::Window window(); }];
+}
+
+def Ingot_ReduceOp : Ingot_AnchorOp<"reduce", "$kind $input $axes"> {
+  let summary = "Reduces `axes` to extent 1";
+  let description = [{
+    `min` and `max` pass NaN on. Over no elements the result is the operation's identity.
+
+    - (C1) `axes` are distinct axes of the input, in rising order.
+  }];
+  let arguments = (ins Ingot_ReduceKind:$kind, AnyRankedTensor:$input, DenseI64ArrayAttr:$axes);
+}
+
+def Ingot_SoftmaxOp : Ingot_AnchorOp<"softmax"> {
+  let summary = "Softmax, or its logarithm, over the last axis";
+  let arguments = (ins RankedTensorOf<[AnyFloat]>:$input, UnitAttr:$log);
+}
+
+def Ingot_LayerNormOp : Ingot_AnchorOp<"layer_norm"> {
+  let summary = "`(input - mean) / sqrt(variance + epsilon)` over the last axis";
+  let description = [{ Scale and bias are ordinary ops after it. }];
+  let arguments = (ins RankedTensorOf<[AnyFloat]>:$input, F64Attr:$epsilon);
+}
+
+def Ingot_AttentionOp : Ingot_AnchorOp<"attention",
+    "$query `,` $key `,` $value (`bias` $bias^)? (`keep` $keep^)?", [AttrSizedOperandSegments]> {
+  let summary = "`matmul(softmax(select(keep, matmul(query, key) * scale + bias, fill)), value)`";
+  let description = [{
+    The shapes are `[batch..., M, D]`, `[batch..., D, N]` and `[batch..., N, E]`. With `zero_nan`,
+    probabilities that are NaN, as in a row that is wholly masked, count as 0.
+
+    - (C1) All operands have one rank, and their batches broadcast.
+    - (C2) `bias` and `keep` broadcast to the scores, `[batch..., M, N]`.
+  }];
+  let arguments = (ins RankedTensorOf<[AnyFloat]>:$query, AnyRankedTensor:$key,
+                       AnyRankedTensor:$value, Optional<AnyRankedTensor>:$bias,
+                       Optional<RankedTensorOf<[I1]>>:$keep, F64Attr:$scale,
+                       DefaultValuedAttr<F64Attr, "0.0">:$fill, UnitAttr:$zero_nan);
+}
+
+def Ingot_PackedMatMulOp : Ingot_AnchorOp<"packed_matmul"> {
+  let summary = "A product whose right side is packed into panels of 16 columns";
+  let description = [{
+    `lhs` is `[batch..., rows..., depth...]`, with `depth_rank` axes that are summed over. `panels`
+    is `[batch..., ceil(N / 16), K, 16]`, where K runs over those axes in row-major order. The result
+    is `[batch..., rows..., N]`.
+  }];
+  let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$panels, I64Attr:$depth_rank);
+}
+
+def Ingot_WinogradInputOp : Ingot_AnchorOp<"winograd_input"> {
+  let summary = "The input transform of Winograd's F(`tile`, 3), in both directions";
+  let description = [{
+    Takes `[N, H, W, C]` to `[N, tile rows, tile columns, (tile + 2)^2, C]`. The first tile starts
+    `low` before the input, and all that lies outside the input is zero.
+  }];
+  let arguments = (ins 4DTensorOf<[F32]>:$input, I64Attr:$tile, Ingot_ExtentsAttr:$low);
+}
+
+def Ingot_WinogradOutputOp : Ingot_AnchorOp<"winograd_output"> {
+  let summary = "The output transform that follows `winograd_input` and a product";
+  let description = [{
+    Takes `[N, tile rows, tile columns, (tile + 2)^2, O]` to `[N, H, W, O]`, dropping what the last
+    tiles hold beyond H and W.
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$input, I64Attr:$tile);
+}

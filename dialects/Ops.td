@@ -1,0 +1,5 @@
+include "dialects/ProgramOps.td"
+include "dialects/ElementwiseOps.td"
+include "dialects/IndexingOps.td"
+include "dialects/AnchorOps.td"
+include "dialects/GroupOps.td"

@@ -1,0 +1,128 @@
+#include "dialects/Ops.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+GlobalOp findGlobal(Operation *user, FlatSymbolRefAttr symbol, Type type,
+                    SymbolTableCollection &symbols) {
+  auto global = symbols.lookupNearestSymbolFrom<GlobalOp>(user, symbol);
+  if (!global) {
+    user->emitOpError() << symbol << " is not a parameter";
+    return {};
+  }
+  if (global.getType() != type) {
+    user->emitOpError() << symbol << " is " << global.getType() << ", not " << type;
+    return {};
+  }
+  return global;
+}
+
+/// Values may change their extents on the way through a branch or a loop, but nothing else.
+LogicalResult verifyCarried(Operation *op, TypeRange from, const char *what) {
+  if (from.size() != op->getNumResults())
+    return op->emitOpError() << "has " << op->getNumResults() << " results but " << from.size()
+                             << " " << what;
+  for (auto [type, result] : llvm::zip(from, op->getResults())) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || tensor.getRank() != rankOf(result) ||
+        tensor.getElementType() != elementOf(result))
+      return op->emitOpError() << "has " << type << " among its " << what << " for the result "
+                               << result.getType();
+  }
+  return success();
+}
+
+YieldOp yieldOf(Operation *op, Region &region) {
+  Block &block = region.front();
+  auto yield = block.empty() ? YieldOp() : dyn_cast<YieldOp>(block.back());
+  if (!yield)
+    op->emitOpError("has a region that does not end in ingot.yield");
+  return yield;
+}
+
+} // namespace
+
+LogicalResult GlobalOp::verify() {
+  if (!getType().hasStaticShape() || !getType().getElementType().isIntOrFloat())
+    return emitOpError("must be a tensor of numbers with a static shape");
+  if (BytesAttr initial = getInitialAttr(); initial && bytesOf(getType()) != initial.getLength())
+    return emitOpError() << "takes " << bytesOf(getType()).str()
+                         << " bytes, but its initial value has " << initial.getLength();
+  return success();
+}
+
+LogicalResult ParameterOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  GlobalOp global = findGlobal(*this, getSymbolAttr(), getType(), symbols);
+  if (!global)
+    return failure();
+  if (getIsMutable() != (global.getKind() == ParameterKind::Mutable))
+    return emitOpError("must say `mutable` exactly if its parameter is");
+  return success();
+}
+
+void ParameterOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getIsMutable())
+    effects.emplace_back(MemoryEffects::Read::get(), getSymbolAttr());
+}
+
+LogicalResult SetParameterOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  GlobalOp global = findGlobal(*this, getSymbolAttr(), getValue().getType(), symbols);
+  if (!global)
+    return failure();
+  auto function = (*this)->getParentOfType<func::FuncOp>();
+  if (global.getKind() != ParameterKind::Mutable && (!function || function.isPublic()))
+    return emitOpError() << "writes " << getSymbolAttr() << ", which is not mutable";
+  return success();
+}
+
+OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
+
+LogicalResult IfOp::verify() {
+  for (Region &region : getOperation()->getRegions()) {
+    YieldOp yield = yieldOf(*this, region);
+    if (!yield || failed(verifyCarried(*this, yield.getOperandTypes(), "yielded values")))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult WhileOp::verify() {
+  YieldOp yield = yieldOf(*this, getRegion());
+  if (!yield)
+    return failure();
+  TypeRange yielded = yield.getOperandTypes();
+  if (yielded.empty() || yielded.front() != getCondition().getType())
+    return emitOpError("must yield the next condition first");
+  return failure(failed(verifyCarried(*this, getInitial().getTypes(), "initial values")) ||
+                 failed(verifyCarried(*this, getBody()->getArgumentTypes(), "arguments")) ||
+                 failed(verifyCarried(*this, yielded.drop_front(), "yielded values")));
+}
+
+MapOp GroupOp::epilogue() {
+  return getBody()->getTerminator()->getOperand(0).getDefiningOp<MapOp>();
+}
+
+Operation *GroupOp::anchor() {
+  Value source = epilogue().getSource();
+  return source ? source.getDefiningOp() : nullptr;
+}
+
+LogicalResult GroupOp::verify() {
+  YieldOp yield = yieldOf(*this, getRegion());
+  if (!yield)
+    return failure();
+  if (yield.getNumOperands() != 1 || !epilogue())
+    return emitOpError("must yield one map");
+  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()))
+    return emitOpError("must take its inputs as arguments");
+  if (!epilogue().getSource())
+    return success();
+  if (!anchor() || !anchor()->hasTrait<Anchor>() ||
+      !llvm::all_of(anchor()->getOperands(), [](Value v) { return v.getDefiningOp<MapOp>(); }))
+    return emitOpError("needs an anchor whose operands are maps");
+  return success();
+}
+
+} // namespace ingot

@@ -1,0 +1,189 @@
+#include "lowering/FusionPlan.h"
+
+#include "lowering/IndexMaps.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+/// Bounds the size of a kernel, and the recursion that builds it.
+constexpr unsigned longestFusedChain = 48;
+
+bool isFusible(Operation *op) { return op->hasTrait<Elementwise>() || op->hasTrait<Indexing>(); }
+
+/// Whether reading `op` costs no more than reading its result from memory would.
+bool isFreeToRepeat(Operation *op) { return isView(op) || isa<IotaOp, ExtentsOp>(op); }
+
+/// Where the anchor's element lies in `op`'s result, if `op` can run on it there and then.
+std::optional<Shape> placeIn(Operation *op, const Epilogue &epilogue) {
+  Shape shape = shapeOf(op->getResult(0));
+  if (op->hasTrait<Elementwise>()) {
+    std::optional<Shape> place;
+    for (Value operand : op->getOperands()) {
+      auto found = epilogue.places.find(operand);
+      if (found == epilogue.places.end())
+        continue;
+      if (shapeOf(operand) != shape || (place && *place != found->second))
+        return std::nullopt;
+      place = found->second;
+    }
+    return place;
+  }
+  Value input = op->getOperand(0);
+  Shape place = epilogue.places.lookup(input);
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    place = applyPermutation(ArrayRef(place), transpose.getPerm());
+  else if (isa<ReshapeOp>(op))
+    place = reshapeIndices(place, shapeOf(input), shape);
+  else
+    return std::nullopt;
+  return epilogue.keepsVectors(linearize(place, shape)) ? std::optional(place) : std::nullopt;
+}
+
+} // namespace
+
+bool Epilogue::keepsVectors(const Extent &offset) const {
+  Shape shape = shapeOf(anchor->getResult(0));
+  std::optional<size_t> axis = vectorAxis(shape);
+  if (!axis)
+    return true;
+  Extent lane = Extent::index(shape.size(), panelWidth);
+  Extent along = Extent::index(shape.size() + 1) * panelWidth + lane;
+  return offset.substitute(Extent::index(*axis), along).strideOf(lane) == Extent(1);
+}
+
+FusionPlan::FusionPlan(Block &block) : block(block) {
+  // Where two anchors meet, as at a residual, the later one takes the ops that join them.
+  for (Operation &op : llvm::reverse(block))
+    if (op.hasTrait<Anchor>())
+      growEpilogue(&op);
+  for (Operation &op : llvm::reverse(block)) {
+    if (auto product = dyn_cast<PackedMatMulOp>(op))
+      planProductInput(product);
+    else if (isFusible(&op) && !claimed.contains(&op))
+      place(&op);
+  }
+}
+
+const Epilogue *FusionPlan::epilogueEndingIn(Operation *op) const {
+  auto found = epilogues.find(op);
+  return found == epilogues.end() ? nullptr : &found->second;
+}
+
+void FusionPlan::growEpilogue(Operation *anchor) {
+  Epilogue epilogue;
+  epilogue.anchor = anchor;
+  epilogue.places[anchor->getResult(0)] = indicesOf(shapeOf(anchor->getResult(0)));
+  SmallVector<Operation *> waiting(anchor->getUsers());
+  size_t closed = 0;
+  while (!waiting.empty() && epilogue.ops.size() < longestFusedChain &&
+         llvm::all_of(waiting, [&](Operation *user) { return user->getBlock() == &block; })) {
+    // Taking users in program order means that no other operand can depend on the anchor.
+    Operation *next = *llvm::min_element(
+        waiting, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+    std::optional<Shape> place;
+    if (isFusible(next) && !claimed.contains(next))
+      place = placeIn(next, epilogue);
+    if (!place)
+      break;
+    epilogue.ops.push_back(next);
+    epilogue.places[next->getResult(0)] = *place;
+    llvm::erase(waiting, next);
+    if (waiting.empty())
+      closed = epilogue.ops.size();
+    llvm::append_range(waiting, next->getUsers());
+  }
+  for (Operation *left : ArrayRef(epilogue.ops).drop_front(closed))
+    epilogue.places.erase(left->getResult(0));
+  epilogue.ops.truncate(closed);
+  Operation *last = epilogue.last();
+  for (Operation *op : epilogue.ops)
+    claimed[op] = last;
+  epilogues[last] = std::move(epilogue);
+}
+
+/// The tile steps through its left side by constant strides, so it reads through as many views as
+/// leave it that.
+void FusionPlan::planProductInput(PackedMatMulOp product) {
+  Value source = product.getLhs();
+  Shape start = indicesOf(shapeOf(source));
+  ArrayRef<Extent> depth = ArrayRef(start).take_back(product.getDepthRank());
+  Shape indices = start;
+  unsigned count = 0;
+  Operation *view = source.getDefiningOp();
+  for (unsigned passed = 1; passed <= longestFusedChain && isView(view) &&
+                            view->getBlock() == &block && !claimed.contains(view);
+       ++passed) {
+    indices = sourceIndices(view, indices);
+    Value input = view->getOperand(0);
+    Extent offset = linearize(indices, shapeOf(input));
+    if (llvm::all_of(depth, [&](const Extent &k) { return offset.strideOf(k).has_value(); }))
+      std::tie(count, source) = std::pair(passed, input);
+    view = input.getDefiningOp();
+  }
+  viewCounts[product] = count;
+  Operation *producer = source.getDefiningOp();
+  if (producer && producer->getBlock() == &block && isFusible(producer) &&
+      !claimed.contains(producer))
+    stored.insert(producer);
+}
+
+bool FusionPlan::readsNothing(OpOperand &use) const {
+  Operation *user = use.getOwner();
+  if (user->getBlock() != &block)
+    return false;
+  if (isa<PackedMatMulOp>(user))
+    return use.getOperandNumber() == 0;
+  return isFusible(user) && !claimed.contains(user) && !isStored(user) && !isInlined(user);
+}
+
+std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) const {
+  Operation *user = use.getOwner();
+  if (user->getBlock() != &block)
+    return std::nullopt;
+  if (isa<AttentionOp>(user)) // Heads share the masks, which follow query, key and value.
+    return Access{.path = &use, .repeats = use.getOperandNumber() > 2};
+  if (isa<ReduceOp, SoftmaxOp, LayerNormOp, ConcatOp>(user))
+    return Access{.path = &use};
+  if (!isFusible(user) || (isa<GatherOp>(user) && use.getOperandNumber() == 0))
+    return std::nullopt;
+
+  Operation *root = claimed.lookup(user);
+  Access access = isInlined(user) ? inlined.lookup(user) : Access{.path = root ? root : user};
+  ++access.depth;
+  if (!user->hasTrait<Elementwise>() && access.path)
+    access.path = &use;
+  if (!isa<ReshapeOp, TransposeOp, SliceOp>(user) &&
+      !(isa<PadOp>(user) && use.getOperandNumber() == 0))
+    access.repeats |= shapeOf(use.get()) != shapeOf(user->getResult(0));
+  return access;
+}
+
+void FusionPlan::place(Operation *op) {
+  std::optional<Access> merged;
+  bool needsMemory = isStored(op);
+  for (OpOperand &use : op->getUses()) {
+    if (readsNothing(use))
+      continue;
+    std::optional<Access> access = accessThrough(use);
+    if (!access)
+      needsMemory = true;
+    else if (!merged)
+      merged = access;
+    else
+      merged = Access{merged->path == access->path ? access->path : nullptr,
+                      merged->repeats || access->repeats, std::max(merged->depth, access->depth)};
+  }
+  if (!merged && !needsMemory)
+    return;
+  if (needsMemory || isa<ConcatOp>(op) || merged->depth > longestFusedChain ||
+      (!isFreeToRepeat(op) && (!merged->path || merged->repeats)))
+    stored.insert(op);
+  else
+    inlined[op] = *merged;
+}
+
+} // namespace ingot

@@ -1,0 +1,55 @@
+// Builds a function that returns a status, and calls the runtime's services.
+#pragma once
+
+#include "lowering/Emitter.h"
+#include "lowering/Program.h"
+
+namespace ingot {
+
+/// Control flow here is plain blocks, since any step may end the call.
+class HostEmitter : public Emitter {
+public:
+  /// Adds a function of `pointers` pointers: first the instance, then the values of `dimensions`.
+  HostEmitter(mlir::ModuleOp module, const llvm::Twine &name, unsigned pointers,
+              llvm::ArrayRef<DimensionInfo> dimensions);
+
+  Value argument(unsigned number) { return function.getArgument(number); }
+  /// Calls a service of the runtime for this instance. `result` is null if it returns nothing.
+  Value callService(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
+  Value int32(int64_t value);
+  Value constantBytes(llvm::StringRef bytes);
+  /// Stack memory that holds `values` in 8-byte slots.
+  Value slots(mlir::ValueRange values);
+  Value allocateSlots(size_t count);
+  void copy(Value to, Value from, const Extent &bytes);
+
+  mlir::Block *addBlock(mlir::TypeRange arguments = {});
+  /// Returns what `status` builds if `condition` holds, and goes on if not.
+  void returnIf(Value condition, llvm::function_ref<Value()> status);
+  /// The message names the nodes at `loc`, and gives the values of the dimensions in `shown`.
+  void failIf(Value condition, int status, mlir::Location loc, llvm::StringRef message,
+              llvm::ArrayRef<Extent> shown = {});
+  void require(const Extent &zero, mlir::Location loc, llvm::StringRef message);
+  void returnSuccess();
+
+  /// Where each slot of the arena starts, and then where the last one ends.
+  Values layOutArena(llvm::ArrayRef<Shape> slots);
+  Value largestOf(llvm::ArrayRef<Extent> sizes);
+
+  /// From now on, notes any arithmetic on extents that overflows.
+  void watchForOverflow();
+  Value overflowed() { return overflow; }
+
+private:
+  Value add(Value a, Value b) override;
+  Value multiply(Value a, Value b) override;
+  template <typename Op>
+  Value checked(Value a, Value b);
+
+  mlir::ModuleOp module;
+  mlir::LLVM::LLVMFuncOp function;
+  Value overflow;
+  unsigned constants = 0;
+};
+
+} // namespace ingot

@@ -1,0 +1,154 @@
+#include "lowering/MemoryPlan.h"
+
+#include <queue>
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+/// The tensor that `op`'s result shares its memory with, if any.
+Value sharedWith(Operation *op) {
+  if (auto view = dyn_cast<ViewOp>(op))
+    return view.getInput();
+  auto group = dyn_cast<GroupOp>(op);
+  return group ? group.getInto() : Value();
+}
+
+bool needsMemory(Operation *op) {
+  auto parameter = dyn_cast<ParameterOp>(op);
+  return isa<GroupOp, IfOp>(op) || (parameter && parameter.getIsMutable());
+}
+
+} // namespace
+
+bool usesOnly(ArrayRef<Extent> extents, const llvm::StringSet<> &dimensions) {
+  bool only = true;
+  for (const Extent &extent : extents)
+    extent.walk([&](const Atom &atom) {
+      only &= atom.kind != Atom::Dimension || dimensions.contains(atom.name);
+    });
+  return only;
+}
+
+MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
+                       const Tuning &tuning, unsigned &growables) {
+  findLifetimes(entry);
+  placeOutputs(entry, dimensions);
+  for (Value tensor : lifetimes.keys())
+    if (!storage.contains(tensor) && !usesOnly(shapeOf(tensor), dimensions))
+      storage[tensor] = {Storage::Growable, growables++};
+  assignSlots(tuning);
+}
+
+void MemoryPlan::findLifetimes(func::FuncOp entry) {
+  llvm::DenseMap<Operation *, Lifetime> spans;
+  SmallVector<Operation *> ops;
+  entry.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    auto now = static_cast<unsigned>(ops.size());
+    ops.push_back(op);
+    spans[op].first = now;
+    for (Operation *around = op; around != entry->getParentOp(); around = around->getParentOp())
+      spans[around].last = now;
+    return isa<GroupOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+
+  for (Operation *op : ops) {
+    // A use inside a loop or branch lasts as long as that does.
+    for (Value operand : op->getOperands())
+      if (auto *found = lifetimes.find(owners.lookup(operand)); found != lifetimes.end()) {
+        Operation *user = found->first.getParentBlock()->findAncestorOpInBlock(*op);
+        found->second.last = std::max(found->second.last, spans[user].last);
+      }
+    if (Value shared = sharedWith(op)) {
+      Value owner = owners.lookup(shared);
+      owners[op->getResult(0)] = owner;
+    } else if (needsMemory(op)) {
+      for (Value result : op->getResults()) {
+        owners[result] = result;
+        lifetimes[result] = spans[op];
+      }
+    }
+  }
+}
+
+void MemoryPlan::placeOutputs(func::FuncOp entry, const llvm::StringSet<> &dimensions) {
+  for (OpOperand &output : entry.front().getTerminator()->getOpOperands()) {
+    Value owner = owners.lookup(output.get());
+    if (owner && !storage.contains(owner) && usesOnly(shapeOf(output.get()), dimensions) &&
+        bytesOf(owner.getType()) == bytesOf(output.get().getType())) {
+      storage[owner] = {Storage::Output, output.getOperandNumber()};
+      direct.insert(output.getOperandNumber());
+    }
+  }
+}
+
+Value MemoryPlan::findOverwritable(Value tensor) const {
+  auto group = tensor.getDefiningOp<GroupOp>();
+  if (!group)
+    return {};
+  Shape shape = shapeOf(tensor);
+  for (auto [input, argument] : llvm::zip(group.getInputs(), group.getBody()->getArguments())) {
+    Value owner = owners.lookup(input);
+    auto sharesOwner = [&](Value other) { return owners.lookup(other) == owner; };
+    auto readsWhereItWrites = [&](Operation *user) {
+      auto load = cast<LoadOp>(user);
+      return load->getParentOp() == group.epilogue() && load.getOffset() == group.getStore() &&
+             !load.getShift();
+    };
+    if (owner && storage.at(owner).kind == Storage::Slot &&
+        owner.getParentBlock() == tensor.getParentBlock() &&
+        lifetimes.lookup(owner).last == lifetimes.lookup(tensor).first &&
+        bytesOf(owner.getType()) == bytesOf(input.getType()) &&
+        bytesOf(input.getType()) == bytesOf(tensor.getType()) &&
+        bytesPerElement(elementOf(input)) == bytesPerElement(elementOf(tensor)) &&
+        llvm::count_if(group.getInputs(), sharesOwner) == 1 &&
+        llvm::all_of(argument.getUsers(), readsWhereItWrites))
+      return owner;
+  }
+  return {};
+}
+
+void MemoryPlan::assignSlots(const Tuning &tuning) {
+  struct Slot {
+    int64_t typicalBytes = 0;
+    unsigned busyUntil = 0;
+  };
+  SmallVector<Slot> state;
+  using Release = std::pair<unsigned, unsigned>;
+  std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
+  // Free slots by their size; among equals the last one freed is likeliest to be in cache.
+  std::multimap<int64_t, unsigned> free;
+
+  for (auto [tensor, lifetime] : lifetimes) {
+    if (storage.contains(tensor))
+      continue;
+    for (; !releases.empty() && releases.top().first < lifetime.first; releases.pop())
+      if (auto [time, slot] = releases.top(); state[slot].busyUntil == time)
+        free.emplace_hint(free.lower_bound(state[slot].typicalBytes), state[slot].typicalBytes,
+                          slot);
+
+    Extent bytes = bytesOf(tensor.getType());
+    int64_t typical = tuning.typical(bytes);
+    unsigned slot = state.size();
+    Value overwritten = findOverwritable(tensor);
+    if (overwritten) {
+      slot = storage.at(overwritten).number;
+    } else if (!free.empty()) {
+      auto chosen = free.lower_bound(std::min(typical, free.rbegin()->first));
+      slot = chosen->second;
+      free.erase(chosen);
+    } else {
+      state.emplace_back();
+      slotSizes.emplace_back();
+    }
+    if (!overwritten || lifetime.last != state[slot].busyUntil)
+      releases.emplace(lifetime.last, slot);
+    state[slot] = {std::max(state[slot].typicalBytes, typical), lifetime.last};
+    if (!llvm::is_contained(slotSizes[slot], bytes))
+      slotSizes[slot].push_back(bytes);
+    storage[tensor] = {Storage::Slot, slot};
+  }
+}
+
+} // namespace ingot

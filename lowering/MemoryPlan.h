@@ -1,0 +1,63 @@
+// Decides where each tensor of an entry lives.
+#pragma once
+
+#include "dialects/Ops.h"
+#include "lowering/Tuning.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace ingot {
+
+struct Storage {
+  enum Kind : uint8_t {
+    /// A slot of the arena, which other tensors use before and after.
+    Slot,
+    /// The caller's memory for a result.
+    Output,
+    /// A buffer of its own, since its size depends on data.
+    Growable
+  };
+  Kind kind = Slot;
+  unsigned number = 0;
+};
+
+/// Whether `extents` mention no dimension beyond `dimensions`.
+bool usesOnly(llvm::ArrayRef<Extent> extents, const llvm::StringSet<> &dimensions);
+
+class MemoryPlan {
+public:
+  /// `dimensions` are those that the caller gives. Growable buffers are numbered from `growables`
+  /// on, which is left at the next free number.
+  MemoryPlan(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions, const Tuning &tuning,
+             unsigned &growables);
+
+  /// For the result of a group that has no `into`, an `if`, or the read of a mutable parameter.
+  [[nodiscard]] Storage storageOf(mlir::Value tensor) const { return storage.at(tensor); }
+  /// Whether result `number` is computed in the caller's memory, and needs no copy.
+  [[nodiscard]] bool writesOutput(unsigned number) const { return direct.contains(number); }
+  /// For each slot, the sizes in bytes of the tensors that use it.
+  [[nodiscard]] llvm::ArrayRef<Shape> slots() const { return slotSizes; }
+
+private:
+  struct Lifetime {
+    unsigned first = 0;
+    unsigned last = 0;
+  };
+
+  void findLifetimes(mlir::func::FuncOp entry);
+  void placeOutputs(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
+  /// An operand whose memory the group that makes `tensor` can overwrite as it goes.
+  [[nodiscard]] mlir::Value findOverwritable(mlir::Value tensor) const;
+  void assignSlots(const Tuning &tuning);
+
+  /// The tensor whose memory a view or a part lies in.
+  llvm::DenseMap<mlir::Value, mlir::Value> owners;
+  /// Of each tensor that has memory of its own, in order of birth.
+  llvm::MapVector<mlir::Value, Lifetime> lifetimes;
+  llvm::DenseMap<mlir::Value, Storage> storage;
+  llvm::DenseSet<unsigned> direct;
+  llvm::SmallVector<Shape, 0> slotSizes;
+};
+
+} // namespace ingot

@@ -1,0 +1,37 @@
+// What the entries of one library share: kernels, weights and mutable parameters.
+#pragma once
+
+#include "lowering/Program.h"
+#include "lowering/cpu/Kernel.h"
+
+namespace ingot {
+
+class ProgramBuilder {
+public:
+  ProgramBuilder(mlir::ModuleOp source, mlir::ModuleOp lowered, const cpu::Target &target)
+      : lowered(lowered), symbols(source), target(target) {}
+
+  /// Where the kernels and the host code go.
+  mlir::ModuleOp lowered;
+  Program program;
+
+  /// Equal groups share one kernel.
+  mlir::FailureOr<cpu::Launch> kernelFor(GroupOp group, const Tuning &tuning);
+  /// Where a parameter that is not mutable lies in the weights. They are laid out in order of use.
+  mlir::FailureOr<int64_t> weightPosition(llvm::StringRef symbol);
+  int64_t mutableNumber(llvm::StringRef symbol);
+
+private:
+  int64_t place(BytesAttr bytes);
+
+  mlir::SymbolTable symbols;
+  const cpu::Target &target;
+  llvm::StringMap<cpu::Launch> kernels;
+  llvm::DenseMap<BytesAttr, int64_t> positions;
+  llvm::StringMap<int64_t> mutableNumbers;
+};
+
+/// Adds the `plan` and `run` functions of Program.h for one grouped function.
+mlir::LogicalResult lowerEntry(mlir::func::FuncOp entry, ProgramBuilder &builder);
+
+} // namespace ingot

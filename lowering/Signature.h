@@ -1,0 +1,19 @@
+// An entry as its caller sees it.
+#pragma once
+
+#include "dialects/Ops.h"
+#include "lowering/Program.h"
+
+namespace ingot {
+
+/// The entry's dimensions, inputs and outputs; or a diagnostic, if no caller could supply them or
+/// if it uses a dimension that nothing binds.
+mlir::FailureOr<EntryInfo> describeEntry(mlir::func::FuncOp entry);
+
+TensorInfo describeTensor(llvm::StringRef name, mlir::Type type,
+                          llvm::ArrayRef<DimensionInfo> dimensions);
+
+/// The model's nodes that an op came from.
+std::vector<std::string> sourceNodes(mlir::Location loc);
+
+} // namespace ingot

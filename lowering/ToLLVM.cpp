@@ -1,0 +1,67 @@
+// From kernels and host code to LLVM IR, by upstream conversions.
+#include "dialects/Ops.h"
+#include "lowering/Lowering.h"
+#include "lowering/cpu/VectorMath.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+using namespace mlir;
+
+namespace ingot {
+
+std::unique_ptr<llvm::Module> lowerToLLVM(ModuleOp module, const cpu::Target &target,
+                                          llvm::LLVMContext &llvmContext) {
+  cpu::expandMath(module, target);
+
+  MLIRContext *context = module.getContext();
+  context->loadDialect<cf::ControlFlowDialect, ub::UBDialect>();
+  LLVMTypeConverter types(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget legal(*context);
+  legal.addLegalOp<ModuleOp>();
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  if (failed(applyFullConversion(module, legal, std::move(patterns), config)))
+    return nullptr;
+
+  std::unique_ptr<llvm::Module> result = translateModuleToLLVMIR(module, llvmContext, "ingot");
+  if (result)
+    result->setTargetTriple(llvm::Triple(target.triple));
+  return result;
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<IngotDialect, arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect, ub::UBDialect,
+                  vector::VectorDialect>();
+  // Lowering runs outside a pass manager too, where nothing else would load these.
+  registry.addExtension(+[](MLIRContext *context, IngotDialect *) {
+    context->loadDialect<LLVM::LLVMDialect, scf::SCFDialect, vector::VectorDialect>();
+  });
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+} // namespace ingot

@@ -1,0 +1,279 @@
+// Covers a packed product with register tiles, in an order that suits the caches.
+#include "lowering/IndexMaps.h"
+#include "lowering/cpu/Schedules.h"
+#include "lowering/cpu/Tile.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+int64_t knob(const char *n, int64_t d) {
+  const char *s = getenv(n);
+  return s ? atoll(s) : d;
+}
+
+/// Tiles of one size that follow each other along the rows or the columns.
+struct Band {
+  int64_t size = 0;
+  Extent firstTile;
+  Extent tiles;
+  /// Where the first of them starts.
+  Extent start;
+  /// Whether only run time knows how much of the last is inside the product.
+  bool mayOverhang = false;
+};
+
+/// At most two sizes, to keep the code small.
+using Bands = std::array<Band, 2>;
+
+Extent tileCount(const Bands &bands) { return bands[1].firstTile + bands[1].tiles; }
+
+/// Spreads known rows evenly, so that no tile is too low to hide the latency of its sums.
+Bands splitRows(const Extent &rows, int64_t height) {
+  if (std::optional<int64_t> fixed = rows.constant()) {
+    int64_t tiles = llvm::divideCeil(*fixed, height);
+    int64_t low = *fixed / tiles;
+    int64_t tall = *fixed % tiles;
+    return {{{low + 1, 0, tall, 0}, {low, tall, tiles - tall, tall * (low + 1)}}};
+  }
+  Extent whole = floorDiv(rows, height);
+  int64_t low = (height + 1) / 2;
+  return {{{height, 0, whole, 0},
+           {low, whole, ceilDiv(rows - whole * height, low), whole * height, true}}};
+}
+
+Bands splitColumns(const Extent &columns, int64_t width) {
+  if (std::optional<int64_t> fixed = columns.constant()) {
+    int64_t whole = *fixed / width;
+    int64_t rest = *fixed % width;
+    return {{{width, 0, whole, 0}, {rest, whole, rest > 0 ? 1 : 0, whole * width}}};
+  }
+  return {{{width, 0, 0, 0}, {width, 0, ceilDiv(columns, width), 0, true}}};
+}
+
+/// One tile's stretch of the rows or the columns.
+struct Span {
+  Extent tile;
+  Extent start;
+  int64_t size = 0;
+  bool mayOverhang = false;
+};
+
+class Contraction {
+public:
+  Contraction(Kernel &k, PackedMatMulOp op)
+      : k(k), op(op), element(elementOf(op)), lanes(k.lanesOf(element)) {
+    Shape result = shapeOf(op.getType());
+    size_t batchRank = rankOf(op.getPanels()) - 3;
+    batchShape.assign(result.begin(), result.begin() + batchRank);
+    rowShape.assign(result.begin() + batchRank, result.end() - 1);
+    rows = product(rowShape);
+    columns = result.back();
+    depth = shapeOf(op.getPanels())[batchRank + 1];
+    tile = chooseTile(k, element, rows, columns);
+    rowBands = splitRows(rows, tile.rows);
+    columnBands = splitColumns(columns, tile.vectors * lanes);
+  }
+
+  void emit() {
+    k.launch.flops = product(batchShape) * rows * columns * depth * 2;
+    k.launch.description =
+        llvm::formatv("contraction {0}{1}, tile {2}x{3}",
+                      product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
+                      sizeText({rows, depth, columns}), tile.rows, tile.vectors * lanes);
+    spill = k.allocateScratch(tile.rows * tile.vectors * lanes, element);
+    int64_t weightBytes = k.typical(depth * columns) * bytesPerElement(element);
+    if (weightBytes <= knob("K_SMALL", k.target.l2Bytes / 2) &&
+        k.typical(rows) >= knob("K_ROWS", 256))
+      emitRowsOutermost();
+    else
+      emitColumnsOutermost();
+  }
+
+private:
+  /// Enough tiles for a task to be worth claiming, given the products in each.
+  static int64_t tilesPerTask(int64_t products) {
+    constexpr int64_t worthwhile = 1 << 17;
+    return llvm::divideCeil(worthwhile, products);
+  }
+
+  /// Tiles `first` to `end` - 1 of one axis.
+  struct Range {
+    Extent first;
+    Extent end;
+  };
+
+  std::pair<Range, Range> claimTask(int64_t rowTiles, int64_t columnTiles) {
+    Shape counts = batchShape;
+    counts.append(
+        {ceilDiv(tileCount(rowBands), rowTiles), ceilDiv(tileCount(columnBands), columnTiles)});
+    batch = k.splitIntoTasks(counts);
+    Extent column = batch.pop_back_val() * columnTiles;
+    Extent row = batch.pop_back_val() * rowTiles;
+    return {{row, row + rowTiles}, {column, column + columnTiles}};
+  }
+
+  void forEach(const Bands &bands, const Range &range, function_ref<void(const Span &)> body) {
+    for (const Band &band : bands) {
+      if (band.tiles == 0)
+        continue;
+      Extent first = k.let(maxOf(range.first - band.firstTile, 0));
+      Extent end = minOf(range.end - band.firstTile, band.tiles);
+      k.loop(end - first, [&](const Extent &step) {
+        Extent number = k.let(first + step, band.tiles);
+        body({band.firstTile + number, band.start + number * band.size, band.size,
+              band.mayOverhang});
+      });
+    }
+  }
+
+  /// All the weights stay in cache, and the activations stream through once.
+  void emitRowsOutermost() {
+    auto [rowRange, columnRange] = claimTask(tilesPerTask(tile.rows * k.typical(columns * depth)),
+                                             k.typical(tileCount(columnBands)));
+    forEach(rowBands, rowRange, [&](const Span &row) {
+      SmallVector<Buffer> starts = rowStarts(row);
+      forEach(columnBands, columnRange,
+              [&](const Span &column) { emitOne(row, column, starts, {}); });
+    });
+  }
+
+  /// A block of rows stays in cache, and the weights stream through, one tile's panels ahead.
+  void emitColumnsOutermost() {
+    int64_t tileBytes = tile.rows * k.typical(depth) * bytesPerElement(element);
+    int64_t rowTiles = k.typical(tileCount(rowBands));
+    int64_t fitting =
+        std::max(knob("K_BLOCK", k.target.l2Bytes / 2) / tileBytes, knob("K_MINT", 24));
+    int64_t block = rows.isConstant()
+                        ? llvm::divideCeil(rowTiles, llvm::divideCeil(rowTiles, fitting))
+                        : fitting;
+    rowTiles = std::min(rowTiles, block);
+    int64_t width = tile.vectors * lanes;
+    auto [rowRange, columnRange] =
+        claimTask(block, tilesPerTask(rowTiles * tile.rows * width * k.typical(depth)));
+
+    int64_t share = llvm::divideCeil(width * bytesPerElement(element), rowTiles);
+    forEach(columnBands, columnRange, [&](const Span &column) {
+      Buffer next = panelsAt(roundUp(column.start + column.size, panelWidth));
+      forEach(rowBands, rowRange, [&](const Span &row) {
+        Value start = k.advance(next.base, (row.tile - rowRange.first) * depth * share);
+        emitOne(row, column, rowStarts(row), {start, rowTiles > 1 && knob("K_PF", 1) ? share : 0});
+      });
+    });
+  }
+
+  Shape batchOf(Value operand) {
+    return broadcastIndices(batch, ArrayRef(shapeOf(operand)).take_front(batch.size()), batchShape);
+  }
+
+  std::pair<Buffer, Extent> locateLeft(const Extent &row, ArrayRef<Extent> along) {
+    Shape indices = batchOf(op.getLhs());
+    indices.append(delinearize(row, rowShape));
+    llvm::append_range(indices, along);
+    return k.locate(op.getLhs(), indices);
+  }
+
+  SmallVector<Buffer> rowStarts(const Span &span) {
+    SmallVector<Buffer> starts;
+    for (int64_t position : llvm::seq(span.size)) {
+      Extent row = span.start + position;
+      if (span.mayOverhang)
+        row = k.let(minOf(row, rows - 1));
+      auto [tensor, offset] = locateLeft(row, Shape(op.getDepthRank(), 0));
+      starts.push_back(k.advanced(tensor, offset));
+    }
+    return starts;
+  }
+
+  /// Neighbouring axes that are contiguous, as a row of taps and the channels are, become one.
+  SmallVector<DepthAxis> depthAxes() {
+    Shape extents(ArrayRef(shapeOf(op.getLhs())).take_back(op.getDepthRank()));
+    Shape along(extents.size(), 0);
+    Extent origin = locateLeft(0, along).second;
+    SmallVector<DepthAxis> axes;
+    for (auto [extent, index] : llvm::zip(extents, along)) {
+      if (extent == 1)
+        continue;
+      index = 1;
+      Extent stride = locateLeft(0, along).second - origin;
+      index = 0;
+      if (!axes.empty() && axes.back().stride == stride * extent)
+        axes.back() = {axes.back().extent * extent, stride};
+      else
+        axes.push_back({extent, stride});
+    }
+    if (axes.empty())
+      axes.push_back({1, 1});
+    return axes;
+  }
+
+  Buffer panelsAt(const Extent &column) {
+    Shape indices = batchOf(op.getPanels());
+    indices.append(3, 0);
+    auto [tensor, offset] = k.locate(op.getPanels(), indices);
+    return k.advanced(tensor, offset + panelOffset(column, depth));
+  }
+
+  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts, Prefetch prefetch) {
+    TileOperands operands{llvm::to_vector(starts), {}, depthAxes(), prefetch};
+    for (int64_t offset = 0; offset < column.size; offset += lanes) {
+      Extent first = column.start + offset;
+      if (column.mayOverhang && offset >= panelWidth)
+        first = k.let(minOf(floorDiv(first, panelWidth), ceilDiv(columns, panelWidth) - 1)) *
+                    panelWidth +
+                offset % panelWidth;
+      operands.columns.push_back(panelsAt(first));
+    }
+    Emitter::Values sums = emitTile(k, operands);
+    auto vectors = static_cast<int64_t>(operands.columns.size());
+    auto finish = [&](const Extent &down, const Extent &across, const Lanes &group, Value sum) {
+      Shape indices = batch;
+      indices.append(delinearize(row.start + down, rowShape));
+      indices.push_back(column.start + across + group.index);
+      k.finish(indices, group, sum);
+    };
+
+    // Unrolled over the whole tile, a long epilogue costs more in compile time than it gains.
+    constexpr int64_t longestInRegisters = 12;
+    if (!row.mayOverhang && !column.mayOverhang &&
+        Kernel::costOf(k.group.epilogue()) <= longestInRegisters) {
+      for (int64_t position : llvm::seq<int64_t>(sums.size())) {
+        int64_t across = position % vectors * lanes;
+        Lanes group = k.lanes(std::min(lanes, column.size - across));
+        finish(position / vectors, across, group, k.firstLanes(sums[position], group.count));
+      }
+      return;
+    }
+    storeTile(k, sums, vectors, spill, vectors * lanes);
+    Extent height = row.mayOverhang ? minOf(rows - row.start, row.size) : row.size;
+    Extent width =
+        column.mayOverhang ? k.let(minOf(columns - column.start, column.size)) : column.size;
+    k.loop(height, [&](const Extent &down) {
+      k.forLanes(width, lanes, [&](const Extent &across, const Lanes &group) {
+        finish(down, across, group, k.read(spill, down * vectors * lanes + across, group.count));
+      });
+    });
+  }
+
+  Kernel &k;
+  PackedMatMulOp op;
+  Type element;
+  int64_t lanes;
+  Shape batchShape;
+  Shape rowShape;
+  Extent rows;
+  Extent columns;
+  Extent depth;
+  TileShape tile;
+  Bands rowBands;
+  Bands columnBands;
+  Buffer spill;
+  /// The running task's.
+  Shape batch;
+};
+
+} // namespace
+
+void scheduleContraction(Kernel &k, PackedMatMulOp op) { Contraction(k, op).emit(); }
+
+} // namespace ingot::cpu

@@ -1,0 +1,221 @@
+#include "lowering/cpu/Kernel.h"
+
+#include "lowering/ScalarOps.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+/// Operations on each lane in a task: a few microseconds, which dwarfs the cost of claiming it.
+constexpr int64_t taskCost = 1 << 16;
+
+int64_t widthOf(Value vector) { return cast<VectorType>(vector.getType()).getNumElements(); }
+
+} // namespace
+
+Kernel::Kernel(GroupOp group, LLVM::LLVMFuncOp function, const Target &target, const Tuning &tuning)
+    : Emitter(function.getLoc(), &function.getBody().front()), group(group), target(target),
+      launch{.kernel = function.getName().str()}, tuning(tuning),
+      entry(function.getBody().front()) {}
+
+Value Kernel::argument(size_t slot, Type type) {
+  Value &value = arguments[slot];
+  if (!value) {
+    InsertionGuard restore(*this);
+    setInsertionPointToStart(&entry);
+    value = load(LLVM::GEPOp::create(*this, pointerType(), getI64Type(), entry.getArgument(0),
+                                     ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)}),
+                 type);
+  }
+  return value;
+}
+
+Buffer Kernel::input(Value tensor) {
+  return {argument(cast<BlockArgument>(tensor).getArgNumber(), pointerType()), elementOf(tensor)};
+}
+
+Buffer Kernel::result() {
+  return {argument(group.getInputs().size(), pointerType()), elementOf(group)};
+}
+
+void Kernel::reportBadIndex() {
+  launch.checksIndices = true;
+  Value flag = argument(group.getInputs().size() + 1, pointerType());
+  auto store = LLVM::StoreOp::create(*this, valueOf(1), flag, /*alignment=*/8);
+  store.setOrdering(LLVM::AtomicOrdering::monotonic);
+}
+
+Value Kernel::fetchDimension(StringRef name) {
+  if (!llvm::is_contained(launch.dimensions, name))
+    launch.dimensions.push_back(name.str());
+  size_t position = llvm::find(launch.dimensions, name) - launch.dimensions.begin();
+  return argument(group.getInputs().size() + 2 + position, getI64Type());
+}
+
+Shape Kernel::splitIntoTasks(ArrayRef<Extent> counts) {
+  launch.tasks = product(counts);
+  Shape point = delinearize(launch.tasks == 1 ? Extent(0) : indexFor(entry.getArgument(1)), counts);
+  for (auto [index, count] : llvm::zip(point, counts))
+    index = let(index, count);
+  return point;
+}
+
+void Kernel::distribute(ArrayRef<Extent> shape, int64_t cost, int64_t alignment,
+                        function_ref<void(const Run &)> body) {
+  // A task takes a piece of one axis, and the whole of those after it.
+  size_t last = shape.size() - 1;
+  size_t axis = last;
+  int64_t room = std::max<int64_t>(taskCost / std::max<int64_t>(cost, 1), 1);
+  for (; axis > 0 && typical(shape[axis]) <= room; --axis)
+    room /= typical(shape[axis]);
+  int64_t piece = axis == last ? llvm::alignTo(room, alignment) : room;
+
+  Shape counts(shape.take_front(axis));
+  counts.push_back(ceilDiv(shape[axis], piece));
+  Shape task = splitIntoTasks(counts);
+  Extent begin = task.pop_back_val() * piece;
+  Extent length = let(minOf(shape[axis] - begin, piece), piece + 1);
+  if (axis == last)
+    return body({task, begin, length});
+
+  Shape inner(shape.slice(axis, last - axis));
+  inner[0] = length;
+  loops(inner, {}, [&](const Shape &indices, ValueRange) {
+    Shape outer = task;
+    outer.append(indices);
+    outer[axis] += begin;
+    body({outer, 0, shape.back()});
+    return Values();
+  });
+}
+
+void Kernel::distributePoints(ArrayRef<Extent> shape, int64_t cost,
+                              function_ref<void(const Shape &)> body) {
+  Shape padded(shape);
+  padded.push_back(1);
+  distribute(padded, cost, 1, [&](const Run &run) { body(run.outer); });
+}
+
+Buffer Kernel::allocateScratch(const Extent &count, Type element) {
+  Buffer buffer{advance(entry.getArgument(2), launch.scratchBytes), element};
+  launch.scratchBytes += roundUp(count * bytesPerElement(element), 64);
+  return buffer;
+}
+
+void Kernel::forLanes(const Extent &count, int64_t width,
+                      function_ref<void(const Extent &, const Lanes &)> body) {
+  Extent whole = floorDiv(count, width);
+  loop(whole, [&](const Extent &step) { body(step * width, lanes(width)); });
+  Extent done = whole * width;
+  std::optional<int64_t> rest = (count - done).constant();
+  if (!rest)
+    loop(count - done, [&](const Extent &step) { body(done + step, lanes(1)); });
+  else if (*rest > 0)
+    body(done, lanes(*rest));
+}
+
+Value Kernel::reduceLanes(const Extent &count, int64_t width, TypedAttr identity,
+                          function_ref<Value(Value, Value)> combine,
+                          function_ref<Value(const Extent &, const Lanes &)> body) {
+  auto shuffle = [&](Value a, Value b, int64_t size, function_ref<int64_t(int64_t)> lane) {
+    return vector::ShuffleOp::create(*this, a, b, llvm::map_to_vector(llvm::seq(size), lane));
+  };
+  auto fold = [&](Value sum, int64_t size) {
+    for (int64_t half = widthOf(sum) / 2; half >= size; half /= 2) {
+      Value upper = shuffle(sum, sum, half, [&](int64_t lane) { return half + lane; });
+      sum = combine(firstLanes(sum, half), upper);
+    }
+    return sum;
+  };
+
+  // Wide steps keep several sums in flight; the rest goes by registers, then by what is left.
+  Value sum = splat(identity, width);
+  Extent done = 0;
+  for (int64_t step : {width, std::min(width, lanesOf(identity.getType())), int64_t{1}}) {
+    std::optional<int64_t> rest = (count - done).constant();
+    if (step == 1 && rest > 1) {
+      Value tail = body(done, lanes(*rest));
+      tail = shuffle(tail, splat(identity, *rest), widthOf(sum),
+                     [&](int64_t lane) { return std::min(lane, *rest); });
+      return fold(combine(sum, tail), 1);
+    }
+    if (step == width && done != 0)
+      continue;
+    Extent steps = floorDiv(count, step) - floorDiv(done, step);
+    sum = loop(steps, fold(sum, step), [&](const Extent &index, ValueRange carried) {
+      return Values{combine(carried[0], body(done + index * step, lanes(step)))};
+    })[0];
+    done += steps * step;
+  }
+  return sum;
+}
+
+VectorType Kernel::vectorOf(Type element, int64_t count) {
+  return VectorType::get(count, scalarTypeOf(element));
+}
+
+Value Kernel::splat(TypedAttr value, int64_t count) {
+  return arith::ConstantOp::create(
+      *this, DenseElementsAttr::get(vectorOf(value.getType(), count), Attribute(value)));
+}
+
+Value Kernel::splat(double value, Type element, int64_t count) {
+  return emitNumber(*this, vectorOf(element, count), value);
+}
+
+Value Kernel::broadcast(Value value, int64_t count) {
+  if (isa<VectorType>(value.getType())) {
+    if (widthOf(value) == count)
+      return value;
+    value = vector::ExtractOp::create(*this, value, 0);
+  }
+  if (auto constant = value.getDefiningOp<arith::ConstantOp>())
+    return splat(constant.getValue(), count);
+  return vector::BroadcastOp::create(*this, vectorOf(value.getType(), count), value);
+}
+
+Value Kernel::firstLanes(Value vector, int64_t count) {
+  if (widthOf(vector) == count)
+    return vector;
+  return vector::ShuffleOp::create(*this, vector, vector, llvm::to_vector(llvm::seq(count)));
+}
+
+Value Kernel::zeroUnless(Value condition, Value vector) {
+  // A select on a scalar would become a branch.
+  auto type = cast<VectorType>(vector.getType());
+  Type bits = getIntegerType(type.getElementTypeBitWidth());
+  Value mask = broadcast(arith::ExtSIOp::create(*this, bits, condition), widthOf(vector));
+  Value kept =
+      arith::AndIOp::create(*this, arith::BitcastOp::create(*this, mask.getType(), vector), mask);
+  return arith::BitcastOp::create(*this, type, kept);
+}
+
+Value Kernel::multiplyAdd(Value a, Value b, Value addend) {
+  Type element = getElementTypeOrSelf(a);
+  if (target.hasFma && element.isFloat())
+    return vector::FMAOp::create(*this, a, b, addend);
+  Value product = emitBinary(*this, BinaryKind::Mul, element, a, b);
+  return emitBinary(*this, BinaryKind::Add, element, product, addend);
+}
+
+Buffer Kernel::advanced(const Buffer &buffer, const Extent &elements) {
+  return {advance(buffer.base, elements * bytesPerElement(buffer.element)), buffer.element};
+}
+
+Value Kernel::read(const Buffer &buffer, const Extent &offset, int64_t count) {
+  Value address = advanced(buffer, offset).base;
+  if (!buffer.element.isInteger(1))
+    return load(address, vectorOf(buffer.element, count));
+  return emitCast(*this, load(address, vectorOf(getI8Type(), count)), getI8Type(), buffer.element);
+}
+
+void Kernel::write(const Buffer &buffer, const Extent &offset, Value vector) {
+  if (buffer.element.isInteger(1))
+    vector = emitCast(*this, vector, buffer.element, getI8Type());
+  store(advanced(buffer, offset).base, vector);
+}
+
+} // namespace ingot::cpu

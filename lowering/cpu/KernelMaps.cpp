@@ -1,0 +1,184 @@
+// Turns the scalar formula of a map into vector code, for prologues, epilogues and groups that have
+// no anchor. A value that is the same in all lanes stays scalar.
+#include "lowering/ScalarOps.h"
+#include "lowering/cpu/Kernel.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+bool varies(Value value) { return value && isa<VectorType>(value.getType()); }
+
+/// What a load reads where its guard is false. It is as long as the widest vector.
+LLVM::GlobalOp zeroPage(Kernel &k) {
+  constexpr StringLiteral name = "ingot_zeros";
+  auto module = k.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(name))
+    return global;
+  OpBuilder::InsertionGuard restore(k);
+  k.setInsertionPointToStart(module.getBody());
+  constexpr int bytes = 512;
+  return LLVM::GlobalOp::create(k, LLVM::LLVMArrayType::get(k.getI8Type(), bytes), true,
+                                LLVM::Linkage::Internal, name,
+                                k.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
+}
+
+class MapEmitter {
+public:
+  MapEmitter(Kernel &k, ArrayRef<Extent> indices, const Lanes &lanes)
+      : k(k), indices(indices), lanes(lanes) {}
+
+  Value emit(MapOp map, Value source) {
+    if (source)
+      values.map(map.getBody()->getArgument(0), source);
+    for (Operation &op : map.getBody()->without_terminator()) {
+      if (auto load = dyn_cast<LoadOp>(op))
+        values.map(load.getResult(), emitLoad(load));
+      else if (auto index = dyn_cast<IndexOp>(op))
+        values.map(index.getResult(), emitIndex(index.getValue().at(indices)));
+      else if (auto check = dyn_cast<CheckIndexOp>(op))
+        emitCheck(values.lookup(check.getInRange()));
+      else
+        emitArithmetic(op);
+    }
+    return k.broadcast(values.lookup(map.getBody()->getTerminator()->getOperand(0)), lanes.count);
+  }
+
+private:
+  [[nodiscard]] Extent inLane(const Extent &extent, int64_t lane) const {
+    return extent.substitute(lanes.index, lane);
+  }
+
+  Value inLane(Value value, int64_t lane) {
+    return varies(value) ? vector::ExtractOp::create(k, value, lane) : value;
+  }
+
+  Value laneByLane(function_ref<Value(int64_t)> scalar) {
+    auto elements = llvm::map_to_vector(llvm::seq(lanes.count), scalar);
+    return vector::FromElementsOp::create(k, Kernel::vectorOf(elements[0].getType(), lanes.count),
+                                          elements);
+  }
+
+  void emitArithmetic(Operation &op) {
+    Operation *copy = op.clone(values);
+    copy->setLoc(k.getLoc());
+    if (llvm::any_of(copy->getOperands(), varies)) {
+      for (OpOperand &operand : copy->getOpOperands())
+        operand.set(k.broadcast(operand.get(), lanes.count));
+      Value result = copy->getResult(0);
+      result.setType(Kernel::vectorOf(result.getType(), lanes.count));
+    }
+    k.insert(copy);
+  }
+
+  Value emitIndex(const Extent &value) {
+    std::optional<Extent> stride = value.strideOf(lanes.index);
+    if (stride == Extent(0))
+      return k.valueOf(inLane(value, 0));
+    if (!stride || !stride->isConstant())
+      return laneByLane([&](int64_t lane) { return k.valueOf(inLane(value, lane)); });
+    int64_t step = stride->constant().value_or(0);
+    auto steps =
+        llvm::map_to_vector(llvm::seq(lanes.count), [&](int64_t lane) { return lane * step; });
+    Value start = k.broadcast(k.valueOf(inLane(value, 0)), lanes.count);
+    return arith::AddIOp::create(k, start, arith::ConstantOp::create(k, k.getI64VectorAttr(steps)));
+  }
+
+  void emitCheck(Value inRange) {
+    if (varies(inRange))
+      inRange = vector::ReductionOp::create(k, vector::CombiningKind::AND, inRange);
+    Value bad = arith::XOrIOp::create(k, inRange, emitNumber(k, k.getI1Type(), 1));
+    k.when(bad, [&] { k.reportBadIndex(); });
+  }
+
+  /// `shift` and `guard` are scalars, or null.
+  Buffer address(Buffer tensor, const Extent &offset, Value shift, Value guard) {
+    tensor = k.advanced(tensor, offset);
+    if (shift) {
+      Value size = k.valueOf(bytesPerElement(tensor.element));
+      tensor.base = k.advance(tensor.base, arith::MulIOp::create(k, shift, size));
+    }
+    if (guard)
+      tensor.base =
+          LLVM::SelectOp::create(k, guard, tensor.base, LLVM::AddressOfOp::create(k, zeroPage(k)));
+    return tensor;
+  }
+
+  Value emitLoad(LoadOp load) {
+    Buffer tensor = k.input(load.getTensor());
+    Extent offset = load.getOffset().at(indices);
+    Value shift = load.getShift() ? values.lookup(load.getShift()) : Value();
+    Value guard = load.getGuard() ? values.lookup(load.getGuard()) : Value();
+    auto scalar = [&](int64_t lane) -> Value {
+      Value laneShift = inLane(shift, lane);
+      Buffer place = address(tensor, inLane(offset, lane), laneShift, inLane(guard, lane));
+      return vector::ExtractOp::create(k, k.read(place, 0, 1), 0);
+    };
+    auto scattered = [&] { return laneByLane(scalar); };
+    auto contiguous = [&] {
+      return k.read(address(tensor, inLane(offset, 0), shift, guard), 0, lanes.count);
+    };
+
+    std::optional<Extent> stride = offset.strideOf(lanes.index);
+    if (!stride || varies(shift) || varies(guard))
+      return scattered();
+    if (*stride == 0)
+      return scalar(0);
+    if (*stride == 1)
+      return contiguous();
+    if (provablyDifferent(*stride, 1) || !provablyAtMost(*stride, 1))
+      return scattered();
+    // An axis that run time may broadcast seldom is.
+    return k.choose(k.isInside(*stride - 1, 1), Kernel::vectorOf(tensor.element, lanes.count),
+                    contiguous, scattered);
+  }
+
+  Kernel &k;
+  ArrayRef<Extent> indices;
+  const Lanes &lanes;
+  IRMapping values;
+};
+
+} // namespace
+
+Value Kernel::evaluate(Value map, ArrayRef<Extent> indices, const Lanes &lanes, Value source) {
+  return MapEmitter(*this, indices, lanes).emit(map.getDefiningOp<MapOp>(), source);
+}
+
+void Kernel::finish(ArrayRef<Extent> indices, const Lanes &lanes, Value anchor) {
+  Value value = evaluate(group.epilogue(), indices, lanes, anchor);
+  Extent offset = group.getStore().at(indices);
+  if (lanes.count == 1 || offset.strideOf(lanes.index) == Extent(1))
+    return write(result(), offset.substitute(lanes.index, 0), value);
+  for (int64_t lane : llvm::seq(lanes.count))
+    write(result(), offset.substitute(lanes.index, lane),
+          vector::ShuffleOp::create(*this, value, value, ArrayRef(lane)));
+}
+
+std::pair<Buffer, Extent> Kernel::locate(Value map, ArrayRef<Extent> indices) {
+  auto load = cast<LoadOp>(map.getDefiningOp<MapOp>().getBody()->front());
+  return {input(load.getTensor()), load.getOffset().at(indices)};
+}
+
+int64_t Kernel::costOf(Value map) {
+  constexpr int64_t polynomial = 16;
+  MapOp op = map.getDefiningOp<MapOp>();
+  size_t rank = op.getType().getRank();
+  int64_t cost = 1;
+  for (Operation &step : op.getBody()->without_terminator()) {
+    auto load = dyn_cast<LoadOp>(step);
+    std::optional<Extent> stride = load ? load.getOffset().strideOf(Extent::index(rank - 1)) : 0;
+    bool scatters = stride && provablyLess(1, *stride);
+    if (scatters || isa<math::MathDialect>(step.getDialect()) || isa<arith::RemFOp>(step))
+      cost += polynomial;
+    else if (!isa<arith::ConstantOp, arith::CmpFOp>(step))
+      ++cost;
+  }
+  return cost;
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,59 @@
+#include "lowering/cpu/Schedules.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
+  llvm::TypeSwitch<Operation *>(anchor)
+      .Case([&](PackedMatMulOp op) { scheduleContraction(k, op); })
+      .Case([&](ConvOp op) { scheduleDepthwise(k, op); })
+      .Case([&](PoolOp op) { schedulePool(k, op); })
+      .Case([&](ReduceOp op) { scheduleReduce(k, op); })
+      .Case([&](SoftmaxOp op) { scheduleSoftmax(k, op); })
+      .Case([&](LayerNormOp op) { scheduleLayerNorm(k, op); })
+      .Case([&](AttentionOp op) { scheduleAttention(k, op); })
+      .Case([&](WinogradInputOp op) { scheduleWinogradInput(k, op); })
+      .Case([&](WinogradOutputOp op) { scheduleWinogradOutput(k, op); });
+  if (k.launch.description.empty())
+    return anchor->emitOpError(
+        "has no CPU kernel in this form; ingot-prepare-for-cpu gives it one");
+  return success();
+}
+
+} // namespace
+
+std::string sizeText(ArrayRef<Extent> shape) {
+  auto text = [](const Extent &extent) {
+    return extent.isConstant() ? extent.str() : "(" + extent.str() + ")";
+  };
+  return shape.empty() ? "scalar" : llvm::join(llvm::map_range(shape, text), "x");
+}
+
+FailureOr<Launch> buildKernel(ModuleOp module, GroupOp group, unsigned number, const Target &target,
+                              const Tuning &tuning) {
+  Operation *anchor = group.anchor();
+  std::string name =
+      llvm::formatv("kernel_{0}_{1}", number, anchor ? anchor->getName().stripDialect() : "map");
+  auto b = OpBuilder::atBlockEnd(module.getBody());
+  Type pointer = LLVM::LLVMPointerType::get(b.getContext());
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                          {pointer, b.getI64Type(), pointer});
+  auto function =
+      LLVM::LLVMFuncOp::create(b, b.getUnknownLoc(), name, type, LLVM::Linkage::Internal);
+  function.addEntryBlock(b);
+
+  Kernel k(group, function, target, tuning);
+  if (!anchor)
+    scheduleMap(k);
+  else if (failed(scheduleAnchor(k, anchor)))
+    return failure();
+  LLVM::ReturnOp::create(k, ValueRange());
+  return k.launch;
+}
+
+} // namespace ingot::cpu

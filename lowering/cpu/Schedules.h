@@ -1,0 +1,26 @@
+// One schedule for each kind of anchor. Each fills a kernel and says what it does.
+#pragma once
+
+#include "lowering/cpu/Kernel.h"
+
+namespace ingot::cpu {
+
+void scheduleMap(Kernel &k);
+void scheduleContraction(Kernel &k, PackedMatMulOp op);
+void scheduleDepthwise(Kernel &k, ConvOp op);
+void schedulePool(Kernel &k, PoolOp op);
+void scheduleReduce(Kernel &k, ReduceOp op);
+void scheduleSoftmax(Kernel &k, SoftmaxOp op);
+void scheduleLayerNorm(Kernel &k, LayerNormOp op);
+void scheduleAttention(Kernel &k, AttentionOp op);
+void scheduleWinogradInput(Kernel &k, WinogradInputOp op);
+void scheduleWinogradOutput(Kernel &k, WinogradOutputOp op);
+
+/// Adds the kernel for `group` to `module`, or reports why there is none.
+mlir::FailureOr<Launch> buildKernel(mlir::ModuleOp module, GroupOp group, unsigned number,
+                                    const Target &target, const Tuning &tuning);
+
+/// As `128x768`.
+std::string sizeText(llvm::ArrayRef<Extent> shape);
+
+} // namespace ingot::cpu

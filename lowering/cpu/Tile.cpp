@@ -1,0 +1,124 @@
+#include "lowering/cpu/Tile.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t cacheLine = 64;
+
+/// Cycles for one element of the depth, on a core that starts two multiply-adds and two loads in a
+/// cycle and takes four for each multiply-add. Of two tiles that tie, the one with fewer loads
+/// wins.
+double cyclesFor(int64_t rows, int64_t vectors) {
+  auto loads = static_cast<double>(rows + vectors);
+  return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + (loads / 16);
+}
+
+double cyclesFor(TileShape tile, int64_t rows, int64_t vectors) {
+  int64_t tiles = llvm::divideCeil(rows, tile.rows);
+  auto column = [&](int64_t width) {
+    return (static_cast<double>(rows % tiles) * cyclesFor((rows / tiles) + 1, width)) +
+           (static_cast<double>(tiles - (rows % tiles)) * cyclesFor(rows / tiles, width));
+  };
+  int64_t whole = vectors / tile.vectors;
+  int64_t rest = vectors % tile.vectors;
+  return (static_cast<double>(whole) * column(tile.vectors)) + (rest > 0 ? column(rest) : 0);
+}
+
+void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position, int64_t steps) {
+  for (int64_t offset = 0; offset < prefetch.bytesPerElement * steps; offset += cacheLine) {
+    Value address = k.advance(prefetch.start, position * prefetch.bytesPerElement + offset);
+    LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+  }
+}
+
+} // namespace
+
+TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Extent &columns) {
+  // More rows than this run out of address registers.
+  constexpr int64_t mostRows = 12;
+  constexpr int64_t mostVectors = 8;
+  int64_t lanes = k.lanesOf(element);
+  int64_t height = rows.isConstant() ? k.typical(rows) : std::max<int64_t>(k.typical(rows), 48);
+  int64_t vectors = llvm::divideCeil(k.typical(columns), lanes);
+  // Beside the sums there is a row of weights, one broadcast, and without FMA a product.
+  int64_t registers = k.target.vectorRegisters - (k.target.hasFma && element.isFloat() ? 1 : 2);
+
+  TileShape best;
+  double fewest = std::numeric_limits<double>::infinity();
+  for (int64_t width = 1; width <= mostVectors; ++width) {
+    TileShape tile{std::min({std::max<int64_t>((registers / width) - 1, 1), mostRows, height}),
+                   width};
+    bool splitsPanels = width * lanes % panelWidth != 0 && width < vectors;
+    if ((width > vectors && columns.isConstant()) || (splitsPanels && !columns.isConstant()))
+      continue;
+    // Half a panel uses half of each cache line.
+    double cycles = cyclesFor(tile, height, vectors) * (splitsPanels ? 1.08 : 1);
+    if (cycles < fewest)
+      std::tie(best, fewest) = std::pair(tile, cycles);
+  }
+  return best;
+}
+
+Extent panelOffset(const Extent &column, const Extent &depth) {
+  return floorDiv(column, panelWidth) * depth * panelWidth + floorMod(column, panelWidth);
+}
+
+Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
+  Type element = operands.rows.front().element;
+  int64_t lanes = k.lanesOf(element);
+  ArrayRef<DepthAxis> outer = ArrayRef(operands.depth).drop_back();
+  const DepthAxis &inner = operands.depth.back();
+  Shape counts = llvm::map_to_vector<4>(outer, [](const DepthAxis &axis) { return axis.extent; });
+  Emitter::Values zeros(operands.rows.size() * operands.columns.size(), k.splat(0, element, lanes));
+
+  // Unrolling pays for the loop and the prefetch. A divisor of the depth leaves no remainder.
+  int64_t unroll = zeros.size() > 16 ? 2 : 4;
+  if (floorMod(inner.extent, unroll) != 0 && floorMod(inner.extent, 3) == 0)
+    unroll = 3;
+
+  return k.loops(counts, zeros, [&](const Shape &tap, ValueRange carried) {
+    Extent tapOffset = 0;
+    for (auto [index, axis] : llvm::zip(tap, outer))
+      tapOffset += index * axis.stride;
+    Extent tapStart = linearize(tap, counts) * inner.extent;
+
+    auto steps = [&](const Extent &first, int64_t count, Emitter::Values sums) {
+      emitPrefetches(k, operands.prefetch, tapStart + first, count);
+      for (int64_t step : llvm::seq(count)) {
+        Extent position = first + step;
+        Emitter::Values weights;
+        for (const Buffer &column : operands.columns)
+          weights.push_back(k.read(column, (tapStart + position) * panelWidth, lanes));
+        Value *sum = sums.begin();
+        for (const Buffer &row : operands.rows) {
+          Value address = k.advanced(row, tapOffset + position * inner.stride).base;
+          Value factor = k.broadcast(k.load(address, getElementTypeOrSelf(*sum)), lanes);
+          for (Value weight : weights) {
+            *sum = k.multiplyAdd(factor, weight, *sum);
+            ++sum;
+          }
+        }
+      }
+      return sums;
+    };
+    Extent whole = floorDiv(inner.extent, unroll);
+    Emitter::Values sums = k.loop(whole, carried, [&](const Extent &round, ValueRange values) {
+      return steps(round * unroll, unroll, values);
+    });
+    return k.loop(inner.extent - whole * unroll, sums, [&](const Extent &round, ValueRange values) {
+      return steps(whole * unroll + round, 1, values);
+    });
+  });
+}
+
+void storeTile(Kernel &k, ValueRange sums, int64_t vectors, const Buffer &destination,
+               const Extent &stride) {
+  int64_t lanes = k.lanesOf(destination.element);
+  for (int64_t position : llvm::seq<int64_t>(sums.size()))
+    k.write(destination, stride * (position / vectors) + position % vectors * lanes,
+            sums[position]);
+}
+
+} // namespace ingot::cpu
