@@ -1,0 +1,159 @@
+"""Matrix products and convolutions, direct and by Winograd's method."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from kernels import ops
+from kernels.checker import checker_fixture
+from kernels.graph import CALLS
+from kernels.surroundings import (
+    RAGGED,
+    TINY,
+    WIDE,
+    epilogue,
+    finished,
+    image_shape,
+    operand,
+    random_window,
+)
+
+check = checker_fixture()
+
+DIRECT = "^(?!.*winograd).*contraction"
+
+
+def dense(case, rows, depth, columns):
+    x = operand(case, [*rows, depth])
+    weights = case.weight([1] * (len(rows) - 1) + [depth, columns], max(depth, 1) ** -0.5)
+    return finished(ops.matmul(x, weights))
+
+
+def convolution(case, shape, outputs, window, groups=1):
+    depth = [*window.taps, shape[-1] // groups]
+    weights = case.weight([*depth, outputs], math.prod(depth) ** -0.5)
+    return finished(ops.conv(operand(case, shape), weights, window, groups))
+
+
+def test_matmul_by_weights(check):
+    def build(case):
+        batch = [case.extent(*TINY) for _ in range(case.pick(0, 0, 1, 2))]
+        return dense(case, [*batch, case.extent(*WIDE)], case.pick(*WIDE), case.pick(*WIDE))
+
+    check.random(build, 16, "contraction")
+
+
+def test_matmul_of_two_inputs(check):
+    def build(case):
+        batch = [case.extent(*TINY) for _ in range(case.pick(0, 1, 2))]
+        left, right = ([case.pick(e, e, 1) for e in batch] for _ in range(2))
+        rows, depth, columns = (case.extent(*RAGGED) for _ in range(3))
+        a, b = operand(case, [*left, rows, depth]), operand(case, [*right, depth, columns])
+        return finished(ops.matmul(a, b))
+
+    check.random(build, 12, "contraction")
+
+
+def test_matmul_at_the_extremes(check):
+    def sized(rows, depth, columns):
+        return lambda case: dense(case, [case.extent(*rows)], depth, columns)
+
+    def batched_weights(case):
+        return finished(
+            ops.matmul(operand(case, [3, case.extent(7, 13), 9]), case.weight([3, 9, 20]))
+        )
+
+    def batch_of_one_at_run_time(case):
+        left, right = case.dimension([1, 3, 2]), case.dimension([4, 1, 2])
+        return ops.matmul(case.input([left, 5, 7]), case.input([right, 7, 18]))
+
+    def empty_at_run_time(case):
+        rows, depth, columns = (
+            case.dimension(np.roll([0, 5, 17], i).tolist()) for i in range(CALLS)
+        )
+        return epilogue(ops.matmul(case.input([rows, depth]), case.input([depth, columns])))
+
+    def other_type(dtype):
+        def build(case):
+            rows, depth, columns = case.extent(*RAGGED), case.pick(*RAGGED), case.pick(*RAGGED)
+            right = case.pick(case.input, case.weight)([depth, columns], dtype=dtype)
+            return ops.matmul(case.input([rows, depth], dtype), right)
+
+        return build
+
+    builds = [
+        sized((1,), 1, 1),
+        sized((1,), 515, 1000),
+        sized((1, 2, 301), 70, 1),
+        sized((5, 13, 37), 1025, 33),
+        sized((7, 20, 128), 3079, 100),
+        sized((1, 130, 259), 384, 401),
+        sized((3, 997, 2003), 24, 24),
+        batched_weights,
+        batch_of_one_at_run_time,
+        empty_at_run_time,
+        *map(other_type, (np.float64, np.int32, np.int64)),
+    ]
+    check.each(builds, "contraction")
+
+
+def test_convolution(check):
+    def build(case):
+        window = random_window(case, case.pick(1, 2, 2, 2, 3))
+        groups = case.pick(1, 1, 1, 2, 3)
+        channels, outputs = (groups * case.pick(*RAGGED[1:]) for _ in range(2))
+        return convolution(case, image_shape(case, window, channels), outputs, window, groups)
+
+    check.random(build, 16, DIRECT, ["--no-winograd"])
+
+
+def test_convolution_as_networks_use_it(check):
+    def layer(sides, channels, outputs, taps, stride, pad):
+        def build(case):
+            window = ops.Window([taps] * 2, [stride] * 2, low=[pad] * 2, high=[pad] * 2)
+            shape = [case.extent(1, 2), case.extent(*sides), case.extent(*sides), channels]
+            return convolution(case, shape, outputs, window)
+
+        return build
+
+    def filter_at_run_time(case):
+        window = random_window(case, 2)
+        x = case.input(image_shape(case, window, 5))
+        return ops.conv(x, case.input([*window.taps, 5, 19]), window)
+
+    builds = [
+        layer((37, 64), 3, 64, taps=7, stride=2, pad=3),
+        layer((33, 56), 3, 32, taps=3, stride=2, pad=1),
+        layer((16, 48), 3, 40, taps=16, stride=16, pad=0),
+        layer((14, 29), 24, 144, taps=1, stride=1, pad=0),
+        layer((7, 14), 256, 300, taps=1, stride=2, pad=0),
+        layer((3, 6), 8, 17, taps=1, stride=1, pad=2),
+        layer((13, 14), 128, 130, taps=3, stride=2, pad=1),
+        layer((1, 7), 160, 96, taps=3, stride=1, pad=1),
+        filter_at_run_time,
+    ]
+    check.each(builds, DIRECT, ["--no-winograd"])
+
+
+def three_by_three(case, sides, channels=(16, 17, 24, 32, 40, 64)):
+    low, high = ([case.pick(1, 1, 0) for _ in range(2)] for _ in range(2))
+    spatial = [case.extent(*(n + 2 - a - b for n in sides)) for a, b in zip(low, high, strict=True)]
+    shape = [case.extent(1, 1, 2), *spatial, case.pick(*channels)]
+    return convolution(case, shape, case.pick(*channels), ops.Window([3, 3], low=low, high=high))
+
+
+def test_winograd_on_large_maps(check):
+    large = partial(three_by_three, sides=range(13, 31))
+    deep = partial(three_by_three, channels=(128, 200), sides=(14, 28))
+    check.each([large] * 5 + [deep], r"winograd output F\(4,3\)")
+
+
+def test_winograd_on_small_maps(check):
+    small = partial(three_by_three, sides=range(5, 13))
+    deep = partial(three_by_three, channels=(128, 200), sides=(7,))
+    check.each([small] * 5 + [deep], "winograd output")
+
+
+def test_winograd_turned_off(check):
+    check.random(partial(three_by_three, sides=range(5, 31)), 2, DIRECT, ["--no-winograd"])
