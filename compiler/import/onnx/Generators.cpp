@@ -113,8 +113,10 @@ Value trilu(Node &n) {
 
 Value oneHot(Node &n) {
   n.onlyElement(n.input(1));
-  std::optional<Extent> whole = wholeNumber(n, 1);
-  Extent depth = whole ? *whole : n.knownExtents(1, "depth")[0];
+  Extent depth = elementOf(n.input(1)).isFloat()
+                     ? static_cast<int64_t>(
+                           std::fmin(std::fmax(n.knownFloats(1, "depth")[0], -1), maxDimension))
+                     : n.knownExtents(1, "depth")[0];
   int64_t axis = resolveAxis(n.integer("axis", -1), rankOf(n.input(0)) + 1);
   Value indices = n.insertAxis(n.cast(n.input(0), n.builder.getI64Type()), axis);
   Value classes = n.along(n.iota(depth), axis, rankOf(indices));
