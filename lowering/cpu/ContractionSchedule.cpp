@@ -7,10 +7,6 @@ using namespace mlir;
 
 namespace ingot::cpu {
 namespace {
-int64_t knob(const char *n, int64_t d) {
-  const char *s = getenv(n);
-  return s ? atoll(s) : d;
-}
 
 /// Tiles of one size that follow each other along the rows or the columns.
 struct Band {
@@ -83,8 +79,8 @@ public:
                       sizeText({rows, depth, columns}), tile.rows, tile.vectors * lanes);
     spill = k.allocateScratch(tile.rows * tile.vectors * lanes, element);
     int64_t weightBytes = k.typical(depth * columns) * bytesPerElement(element);
-    if (weightBytes <= knob("K_SMALL", k.target.l2Bytes / 2) &&
-        k.typical(rows) >= knob("K_ROWS", 256))
+    constexpr int64_t manyRows = 256;
+    if (weightBytes <= k.target.l2Bytes / 2 && k.typical(rows) >= manyRows)
       emitRowsOutermost();
     else
       emitColumnsOutermost();
@@ -142,8 +138,9 @@ private:
   void emitColumnsOutermost() {
     int64_t tileBytes = tile.rows * k.typical(depth) * bytesPerElement(element);
     int64_t rowTiles = k.typical(tileCount(rowBands));
-    int64_t fitting =
-        std::max(knob("K_BLOCK", k.target.l2Bytes / 2) / tileBytes, knob("K_MINT", 24));
+    // With fewer tiles than this, fetching the weights again costs more than a cached block gains.
+    constexpr int64_t fewestTiles = 24;
+    int64_t fitting = std::max(k.target.l2Bytes / 2 / tileBytes, fewestTiles);
     int64_t block = rows.isConstant()
                         ? llvm::divideCeil(rowTiles, llvm::divideCeil(rowTiles, fitting))
                         : fitting;
@@ -157,7 +154,7 @@ private:
       Buffer next = panelsAt(roundUp(column.start + column.size, panelWidth));
       forEach(rowBands, rowRange, [&](const Span &row) {
         Value start = k.advance(next.base, (row.tile - rowRange.first) * depth * share);
-        emitOne(row, column, rowStarts(row), {start, rowTiles > 1 && knob("K_PF", 1) ? share : 0});
+        emitOne(row, column, rowStarts(row), {start, rowTiles > 1 ? share : 0});
       });
     });
   }

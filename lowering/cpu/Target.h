@@ -16,9 +16,8 @@ struct Target {
   int vectorBits = 128;
   int vectorRegisters = 16;
   bool hasFma = false;
-  /// The smallest caches among processors with these instructions, so that equal options give
-  /// equal code on any machine.
-  int64_t l1Bytes = 32 << 10;
+  /// What is usual for these instructions, and not this machine's, so that equal options give equal
+  /// code anywhere.
   int64_t l2Bytes = 512 << 10;
 
   static Target describe(std::string triple, std::string cpu, std::string features);

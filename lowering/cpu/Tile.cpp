@@ -50,7 +50,8 @@ TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Ex
   for (int64_t width = 1; width <= mostVectors; ++width) {
     TileShape tile{std::min({std::max<int64_t>((registers / width) - 1, 1), mostRows, height}),
                    width};
-    bool splitsPanels = width * lanes % panelWidth != 0 && width < vectors;
+    bool splitsPanels =
+        width * lanes % panelWidth != 0 && (width < vectors || !columns.isConstant());
     if ((width > vectors && columns.isConstant()) || (splitsPanels && !columns.isConstant()))
       continue;
     // Half a panel uses half of each cache line.

@@ -1,0 +1,89 @@
+// RUN: ingot-opt %s --ingot-prepare-for-cpu --canonicalize | FileCheck %s
+
+ingot.global frozen @filter : tensor<3x3x16x16xf32>
+
+// CHECK-LABEL: @packs_the_right_side(
+//       CHECK:   ingot.pad {{.+}} high <0, 12>
+//       CHECK:   %[[P:.+]] = ingot.transpose {{.+}} -> tensor<2x8x16xf32>
+//       CHECK:   ingot.packed_matmul %{{.+}}, %[[P]] {{.+}} -> tensor<3x4x20xf32>
+func.func @packs_the_right_side(%x: tensor<3x4x8xf32>, %w: tensor<1x8x20xf32>) -> tensor<3x4x20xf32> {
+  %y = ingot.matmul %x, %w : (tensor<3x4x8xf32>, tensor<1x8x20xf32>) -> tensor<3x4x20xf32>
+  return %y : tensor<3x4x20xf32>
+}
+
+// CHECK-LABEL: @keeps_a_batch_of_right_sides(
+//   CHECK-NOT:   ingot.pad
+//       CHECK:   ingot.packed_matmul {{.+}} tensor<3x2x8x16xf32>) -> tensor<3x4x32xf32>
+func.func @keeps_a_batch_of_right_sides(%x: tensor<3x4x8xf32>, %w: tensor<3x8x32xf32>) -> tensor<3x4x32xf32> {
+  %y = ingot.matmul %x, %w : (tensor<3x4x8xf32>, tensor<3x8x32xf32>) -> tensor<3x4x32xf32>
+  return %y : tensor<3x4x32xf32>
+}
+
+// CHECK-LABEL: @large_map_takes_the_large_tile(
+//       CHECK:   ingot.winograd_input {{.+}} tile = 4
+//       CHECK:   ingot.packed_matmul
+//       CHECK:   ingot.winograd_output
+func.func @large_map_takes_the_large_tile(%x: tensor<1x14x14x16xf32>) -> tensor<1x14x14x16xf32> {
+  %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
+  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x14x14x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
+  return %y : tensor<1x14x14x16xf32>
+}
+
+// CHECK-LABEL: @small_map_takes_the_small_tile(
+//       CHECK:   ingot.winograd_input {{.+}} tile = 2
+func.func @small_map_takes_the_small_tile(%x: tensor<1x7x7x16xf32>) -> tensor<1x7x7x16xf32> {
+  %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
+  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x7x7x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x7x7x16xf32>
+  return %y : tensor<1x7x7x16xf32>
+}
+
+// CHECK-LABEL: @strided_convolution_is_direct(
+//   CHECK-NOT:   ingot.winograd_input
+//       CHECK:   ingot.pad {{.+}} low <0, 1, 1, 0>
+//       CHECK:   %[[W:.+]] = ingot.windows
+//       CHECK:   ingot.packed_matmul %[[W]], {{.+}} {depth_rank = 3
+func.func @strided_convolution_is_direct(%x: tensor<1x28x28x16xf32>) -> tensor<1x14x14x16xf32> {
+  %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
+  %y = ingot.conv %x, %w {strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x28x28x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
+  return %y : tensor<1x14x14x16xf32>
+}
+
+// CHECK-LABEL: @filter_from_an_input_is_direct(
+//   CHECK-NOT:   ingot.winograd_input
+//       CHECK:   ingot.windows
+func.func @filter_from_an_input_is_direct(%x: tensor<1x14x14x16xf32>, %w: tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32> {
+  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x14x14x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
+  return %y : tensor<1x14x14x16xf32>
+}
+
+// CHECK-LABEL: @channel_multiplier_becomes_depthwise(
+//       CHECK:   ingot.broadcast
+//       CHECK:   ingot.conv {{.+}} groups = 8
+func.func @channel_multiplier_becomes_depthwise(%x: tensor<1x9x4xf32>, %w: tensor<3x1x8xf32>) -> tensor<1x7x8xf32> {
+  %y = ingot.conv %x, %w {strides = array<i64: 1>, dilations = array<i64: 1>, low = #ingot.extents<0>, high = #ingot.extents<0>, groups = 4} : (tensor<1x9x4xf32>, tensor<3x1x8xf32>) -> tensor<1x7x8xf32>
+  return %y : tensor<1x7x8xf32>
+}
+
+// CHECK-LABEL: @wider_groups_are_a_batch_of_products(
+//   CHECK-NOT:   ingot.conv
+//       CHECK:   ingot.packed_matmul {{.+}} -> tensor<2x1x7x4xf32>
+func.func @wider_groups_are_a_batch_of_products(%x: tensor<1x9x4xf32>, %w: tensor<3x2x8xf32>) -> tensor<1x7x8xf32> {
+  %y = ingot.conv %x, %w {strides = array<i64: 1>, dilations = array<i64: 1>, low = #ingot.extents<0>, high = #ingot.extents<0>, groups = 2} : (tensor<1x9x4xf32>, tensor<3x2x8xf32>) -> tensor<1x7x8xf32>
+  return %y : tensor<1x7x8xf32>
+}
+
+// CHECK-LABEL: @half_sums_in_f32(
+//       CHECK:   ingot.reduce sum {{.+}} -> tensor<1xf32>
+//       CHECK:   ingot.cast {{.+}} -> tensor<1xf16>
+func.func @half_sums_in_f32(%x: tensor<9xf16>) -> tensor<1xf16> {
+  %y = ingot.reduce sum %x [0] : (tensor<9xf16>) -> tensor<1xf16>
+  return %y : tensor<1xf16>
+}
+
+// CHECK-LABEL: @double_sums_in_f64(
+//   CHECK-NOT:   ingot.cast
+//       CHECK:   return
+func.func @double_sums_in_f64(%x: tensor<9xf64>) -> tensor<1xf64> {
+  %y = ingot.reduce sum %x [0] : (tensor<9xf64>) -> tensor<1xf64>
+  return %y : tensor<1xf64>
+}
