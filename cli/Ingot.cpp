@@ -7,6 +7,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <csignal>
+
 using namespace ingot::cli;
 
 namespace {
@@ -133,6 +135,8 @@ int parseAndRun(int argc, char **argv) {
 int main(int argc, char **argv) {
   llvm::InitLLVM crashHandlers(argc, argv);
   llvm::setBugReportMsg("Ingot crashed. That is a bug in Ingot, whatever its input was.\n");
+  // A limit on file size then fails the write, as a full disk does.
+  (void)std::signal(SIGXFSZ, SIG_IGN);
   try {
     return parseAndRun(argc, argv);
   } catch (const std::exception &exception) {

@@ -4,7 +4,6 @@
 #include "compiler/output/Descriptor.h"
 #include "compiler/output/Exports.h"
 #include "runtime/Embedded.h"
-#include "runtime/ingot.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Verifier.h"
@@ -16,11 +15,8 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
-Error checkSignature(const EntryInfo &entry) {
-  for (const TensorInfo &tensor : concat<const TensorInfo>(entry.inputs, entry.outputs))
-    if (tensor.axes.size() > INGOT_MAX_RANK)
-      return createStringError("'" + tensor.name + "' has rank " + Twine(tensor.axes.size()) +
-                               "; inputs and outputs may have at most " + Twine(INGOT_MAX_RANK));
+/// The runtime measures inputs from their dimensions alone.
+Error checkInputs(const EntryInfo &entry) {
   for (const TensorInfo &input : entry.inputs)
     for (const AxisInfo &axis : input.axes)
       if (!axis.fixed && !axis.dimension)
@@ -65,7 +61,7 @@ Error completeLibraryModule(Module &module, const Program &program, const cpu::T
   if (program.entries.empty())
     return createStringError("the model has no public function to compile");
   for (const EntryInfo &entry : program.entries)
-    if (Error error = checkSignature(entry))
+    if (Error error = checkInputs(entry))
       return error;
   if (Error error = verify(module))
     return error;

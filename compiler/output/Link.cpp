@@ -30,8 +30,8 @@ Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> argume
 /// Keeps a relative path from reading as an option or a response file.
 std::string asInput(StringRef path) { return (path.starts_with("/") ? "" : "./") + path.str(); }
 
-Expected<StagedFile> stageBeside(const StagedFile &neighbour, StringRef contents) {
-  Expected<StagedFile> file = StagedFile::create(neighbour.path());
+Expected<StagedFile> writeTemporary(StringRef contents) {
+  Expected<StagedFile> file = StagedFile::createTemporary();
   if (!file)
     return file;
   if (Error error = file->write(contents))
@@ -40,8 +40,7 @@ Expected<StagedFile> stageBeside(const StagedFile &neighbour, StringRef contents
 }
 
 /// A library with the names and versions of `library` and no code, which is all a linker reads.
-Expected<StagedFile> makeStub(const SystemLibrary &library, const Triple &triple,
-                              const StagedFile &neighbour) {
+Expected<StagedFile> makeStub(const SystemLibrary &library, const Triple &triple) {
   LLVMContext context;
   Module module("stub", context);
   module.setTargetTriple(triple);
@@ -56,13 +55,13 @@ Expected<StagedFile> makeStub(const SystemLibrary &library, const Triple &triple
   if (!code)
     return code.takeError();
 
-  Expected<StagedFile> object = stageBeside(neighbour, *code);
+  Expected<StagedFile> object = writeTemporary(*code);
   if (!object)
     return object;
-  Expected<StagedFile> script = stageBeside(neighbour, versions);
+  Expected<StagedFile> script = writeTemporary(versions);
   if (!script)
     return script;
-  Expected<StagedFile> stub = StagedFile::create(neighbour.path());
+  Expected<StagedFile> stub = StagedFile::createTemporary();
   if (!stub)
     return stub;
   if (Error error = runLinker(library.soname, stub->path(),
@@ -80,13 +79,24 @@ Error linkSharedLibrary(StringRef objectPath, const Triple &triple, StringRef so
       "--gc-sections",  "--as-needed", "--hash-style=gnu", asInput(objectPath)};
   std::vector<StagedFile> stubs;
   for (const SystemLibrary &library : glibcLibraries(triple)) {
-    Expected<StagedFile> stub = makeStub(library, triple, output);
+    Expected<StagedFile> stub = makeStub(library, triple);
     if (!stub)
       return stub.takeError();
     arguments.push_back(asInput(stub->path()));
     stubs.push_back(std::move(*stub));
   }
-  return runLinker(soname, output.path(), arguments);
+  if (!StringRef(output.path()).contains('%'))
+    return runLinker(soname, output.path(), arguments);
+
+  // lld names its own temporary file by replacing each '%' in the path, those in folders too.
+  Expected<StagedFile> linked = StagedFile::createTemporary();
+  if (!linked)
+    return linked.takeError();
+  if (Error error = runLinker(soname, linked->path(), arguments))
+    return error;
+  if (std::error_code code = sys::fs::copy_file(linked->path(), output.path()))
+    return createFileError(output.destination(), code);
+  return Error::success();
 }
 
 Error writeStaticLibrary(StringRef objectPath, StringRef memberName, StagedFile &output) {
