@@ -1,0 +1,191 @@
+"""`ingot compile`: its options, its messages, and what it leaves behind."""
+
+import contextlib
+import os
+import pty
+import re
+import resource
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+import ingot
+from native import execute, scaling, two_layers
+from support import INGOT, assert_outputs_close, make_model, node, reference, run_ingot
+
+
+@pytest.fixture
+def folder(tmp_path):
+    onnx.save(two_layers(), tmp_path / "net.onnx")
+    return tmp_path
+
+
+def listing(folder):
+    return sorted(os.listdir(folder))
+
+
+def test_summary_and_files(folder):
+    result = run_ingot("compile", "net.onnx", "-o", "libmy-net.so", cwd=folder)
+    assert listing(folder) == ["libmy-net.so", "my_net.h", "net.onnx"]
+    assert result.stderr == ""
+    # Two matrices of 96 x 384 floats and a bias, with some padding.
+    assert re.search(r"\d+ kernels?, 29\d\.\d kB of weights, .* of arena", result.stdout)
+
+
+def test_name_and_quiet(folder):
+    result = run_ingot("compile", "net.onnx", "-o", "a.so", "--name", "Net2", "--quiet", cwd=folder)
+    assert result.stdout + result.stderr == ""
+    assert "Net2_run(" in (folder / "Net2.h").read_text()
+    assert ingot.load(folder / "a.so").name == "Net2"
+
+
+def test_shape_and_dim(folder):
+    onnx.save(scaling(2, [1, 2, "c"]), folder / "m.onnx")
+    flags = ["--shape", "x=N,H,c", "--dim", "N=1:4:9", "--dim=c=5"]
+    run_ingot("compile", *flags, "m.onnx", "-o", "m.so", cwd=folder)
+    entry = ingot.load(folder / "m.so").entries["main"]
+    assert entry.inputs[0].shape == ("N", "H", 5)
+    assert entry.dimensions[0] == ingot.Dimension("N", 1, 4, 9)
+
+
+def test_no_winograd_keeps_weights_small(folder, rng):
+    weights = {"w": rng.standard_normal((64, 64, 3, 3), np.float32)}
+    nodes = [node("Conv", "x w", "y", pads=[1, 1, 1, 1])]
+    onnx.save(make_model(nodes, {"x": [1, 64, 28, 28]}, "y", weights), folder / "c.onnx")
+    run_ingot("compile", "c.onnx", "-o", "fast.so", cwd=folder)
+    run_ingot("compile", "c.onnx", "-o", "small.so", "--no-winograd", cwd=folder)
+    fast, small = ((folder / name).stat().st_size for name in ("fast.so", "small.so"))
+    assert small < 1.5 * weights["w"].nbytes < fast
+
+
+def test_progress_shows_only_on_a_terminal(folder):
+    def on_terminal(*flags):
+        reader, terminal = pty.openpty()
+        command = [INGOT, "compile", "net.onnx", "-o", "net.so", *flags]
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+        os.close(terminal)
+        shown = b""
+        # A terminal that nobody holds open ends with an error.
+        with contextlib.suppress(OSError), open(reader, "rb", buffering=0) as screen:
+            while chunk := screen.read(4096):
+                shown += chunk
+        return shown.decode()
+
+    shown = on_terminal()
+    assert re.search(r"net.onnx: importing.*generating code.*linking", shown)
+    assert shown.endswith("\r\033[K")
+    assert on_terminal("--quiet") == ""
+
+
+@pytest.mark.parametrize("phase", ["imported", "optimized"])
+def test_emitted_graph_compiles_again_from_elsewhere(folder, rng, phase):
+    run_ingot("compile", "net.onnx", "--emit", phase, "-o", "net.mlir", cwd=folder)
+    assert '"second"' in (folder / "net.mlir").read_text()
+    (folder / "out").mkdir()
+    run_ingot("compile", "../net.mlir", "-o", "net.so", cwd=folder / "out")
+    inputs = {"x": rng.standard_normal((7, 96), np.float32)}
+    outputs = ingot.load(folder / "out/net.so").run(inputs)
+    assert_outputs_close(outputs, reference(two_layers(), inputs))
+
+
+def test_emitted_code_is_what_its_tools_accept(folder):
+    for phase in ("kernels", "llvm", "asm"):
+        run_ingot("compile", "net.onnx", "--emit", phase, "-o", f"net.{phase}", cwd=folder)
+    assert listing(folder) == ["net.asm", "net.kernels", "net.llvm", "net.onnx"]
+    assert "vector" in execute(INGOT.with_name("ingot-opt"), folder / "net.kernels")
+    assert "@net_run(" in execute("opt-22", "-S", folder / "net.llvm")
+    assert "net_run:" in (folder / "net.asm").read_text()
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_text_can_go_to_a_pipe(folder, output):
+    result = run_ingot("compile", "net.onnx", "--emit", "optimized", "-o", output, cwd=folder)
+    assert "func.func @main" in result.stdout
+    assert listing(folder) == ["net.onnx"]
+
+
+def test_depfile_lists_every_file_read(tmp_path):
+    onnx.save(two_layers(), tmp_path / "my net.onnx", save_as_external_data=True, location="w#1")
+    run_ingot("compile", "my net.onnx", "-o", "net.so", "--depfile", "net.d", cwd=tmp_path)
+    target, *sources = (tmp_path / "net.d").read_text().rstrip().split(" \\\n  ")
+    assert target == "net.so:"
+    assert [os.path.basename(source) for source in sources] == ["my\\ net.onnx", "w\\#1"]
+
+
+def faulty_models(folder):
+    whole = (folder / "net.onnx").read_bytes()
+    (folder / "truncated.onnx").write_bytes(whole[: len(whole) // 2])
+    (folder / "empty.onnx").touch()
+    (folder / "broken.mlir").write_text("func.func @main() {\n  ingot.nonsense\n}\n")
+    unknown = make_model([node("Relu", "x", "t"), node("Relu", "t", "y")], {"x": [2]}, "y")
+    unknown.graph.node[0].op_type, unknown.graph.node[1].op_type = "Frobnicate", "Defenestrate"
+    onnx.save(unknown, folder / "unknown.onnx")
+    onnx.save(scaling(2, [1] * 17), folder / "deep.onnx")
+
+
+@pytest.mark.parametrize(
+    ("model", "causes"),
+    [
+        ("missing.onnx", ["no such file"]),
+        ("truncated.onnx", ["truncated"]),
+        ("empty.onnx", ["is empty"]),
+        ("broken.mlir", ["line 2", "ingot.nonsense"]),
+        ("unknown.onnx", ["frobnicate", "defenestrate"]),
+        ("deep.onnx", ["at most 16"]),
+    ],
+)
+def test_faulty_model_gets_status_1_and_no_output(folder, model, causes):
+    faulty_models(folder)
+    before = listing(folder)
+    result = run_ingot("compile", model, "-o", "net.so", "--depfile", "d", status=1, cwd=folder)
+    assert model in result.stderr
+    for cause in causes:
+        assert cause in result.stderr.replace(model, "").lower()
+    assert listing(folder) == before
+
+
+def test_full_disk_leaves_earlier_outputs(folder):
+    onnx.save(scaling(2), folder / "small.onnx")
+    run_ingot("compile", "small.onnx", "-o", "net.so", cwd=folder)
+    before = {name: (folder / name).read_bytes() for name in listing(folder)}
+    for limit in (1000, 310_000):
+        result = subprocess.run(
+            [INGOT, "compile", "net.onnx", "-o", "net.so"],
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            preexec_fn=lambda size=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        )
+        assert (result.returncode, "File too large" in result.stderr) == (1, True), result.stderr
+        assert {name: (folder / name).read_bytes() for name in listing(folder)} == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ([], 2, "--output is required"),
+        (["-o", "net.dll"], 2, "must end in .so, .a or .o"),
+        (["-o", "net.so", "--turbo"], 2, "--turbo"),
+        (["-o", "net.so", "--emit", "ptx"], 2, "not 'ptx'"),
+        (["-o", "net.so", "--name", "a-b"], 2, "not a C identifier"),
+        (["-o", "libpthread.so"], 2, "would clash"),
+        (["-o", "net.so", "--dim", "rows=few"], 2, "few"),
+        (["-o", "net.so", "--dim", "columns=3"], 2, "columns"),
+        (["-o", "net.so", "--shape", "z=1,2"], 2, "z"),
+        (["-o", "net.onnx", "--emit", "imported"], 2, "is part of the model"),
+        (["-o", "nowhere/net.so"], 1, "cannot write nowhere/net.so"),
+        (["-o", "net.so", "--depfile", "nowhere/d"], 1, "cannot write nowhere/d"),
+    ],
+)
+def test_bad_arguments(folder, flags, status, message):
+    assert message in run_ingot("compile", "net.onnx", *flags, status=status, cwd=folder).stderr
+    assert listing(folder) == ["net.onnx"]
+
+
+def test_version_and_help():
+    assert re.fullmatch(r"ingot \d+\.\d+\.\d+\n", run_ingot("--version").stdout)
+    assert "--depfile" in run_ingot("compile", "--help").stdout
+    assert "compile" in run_ingot(status=2).stderr
+    assert "explode" in run_ingot("explode", status=2).stderr

@@ -1,0 +1,154 @@
+"""Libraries for other processors than this machine's, under qemu."""
+
+import platform
+
+import numpy as np
+import onnx
+import pytest
+
+import ingot
+from native import OTHER_ARCHITECTURE, build_program, emulator, execute, scaling, two_layers
+from support import ROOT, assert_close, compile_model, reference, run_ingot
+
+PROGRAM = """
+#include "model.h"
+int main(int argc, char **argv) {
+  static float x[50 * 96], y[50 * 96];
+  model_t *net;
+  CHECK(argc == 3 && fread(x, sizeof x, 1, fopen(argv[1], "rb")) == 1);
+  ingot_status status = model_create(&(ingot_options){sizeof(ingot_options), 2}, &net);
+  if (status != INGOT_OK) {
+    CHECK(status == INGOT_UNSUPPORTED_CPU);
+    printf("%s", model_error(NULL));
+    return 0;
+  }
+  CHECK(model_run(net, &(model_dims){50}, x, y) == INGOT_OK);
+  CHECK(fwrite(y, sizeof y, 1, fopen(argv[2], "wb")) == 1);
+  model_destroy(net);
+  return 0;
+}
+"""
+
+
+@pytest.fixture
+def emulate(tmp_path, rng):
+    """Returns why `create` refused, or "" after checking the results."""
+
+    def run(architecture, compiled_for, runs_on):
+        model = two_layers()
+        flags = ["--triple", f"{architecture}-linux-gnu", "--cpu", compiled_for]
+        library = compile_model(model, tmp_path, *flags)
+        program = build_program(tmp_path, PROGRAM, library, architecture=architecture)
+        x = rng.standard_normal((50, 96), np.float32)
+        x.tofile(tmp_path / "x")
+        command = emulator(architecture, "-cpu", runs_on)
+        refusal = execute(*command, program, tmp_path / "x", tmp_path / "y")
+        if not refusal:
+            y = np.fromfile(tmp_path / "y", np.float32).reshape(x.shape)
+            assert_close(y, reference(model, {"x": x})["y"])
+        return refusal
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("architecture", "compiled_for", "runs_on"),
+    [
+        ("x86_64", "x86-64", "qemu64"),
+        ("x86_64", "x86-64-v2", "Nehalem"),
+        ("aarch64", "generic", "cortex-a53"),
+        ("aarch64", "neoverse-n1", "neoverse-n1"),
+    ],
+)
+def test_runs_on_a_processor_with_its_instructions(emulate, architecture, compiled_for, runs_on):
+    assert emulate(architecture, compiled_for, runs_on) == ""
+
+
+@pytest.mark.parametrize(
+    ("architecture", "compiled_for", "runs_on", "missing"),
+    [
+        ("x86_64", "x86-64-v3", "Nehalem", "movbe, avx, f16c, fma, avx2, bmi, bmi2, lzcnt"),
+        ("x86_64", "x86-64-v4", "max", "avx512f, avx512dq, avx512cd, avx512bw, avx512vl"),
+        ("aarch64", "neoverse-n1", "cortex-a53", "fullfp16, rdm, dotprod"),
+    ],
+)
+def test_create_names_the_missing_instructions(
+    emulate, architecture, compiled_for, runs_on, missing
+):
+    assert emulate(architecture, compiled_for, runs_on).startswith(
+        f"this processor lacks {missing}: the library was compiled for {compiled_for};"
+    )
+
+
+def test_loaders_name_a_foreign_architecture(tmp_path):
+    library = compile_model(scaling(2), tmp_path, "--triple", f"{OTHER_ARCHITECTURE}-linux-gnu")
+    assert f"compiled for {OTHER_ARCHITECTURE}" in run_ingot("bench", library, status=1).stderr
+    with pytest.raises(OSError, match=f"compiled for {OTHER_ARCHITECTURE}"):
+        ingot.load(library)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--triple", "riscv64-linux-gnu"], "cannot compile for 'riscv64-linux-gnu'"),
+        (["--triple", "x86_64-linux-musl"], "cannot compile for 'x86_64-linux-musl'"),
+        (["--triple", "arm64-apple-darwin"], "cannot compile for 'arm64-apple-darwin'"),
+        (["--cpu", "quantum9"], "'quantum9' is not a known"),
+        (["--triple", "x86_64-linux-gnu", "--cpu", "i386"], "'i386' is not a known x86_64"),
+        (["--cpu", "portable"], "--cpu portable is not supported"),
+        (["--cpu", "haswell,znver3"], "--cpu haswell,znver3 is not supported"),
+        (["--triple", f"{OTHER_ARCHITECTURE}-linux", "--cpu", "native"], "means this machine"),
+    ],
+)
+def test_unsupported_targets_are_refused_by_name(tmp_path, flags, message):
+    onnx.save(scaling(2), tmp_path / "m.onnx")
+    result = run_ingot("compile", "m.onnx", "-o", "m.so", *flags, status=2, cwd=tmp_path)
+    assert result.stderr.startswith("error: ")
+    assert message in result.stderr
+
+
+def round_to_bfloat16(values):
+    """The nearest of all bfloat16 values, as bits; a tie goes to the even one."""
+    table = (np.arange(0x7F81, dtype=np.uint32) << 16).view(np.float32).astype(np.float64)
+    table[-1] = 2.0**128
+    size = np.minimum(np.abs(values.astype(np.float64)), table[-1])
+    above = np.maximum(np.searchsorted(table, size), 1)
+    middle = (table[above - 1] + table[above]) / 2
+    bits = above - ((size < middle) | ((size == middle) & (above % 2 == 1)))
+    return (bits | np.signbit(values).astype(np.int64) << 15).astype(np.uint16)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 calls these conversions")
+@pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered")
+def test_runtime_converts_16_bit_floats_exactly(tmp_path, rng):
+    source = f"""
+    #include "{ROOT}/runtime/half.c"
+    #define WRITE(type, value) {{ type result = value; fwrite(&result, sizeof result, 1, out); }}
+    int main(void) {{
+      FILE *in = fopen("in", "rb"), *out = fopen("out", "wb");
+      for (double x; fread(&x, sizeof x, 1, in) == 1;) {{
+        WRITE(_Float16, __truncdfhf2(x)) WRITE(_Float16, __truncsfhf2((float)x))
+        WRITE(__bf16, __truncdfbf2(x)) WRITE(__bf16, __truncsfbf2((float)x))
+        WRITE(float, __extendhfsf2(__truncdfhf2(x)))
+      }}
+      return fclose(out);
+    }}
+    """
+    halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(np.float64)
+    brains = (np.arange(0x7F81, dtype=np.uint32) << 16).view(np.float32).astype(np.float64)
+    ties = np.concatenate([(exact[1:] + exact[:-1]) / 2 for exact in (halves, brains)])
+    near = [ties * factor for factor in (1, 1 + 2**-22, 1 - 2**-22, 1 + 2**-40, 1 - 2**-40)]
+    x = np.concatenate([halves, brains, *near, [65519.9, 65520, 3.4e38, 1e300, 5e-324, np.nan]])
+    x *= rng.choice([-1, 1], x.size)
+    x.tofile(tmp_path / "in")
+    execute(build_program(tmp_path, source), cwd=tmp_path)
+
+    got = np.fromfile(tmp_path / "out", "f2,f2,u2,u2,f4")
+    single = x.astype(np.float32)
+    np.testing.assert_array_equal(got["f0"], x.astype(np.float16))
+    np.testing.assert_array_equal(got["f1"], single.astype(np.float16))
+    np.testing.assert_array_equal(got["f2"][:-1], round_to_bfloat16(x[:-1]))
+    np.testing.assert_array_equal(got["f3"][:-1], round_to_bfloat16(single[:-1]))
+    assert min(got["f2"][-1] & 0x7FFF, got["f3"][-1] & 0x7FFF) > 0x7F80
+    np.testing.assert_array_equal(got["f4"], x.astype(np.float16).astype(np.float32))
+    np.testing.assert_array_equal(np.signbit(got["f4"]), np.signbit(x))
