@@ -83,6 +83,26 @@ struct FoldPositionTest final : OpRewritePattern<CompareOp> {
   }
 };
 
+/// slice(concat(..., x, ...)) -> x, where the slice is exactly that part.
+struct TakePartOfConcat final : OpRewritePattern<SliceOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(SliceOp slice, PatternRewriter &rewriter) const override {
+    auto concat = slice.getInput().getDefiningOp<ConcatOp>();
+    if (!concat || llvm::any_of(slice.getSteps(), [](int64_t step) { return step != 1; }))
+      return rewriter.notifyMatchFailure(slice, "it is not a run of a concat");
+    Shape starts(rankOf(slice), 0);
+    for (Value part : concat.getInputs()) {
+      if (part.getType() == slice.getType() && llvm::equal(starts, slice.getStarts())) {
+        rewriter.replaceOp(slice, part);
+        return success();
+      }
+      starts[concat.getAxis()] += shapeOf(part)[concat.getAxis()];
+    }
+    return rewriter.notifyMatchFailure(slice, "it is not exactly one of the parts");
+  }
+};
+
 /// transpose(reshape(x)) -> reshape(transpose(x)), where the reshape only regroups leading axes
 /// that the transpose leaves alone, and x is a transpose, which then merges with it.
 struct TransposeBeforeRegrouping final : OpRewritePattern<TransposeOp> {
@@ -149,7 +169,8 @@ struct MergePadIntoConv final : OpRewritePattern<ConvOp> {
 
 void populateCleanUpPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkBroadcast, DropMaskBroadcast, DropNeutralOperand, FoldPositionTest,
-               TransposeBeforeRegrouping, MergePadIntoConv>(patterns.getContext());
+               TakePartOfConcat, TransposeBeforeRegrouping, MergePadIntoConv>(
+      patterns.getContext());
 }
 
 } // namespace ingot

@@ -32,6 +32,51 @@ struct SinkTransposeThroughReshape final : OpRewritePattern<ReshapeOp> {
   }
 };
 
+/// The axis of `reshape` along which it and the broadcast before it repeat each element.
+std::optional<int64_t> repeatedAxisOf(ReshapeOp reshape, BroadcastOp broadcast) {
+  Shape from = shapeOf(broadcast.getInput());
+  Shape to = shapeOf(broadcast);
+  for (int64_t axis = 0; axis + 1 < rankOf(broadcast); ++axis) {
+    Shape narrow = to;
+    narrow[axis + 1] = 1;
+    Shape joined = to;
+    joined[axis] *= to[axis + 1];
+    joined.erase(joined.begin() + axis + 1);
+    if (narrow == from && joined == shapeOf(reshape))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+/// transpose(repeat(x)) -> repeat(transpose(x)), where repeat is reshape(broadcast(x)), as nearest
+/// upsampling is spelled. No island spans it, since its rank changes on the way.
+struct TransposeBeforeRepeating final : OpRewritePattern<TransposeOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(TransposeOp op, PatternRewriter &rewriter) const override {
+    auto reshape = op.getInput().getDefiningOp<ReshapeOp>();
+    auto broadcast = reshape ? reshape.getInput().getDefiningOp<BroadcastOp>() : BroadcastOp();
+    if (!broadcast || !reshape->hasOneUse() || !broadcast->hasOneUse())
+      return rewriter.notifyMatchFailure(op, "its input is not a reshaped broadcast of its own");
+    std::optional<int64_t> axis = repeatedAxisOf(reshape, broadcast);
+    if (!axis)
+      return rewriter.notifyMatchFailure(op, "its input does not repeat each element of one axis");
+
+    GraphBuilder builder = builderFor(rewriter, {broadcast, reshape, op});
+    Shape shape = shapeOf(broadcast);
+    Extent times = shape[*axis + 1];
+    shape.erase(shape.begin() + *axis + 1);
+    Value small = builder.transpose(builder.reshape(broadcast.getInput(), shape), op.getPerm());
+    int64_t copies = invertPermutationVector(op.getPerm())[*axis] + 1;
+    shape = shapeOf(small);
+    shape.insert(shape.begin() + copies, Extent(1));
+    small = builder.reshape(small, shape);
+    shape[copies] = times;
+    replaceValue(rewriter, op, builder.broadcast(small, shape));
+    return success();
+  }
+};
+
 /// transpose(x) -> reshape(x), where only unit axes move.
 struct ReshapeInsteadOfTranspose final : OpRewritePattern<TransposeOp> {
   using Base::Base;
@@ -62,6 +107,8 @@ struct PropagateLayoutPass final : ModulePass<PropagateLayoutPass> {
     for (LayoutIsland &island : LayoutIsland::findAll(getOperation(), parameters))
       if (std::optional<Permutation> perm = island.bestToSink())
         (void)applyOpPatternsGreedily(island.sink(*perm), sinking, rewriteConfig(parameters));
+    applyPatterns(getOperation(), only<TransposeBeforeRepeating>(&getContext()), parameters);
+    applyPatterns(getOperation(), sinking, parameters);
     // This comes last because a reshape no longer tells which layout its neighbours want.
     applyPatterns(getOperation(), only<ReshapeInsteadOfTranspose>(&getContext()), parameters);
   }

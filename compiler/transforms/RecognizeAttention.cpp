@@ -5,6 +5,9 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
+/// Enough for relative positions, a causal mask and a padding mask.
+constexpr int maxBiases = 3;
+
 Shape batchOf(Value matrices) { return Shape(ArrayRef(shapeOf(matrices)).drop_back(2)); }
 Shape matrixOf(Value matrices) { return Shape(ArrayRef(shapeOf(matrices)).take_back(2)); }
 
@@ -14,12 +17,12 @@ struct Match {
   SmallVector<Operation *> ops;
   MatMulOp scores;
   double scale = 1;
-  Value bias;
+  SmallVector<Value, 2> biases;
   Value condition;
   bool conditionKeeps = true;
   double fill = 0;
   bool zeroNan = false;
-  /// The batch axes that the bias and the condition are laid out for.
+  /// The batch axes that the biases and the condition are laid out for.
   std::optional<Shape> batch;
 
   /// Passes a reshape that leaves each matrix as it is.
@@ -78,20 +81,21 @@ struct Match {
     return true;
   }
 
-  /// Takes that product with or without a bias, which must not make it larger.
-  bool takeScores(Value value) {
+  /// Takes that product with up to `room` biases, none of which may make it larger.
+  bool takeScores(Value value, int room = maxBiases) {
     auto add = definedBy<BinaryOp>(value, BinaryKind::Add);
     if (!add)
       return takeProduct(value);
-    if (batch && *batch != batchOf(value))
+    if (room == 0 || (batch && *batch != batchOf(value)))
       return false;
     batch = batchOf(value);
     ops.push_back(add);
     size_t count = ops.size();
-    for (auto [term, other] : eitherOrder(add)) {
-      bias = other;
-      if (term.getType() == value.getType() && takeProduct(term))
+    for (auto [term, bias] : eitherOrder(add)) {
+      if (term.getType() == value.getType() && takeScores(term, room - 1)) {
+        biases.push_back(bias);
         return true;
+      }
       ops.truncate(count);
     }
     return false;
@@ -103,7 +107,7 @@ struct Match {
         // The last product's right operand is `value`, which stays.
         return !llvm::is_contained(ops, use.getOwner()) ||
                (use.getOwner() == ops.front() && use.getOperandNumber() == 1) ||
-               use.get() == bias || use.get() == condition;
+               llvm::is_contained(biases, use.get()) || use.get() == condition;
       });
     });
   }
@@ -116,8 +120,8 @@ bool canRegroup(MatMulOp product, const Shape &batch) {
 }
 
 /// matmul(softmax(select(keep, matmul(q, k) * scale + bias, fill)), v) -> attention(q, k, v). The
-/// select, the bias and the scale are each optional, NaN probabilities may be replaced by 0, and
-/// the batch axes may be regrouped on the way.
+/// select and the scale are optional, there may be no bias or several, NaN probabilities may be
+/// replaced by 0, and the batch axes may be regrouped on the way.
 struct RecognizeAttention final : OpRewritePattern<MatMulOp> {
   using Base::Base;
 
@@ -149,11 +153,14 @@ struct RecognizeAttention final : OpRewritePattern<MatMulOp> {
     Value query = regroupIf(regroupsScores, match.scores.getLhs());
     Value key = regroupIf(regroupsScores, match.scores.getRhs());
     Value value = regroupIf(regroupsValue, root.getRhs());
+    Value bias;
+    for (Value term : match.biases)
+      bias = bias ? builder.add(bias, term) : term;
     Value keep = match.condition;
     if (keep && !match.conditionKeeps)
       keep = builder.unary(UnaryKind::Not, keep);
     replaceValue(rewriter, root,
-                 builder.create<AttentionOp>(root.getType(), query, key, value, match.bias, keep,
+                 builder.create<AttentionOp>(root.getType(), query, key, value, bias, keep,
                                              APFloat(match.scale), APFloat(match.fill),
                                              match.zeroNan));
     return success();

@@ -106,6 +106,11 @@ def test_gelu(check, normal):
 MASKS = {
     "none": [node("Identity", "scaled", "masked")],
     "added": [node("Where", "keep zero fill", "bias"), node("Add", "bias scaled", "masked")],
+    "twice": [
+        node("Where", "keep three fill", "bias"),
+        node("Add", "scaled bias", "once"),
+        node("Add", "bias once", "masked"),
+    ],
     "kept": [node("Where", "keep scaled fill", "masked")],
     "filled": [node("Not", "keep", "hide"), node("Where", "hide fill scaled", "masked")],
 }
@@ -117,6 +122,7 @@ MASKS = {
         ("none", 0, False),
         ("added", -np.inf, True),
         ("added", np.finfo(f32).min, False),
+        ("twice", 2, False),
         ("kept", -2, False),
         ("filled", -np.inf, True),
     ],
@@ -204,11 +210,25 @@ def test_a_cnn_changes_layout_only_at_its_edges(check, normal, batch, declared):
     assert count(check(model, {"x": normal(batch, 3, 5, 6)}), "transpose") == 2
 
 
+def test_a_feature_pyramid_stays_channels_last(check, normal):
+    nodes = [
+        node("Conv", "x w", "fine"),
+        node("Conv", "fine down", "a", strides=[2, 3]),
+        node("Relu", "a", "coarse"),
+        node("Resize", ["coarse", "", "scales"], "wide", mode="nearest"),
+        node("Add", "fine wide", "sum"),
+        node("Conv", "sum w", "y"),
+    ]
+    weights = {"w": normal(4, 4, 1, 1), "down": normal(4, 4, 2, 3), "scales": f32([1, 1, 2, 3])}
+    model = make_model(nodes, {"x": ["n", 4, 6, 12]}, "y", weights)
+    assert count(check(model, {"x": normal(2, 4, 6, 12)}), "transpose") == 2
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_layout_of_random_graphs(check, seed):
-    """All extents are equal, so a wrong axis would pass every check of shapes."""
+    """All extents are equal, so only values show a wrong axis. Whole numbers keep sums exact."""
     rng = np.random.default_rng(seed)
-    constants = {"w": rng.standard_normal((3, 1, 3, 3)).astype(f32)}
+    constants = {"w": rng.integers(-99, 99, (3, 1, 3, 3)).astype(f32)}
     nodes, values = [], ["x", "y"]
 
     def integers(*numbers):
@@ -238,7 +258,7 @@ def test_layout_of_random_graphs(check, seed):
         ]
         nodes += choices[rng.integers(len(choices))]
         values.append(result)
-    inputs = {name: rng.standard_normal((3, 3, 3, 3)).astype(f32) for name in "xy"}
+    inputs = {name: rng.integers(-99, 99, (3, 3, 3, 3)).astype(f32) for name in "xy"}
     check(make_model(nodes, inputs, [values[8], values[-1]], constants), inputs)
 
 

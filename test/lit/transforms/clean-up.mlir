@@ -194,3 +194,14 @@ func.func @keeps_a_pad_before_a_pool(%x: tensor<1x4x5x2xf32>) -> !image {
       : (!image) -> !image
   return %r : !image
 }
+
+// CHECK-LABEL: func.func @takes_only_a_whole_part_of_a_concat(
+//  CHECK-NEXT:   %[[BOTH:.+]] = ingot.concat
+//  CHECK-NEXT:   %[[ACROSS:.+]] = ingot.slice %[[BOTH]] from <0, 3>
+//  CHECK-NEXT:   return %arg1, %[[ACROSS]]
+func.func @takes_only_a_whole_part_of_a_concat(%x: !square, %y: !square) -> (!square, !square) {
+  %both = ingot.concat %x, %y along 1 : (!square, !square) -> tensor<4x8xf32>
+  %second = ingot.slice %both from <0, 4> by [1, 1] : (tensor<4x8xf32>) -> !square
+  %across = ingot.slice %both from <0, 3> by [1, 1] : (tensor<4x8xf32>) -> !square
+  return %second, %across : !square, !square
+}

@@ -185,3 +185,31 @@ func.func @leaves_a_sum_with_its_own_transpose(%x: tensor<4x4xf32>) -> tensor<4x
   %r = ingot.binary add %a, %t : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
   return %r : tensor<4x4xf32>
 }
+
+!small = tensor<3x1x2xf32>
+!wide = tensor<3x4x2xf32>
+
+// CHECK-LABEL: func.func @passes_a_repeat(
+//  CHECK-NEXT:   %[[X:.+]] = ingot.reshape %arg0 {{.*}} -> tensor<2x3x1xf32>
+//  CHECK-NEXT:   %[[Y:.+]] = ingot.broadcast %[[X]] {{.*}} -> tensor<2x3x4xf32>
+//  CHECK-NEXT:   %[[R:.+]] = ingot.reshape %[[Y]]
+//  CHECK-NEXT:   return %[[R]]
+func.func @passes_a_repeat(%x: tensor<2x3xf32>) -> tensor<2x12xf32> {
+  %a = ingot.transpose %x [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32>
+  %b = ingot.reshape %a : (tensor<3x2xf32>) -> !small
+  %c = ingot.broadcast %b : (!small) -> !wide
+  %d = ingot.reshape %c : (!wide) -> tensor<12x2xf32>
+  %r = ingot.transpose %d [1, 0] : (tensor<12x2xf32>) -> tensor<2x12xf32>
+  return %r : tensor<2x12xf32>
+}
+
+// CHECK-LABEL: func.func @does_not_take_a_tiling_for_a_repeat(
+//  CHECK-NEXT:   ingot.broadcast %arg0
+//  CHECK-NEXT:   ingot.reshape
+//  CHECK-NEXT:   ingot.transpose
+func.func @does_not_take_a_tiling_for_a_repeat(%x: !small) -> tensor<8x3xf32> {
+  %c = ingot.broadcast %x : (!small) -> !wide
+  %d = ingot.reshape %c : (!wide) -> tensor<3x8xf32>
+  %r = ingot.transpose %d [1, 0] : (tensor<3x8xf32>) -> tensor<8x3xf32>
+  return %r : tensor<8x3xf32>
+}

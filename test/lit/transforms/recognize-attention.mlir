@@ -43,6 +43,18 @@ func.func @scaled_and_biased(%q: !q, %k: !k, %v: !v, %bias: !bias) -> !r {
   return %r : !r
 }
 
+// CHECK-LABEL: func.func @sums_two_biases(
+//  CHECK-NEXT:   %[[BIAS:.+]] = ingot.binary add %arg3, %arg4
+//  CHECK-NEXT:   ingot.attention %arg0, %arg1, %arg2 bias %[[BIAS]]
+func.func @sums_two_biases(%q: !q, %k: !k, %v: !v, %positions: !t, %mask: !bias) -> !r {
+  %qk = ingot.matmul %q, %k : (!q, !k) -> !t
+  %placed = ingot.binary add %positions, %qk : (!t, !t) -> !t
+  %sum = ingot.binary add %placed, %mask : (!t, !bias) -> !t
+  %p = ingot.softmax %sum : (!t) -> !t
+  %r = ingot.matmul %p, %v : (!t, !v) -> !r
+  return %r : !r
+}
+
 // CHECK-LABEL: func.func @keeps_where_true(
 //  CHECK-NEXT:   ingot.attention %arg0, %arg1, %arg2 keep %arg3
 //  CHECK-SAME:   {fill = -6.400000e+01 : f64, scale = 5.000000e-01 : f64}
