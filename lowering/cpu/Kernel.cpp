@@ -41,11 +41,13 @@ Buffer Kernel::result() {
   return {argument(group.getInputs().size(), pointerType()), elementOf(group)};
 }
 
-void Kernel::reportBadIndex() {
+void Kernel::reportUnless(Value inRange) {
   launch.checksIndices = true;
   Value flag = argument(group.getInputs().size() + 1, pointerType());
-  auto store = LLVM::StoreOp::create(*this, valueOf(1), flag, /*alignment=*/8);
-  store.setOrdering(LLVM::AtomicOrdering::monotonic);
+  when(arith::XOrIOp::create(*this, inRange, emitNumber(*this, getI1Type(), 1)), [&] {
+    auto store = LLVM::StoreOp::create(*this, valueOf(1), flag, /*alignment=*/8);
+    store.setOrdering(LLVM::AtomicOrdering::monotonic);
+  });
 }
 
 Value Kernel::fetchDimension(StringRef name) {
@@ -215,6 +217,11 @@ Value Kernel::read(const Buffer &buffer, const Extent &offset, int64_t count) {
 void Kernel::write(const Buffer &buffer, const Extent &offset, Value vector) {
   if (buffer.element.isInteger(1))
     vector = emitCast(*this, vector, buffer.element, getI8Type());
+  // LLVM 22 for AArch64 stores the wrong bytes when three 64-bit lanes are truncated to 8 bits.
+  if (vector.getType() == vectorOf(getI8Type(), 3)) {
+    store(advanced(buffer, offset + 2).base, vector::ExtractOp::create(*this, vector, 2));
+    vector = firstLanes(vector, 2);
+  }
   store(advanced(buffer, offset).base, vector);
 }
 
