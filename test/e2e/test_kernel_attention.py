@@ -67,6 +67,21 @@ def test_attention(check):
     check.each([partial(build, mask) for mask in MASKS] + [partial(build, no_mask)], "attention")
 
 
+def test_attention_at_the_extremes(check):
+    def plain(case, rows, keys, dtype=np.float32, scale=0.3):
+        shapes = [2, rows, 12], [2, 12, keys], [2, keys, 20]
+        return ops.attention(*(case.input(shape, dtype) for shape in shapes), scale)
+
+    builds = [
+        lambda case: plain(case, case.extent(257, 530), case.extent(3, 515)),
+        lambda case: plain(case, case.dimension([3, 0, 5]), case.dimension([0, 4, 1])),
+        lambda case: plain(case, case.extent(*RAGGED), case.extent(*WIDE), np.float64),
+        # Without the row's maximum taken off, these scores overflow.
+        lambda case: plain(case, case.extent(*RAGGED), case.extent(*WIDE), scale=-12),
+    ]
+    check.each(builds, "attention")
+
+
 def test_attention_between_projections(check):
     def build(case):
         batch, tokens = case.extent(1, 2), case.extent(1, 7, 128, 301)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernels import ops
 from kernels.checker import checker_fixture
-from kernels.graph import CALLS
+from kernels.graph import BFLOAT16, CALLS
 from kernels.surroundings import (
     RAGGED,
     TINY,
@@ -82,6 +82,19 @@ def test_matmul_at_the_extremes(check):
 
         return build
 
+    def more_columns_than_tuned_for(case):
+        columns = case.dimension([case.pick(3, 7, 20, 33), case.pick(47, 49), 131])
+        rows = case.pick(1, 2, 13)
+        return epilogue(ops.matmul(case.input([rows, 9]), case.input([9, columns])))
+
+    def halves(dtype, case):
+        # These sums are exact in float32, and far from it in 16 bits.
+        a, b = (
+            case.input(shape, dtype, lambda s, _: case.rng.integers(8, size=s))
+            for shape in ([case.extent(*RAGGED), 700], [700, case.pick(*RAGGED)])
+        )
+        return ops.matmul(a, b)
+
     builds = [
         sized((1,), 1, 1),
         sized((1,), 515, 1000),
@@ -93,6 +106,8 @@ def test_matmul_at_the_extremes(check):
         batched_weights,
         batch_of_one_at_run_time,
         empty_at_run_time,
+        *[more_columns_than_tuned_for] * 2,
+        *(partial(halves, dtype) for dtype in (np.float16, BFLOAT16)),
         *map(other_type, (np.float64, np.int32, np.int64)),
     ]
     check.each(builds, "contraction")

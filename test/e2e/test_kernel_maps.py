@@ -105,6 +105,13 @@ def test_casts(check):
     check.each([partial(build, source) for source in TYPES], None)
 
 
+def test_short_vectors_narrow_to_bytes(check):
+    def build(case):
+        return [ops.cast(case.input([length], np.int64), np.int8) for length in range(2, 8)]
+
+    check.each([build], None)
+
+
 def test_broadcasting(check):
     def static_ones(case):
         shape = any_shape(case)

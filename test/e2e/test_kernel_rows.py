@@ -75,6 +75,7 @@ def test_reduce_at_the_extremes(check):
         long([300_007], [0]),
         long([2, 7, 7, 1283], [1, 2]),
         long([515, 301], [1]),
+        long([2051, 19], [0]),
     ]
     check.each(builds, "reduce")
 
@@ -99,7 +100,7 @@ def test_softmax(check):
         return ops.softmax(case.input(rows(case), np.float64))
 
     def large(case):
-        return ops.softmax(case.input([case.extent(0, 130, 257), case.extent(500, 1001)]))
+        return ops.softmax(case.input([case.dimension([130, 0, 257]), case.extent(500, 1001)]))
 
     check.each([plain] * 6 + [far_from_zero] * 2 + [masked, not_finite, doubles, large], "softmax")
 

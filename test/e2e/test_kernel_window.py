@@ -34,7 +34,13 @@ def test_depthwise_convolution(check):
         window = ops.Window([3, 3], [case.pick(1, 2)] * 2, low=[1, 1], high=[1, 1])
         return depthwise(case, [1, case.extent(28, 57), case.extent(7, 56), 96], window)
 
-    check.each([build] * 10 + [large] * 2, "depthwise")
+    def long_or_mostly_padding(case):
+        window = case.pick(
+            ops.Window([31], low=[15], high=[15]), ops.Window([2], low=[11], high=[4])
+        )
+        return depthwise(case, [1, case.extent(1, 9, 70), 19], window)
+
+    check.each([build] * 10 + [large, long_or_mostly_padding] * 2, "depthwise")
 
 
 def test_pooling(check):

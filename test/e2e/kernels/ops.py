@@ -37,7 +37,8 @@ BINARY = {
     "div": lambda a, b: a / b if is_float(a.dtype) else (a - np.fmod(a, b)) // b,
     "rem": np.fmod,
     "mod": np.mod,
-    "pow": np.power,
+    # `np.power` takes a shortcut for 0.5, which differs from C's pow at minus infinity.
+    "pow": np.float_power,
     "min": np.minimum,
     "max": np.maximum,
     "and": np.bitwise_and,
