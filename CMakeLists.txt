@@ -36,7 +36,7 @@ function(ingot_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK")
   add_library(${name} STATIC ${ARG_SOURCES})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} MLIR LLVM)
-  target_precompile_headers(${name} REUSE_FROM IngotExtent)
+  target_precompile_headers(${name} REUSE_FROM IngotDialect)
 endfunction()
 
 add_subdirectory(dialects)

@@ -10,4 +10,4 @@ target_compile_options(ingot PRIVATE -O0)
 
 add_executable(ingot-opt IngotOpt.cpp)
 target_link_libraries(ingot-opt PRIVATE IngotLowering IngotTransforms)
-target_precompile_headers(ingot-opt REUSE_FROM IngotExtent)
+target_precompile_headers(ingot-opt REUSE_FROM IngotDialect)

@@ -35,27 +35,23 @@ int64_t planesOf(uint64_t tile) {
   return static_cast<int64_t>((tile + 2) * (tile + 2));
 }
 
-} // namespace
-
-RankedTensorType MatMulOp::inferType(Conditions &conditions) {
-  return tensorType(productShape(shapeOf(getLhs()), shapeOf(getRhs()), conditions),
-                    numericElement(getOperands()));
+template <typename Op>
+Window windowOf(Op op) {
+  return {llvm::to_vector(op.getFilter().getType().getShape().drop_back(2)),
+          llvm::to_vector(op.getStrides()), llvm::to_vector(op.getDilations()), Shape(op.getLow()),
+          Shape(op.getHigh())};
 }
 
-Window ConvOp::window() {
-  return {llvm::to_vector(getFilter().getType().getShape().drop_back(2)),
-          llvm::to_vector(getStrides()), llvm::to_vector(getDilations()), Shape(getLow()),
-          Shape(getHigh())};
-}
-
-RankedTensorType ConvOp::inferType(Conditions &conditions) {
-  RankedTensorType filter = getFilter().getType();
+template <typename Op>
+RankedTensorType convolutionType(Op op, Conditions &conditions) {
+  RankedTensorType filter = op.getFilter().getType();
   if (!filter.hasStaticShape() || filter.getRank() < 3)
     throw ShapeError("the filter needs a fixed shape of rank 3 or more, not {0}",
                      toString(shapeOf(filter)));
-  Shape input = shapeOf(getInput());
-  Shape shape = window().positions(input, conditions);
-  auto groups = static_cast<int64_t>(getGroups());
+  Shape input = shapeOf(op.getInput());
+  Shape shape = std::is_same_v<Op, ConvOp> ? op.window().positions(input, conditions)
+                                           : op.window().coverage(input, conditions);
+  auto groups = static_cast<int64_t>(op.getGroups());
   int64_t outputs = filter.getShape().back();
   if (groups < 1 || outputs % groups != 0)
     throw ShapeError("{0} output channels cannot form {1} groups", outputs, groups);
@@ -63,7 +59,25 @@ RankedTensorType ConvOp::inferType(Conditions &conditions) {
                           "the channels of the input and of the filter");
   shape.insert(shape.begin(), input.front());
   shape.push_back(outputs);
-  return tensorType(shape, numericElement(getOperands()));
+  return tensorType(shape, numericElement(op.getOperands()));
+}
+
+} // namespace
+
+RankedTensorType MatMulOp::inferType(Conditions &conditions) {
+  return tensorType(productShape(shapeOf(getLhs()), shapeOf(getRhs()), conditions),
+                    numericElement(getOperands()));
+}
+
+Window ConvOp::window() { return windowOf(*this); }
+Window ConvTransposeOp::window() { return windowOf(*this); }
+
+RankedTensorType ConvOp::inferType(Conditions &conditions) {
+  return convolutionType(*this, conditions);
+}
+
+RankedTensorType ConvTransposeOp::inferType(Conditions &conditions) {
+  return convolutionType(*this, conditions);
 }
 
 Window PoolOp::window() {
@@ -73,7 +87,8 @@ Window PoolOp::window() {
 
 RankedTensorType PoolOp::inferType(Conditions &conditions) {
   Shape shape = shapeOf(getInput());
-  llvm::copy(window().positions(shape, conditions), shape.begin() + 1);
+  llvm::copy(window().positions(shape, conditions, /*mayOverhang=*/getKind() == PoolKind::Max),
+             shape.begin() + 1);
   return tensorType(shape, numericElement(getInput()));
 }
 

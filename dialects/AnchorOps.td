@@ -1,3 +1,6 @@
+#ifndef INGOT_ANCHOR_OPS
+#define INGOT_ANCHOR_OPS
+
 include "dialects/Base.td"
 
 class Ingot_AnchorOp<string mnemonic, string syntax = "operands", list<Trait> traits = []>
@@ -26,8 +29,27 @@ def Ingot_ConvOp : Ingot_AnchorOp<"conv"> {
   let extraClassDeclaration = [{ ::ingot::Window window(); }];
 }
 
+def Ingot_ConvTransposeOp : Ingot_AnchorOp<"conv_transpose"> {
+  let summary = "Spreads each element of `[N, spatial..., C]` over a window of the result";
+  let description = [{
+    The filter is `[taps..., C / groups, O]`. Input position `i` adds to the result at
+    `i * stride + tap * dilation - low`. So `low` and `high` crop the result, and where negative they
+    extend it with zeros.
+
+    - (C1) The filter's shape is static, and `groups` divides both C and O.
+  }];
+  let arguments = (ins AnyRankedTensor:$input, AnyRankedTensor:$filter, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, Ingot_ExtentsAttr:$low, Ingot_ExtentsAttr:$high,
+                       I64Attr:$groups);
+  let extraClassDeclaration = [{ ::ingot::Window window(); }];
+}
+
 def Ingot_PoolOp : Ingot_AnchorOp<"pool", "$kind $input"> {
   let summary = "Reduces each window of `[N, spatial..., C]`; padding takes no part";
+  let description = [{
+    For `max`, a padded input that is shorter than the window by less than a stride still has one
+    window. Runtimes divide toward zero there, and published models count on it.
+  }];
   let arguments = (ins Ingot_PoolKind:$kind, AnyRankedTensor:$input, DenseI64ArrayAttr:$taps,
                        DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                        Ingot_ExtentsAttr:$low, Ingot_ExtentsAttr:$high);
@@ -98,3 +120,5 @@ def Ingot_WinogradOutputOp : Ingot_AnchorOp<"winograd_output"> {
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$input, I64Attr:$tile);
 }
+
+#endif

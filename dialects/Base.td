@@ -36,7 +36,7 @@ def Ingot_ExtentAttr : Ingot_Attr<"Extent", "extent"> {
   let summary = "A polynomial over dimensions and the indices `i0`, `i1`, ...";
   let parameters = (ins AttrOrTypeParameter<"::ingot::Extent", "", "const ::ingot::Extent &">:$value);
   let hasCustomAssemblyFormat = 1;
-  let returnType = "const ::ingot::Extent &";
+  let returnType = "::ingot::Extent";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::ingot::ExtentAttr::get($_builder.getContext(), $0)";
 }
@@ -67,11 +67,13 @@ class Ingot_Enum<string name, list<string> cases>
 def Ingot_ParameterKind : Ingot_Enum<"ParameterKind", ["Frozen", "Settable", "Mutable"]>;
 def Ingot_UnaryKind : Ingot_Enum<"UnaryKind", [
   "Abs", "Neg", "Sign", "Not", "Relu", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Erf", "Tanh",
-  "Sigmoid", "Gelu", "Sin", "Cos", "IsNaN"]>;
+  "Sigmoid", "Gelu", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh",
+  "Atanh", "IsNaN"]>;
 def Ingot_BinaryKind : Ingot_Enum<"BinaryKind", [
-  "Add", "Sub", "Mul", "Div", "Rem", "Mod", "Pow", "Min", "Max", "And", "Or", "Xor"]>;
+  "Add", "Sub", "Mul", "Div", "Rem", "Mod", "Pow", "Min", "Max", "And", "Or", "Xor", "Shl", "Shr"]>;
 def Ingot_CompareKind : Ingot_Enum<"CompareKind", ["Eq", "Ne", "Lt", "Le", "Gt", "Ge"]>;
 def Ingot_ReduceKind : Ingot_Enum<"ReduceKind", ["Sum", "Mean", "Product", "Min", "Max"]>;
+def Ingot_ScatterKind : Ingot_Enum<"ScatterKind", ["Replace", "Add", "Mul", "Min", "Max"]>;
 def Ingot_PoolKind : Ingot_Enum<"PoolKind", ["Sum", "Max"]>;
 
 /// Each element comes from the operands' elements at the same place. Operands have the result's

@@ -12,23 +12,22 @@ mlir_tablegen(Ops.h.inc -gen-op-decls)
 mlir_tablegen(Ops.cpp.inc -gen-op-defs)
 add_public_tablegen_target(IngotGenerated)
 
-# The first library also builds the precompiled header that the others share.
-add_library(IngotExtent STATIC Extent.cpp ExtentSimplify.cpp)
-target_link_libraries(IngotExtent PUBLIC MLIR LLVM)
-target_precompile_headers(IngotExtent PRIVATE Precompiled.h)
-
-ingot_library(IngotDialect
-  SOURCES
-    AnchorOps.cpp
-    Dialect.cpp
-    ElementwiseOps.cpp
-    ExtentSyntax.cpp
-    GraphBuilder.cpp
-    IndexingOps.cpp
-    ProgramOps.cpp
-    Scalar.cpp
-    SideFile.cpp
-    SmallTensor.cpp
-    Tensors.cpp
-  LINK IngotExtent)
+# This library also builds the precompiled header that the others share.
+add_library(IngotDialect STATIC
+  AnchorOps.cpp
+  Dialect.cpp
+  ElementwiseOps.cpp
+  Extent.cpp
+  ExtentSimplify.cpp
+  ExtentSyntax.cpp
+  GraphBuilder.cpp
+  IndexingOps.cpp
+  OrderedOps.cpp
+  ProgramOps.cpp
+  Scalar.cpp
+  SideFile.cpp
+  SmallTensor.cpp
+  Tensors.cpp)
+target_link_libraries(IngotDialect PUBLIC MLIR LLVM)
+target_precompile_headers(IngotDialect PRIVATE Precompiled.h)
 add_dependencies(IngotDialect IngotGenerated)

@@ -38,6 +38,8 @@ RankedTensorType BinaryOp::inferType(Conditions &conditions) {
   bool suits = getKind() == Pow ? element.isFloat() : !element.isInteger(1);
   if (llvm::is_contained({And, Or, Xor}, getKind()))
     suits = element.isInteger();
+  else if (getKind() == Shl || getKind() == Shr)
+    suits &= element.isInteger();
   requireElement(suits, stringifyEnum(getKind()), element);
   return tensorType(broadcastOperands(*this, conditions), element);
 }
@@ -58,6 +60,14 @@ RankedTensorType CastOp::inferType(Conditions &) {
 
 OpFoldResult CastOp::fold(FoldAdaptor) {
   return getInput().getType() == getType() ? getInput() : OpFoldResult();
+}
+
+RankedTensorType BitcastOp::inferType(Conditions &) {
+  Type from = elementOf(getInput());
+  Type to = getType().getElementType();
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+    throw ShapeError("{0} and {1} are not equally wide", elementName(from), elementName(to));
+  return tensorType(shapeOf(getInput()), to);
 }
 
 RankedTensorType DropoutOp::inferType(Conditions &) { return getInput().getType(); }

@@ -17,10 +17,10 @@ def Ingot_BinaryOp : Ingot_TensorOp<"binary", "$kind $lhs `,` $rhs", [Ingot_Elem
   let description = [{
     Integers wrap, and their `div` rounds toward zero. `rem` has the dividend's sign and `mod` the
     divisor's. An integer divided by zero gives 0, and so does its remainder. `min` and `max` pass
-    NaN on.
+    NaN on. A shift's amount counts as unsigned, and may exceed the width; `shr` keeps a sign.
 
     - (C1) The operands have one element type and broadcast together.
-    - (C2) `and`, `or` and `xor` take integers or booleans, and `pow` takes floats.
+    - (C2) `and`, `or` and `xor` take integers or booleans, shifts take integers, and `pow` floats.
   }];
   let arguments = (ins Ingot_BinaryKind:$kind, AnyRankedTensor:$lhs, AnyRankedTensor:$rhs);
 }
@@ -44,6 +44,12 @@ def Ingot_CastOp : Ingot_TensorOp<"cast", "$input", [Ingot_Elementwise]> {
   }];
   let arguments = (ins AnyRankedTensor:$input);
   let hasFolder = 1;
+}
+
+def Ingot_BitcastOp : Ingot_TensorOp<"bitcast", "$input", [Ingot_Elementwise]> {
+  let summary = "Reads each element's bits as the result's type";
+  let description = [{ - (C1) The two types are equally wide. }];
+  let arguments = (ins AnyRankedTensor:$input);
 }
 
 class Ingot_TrainingOp<string mnemonic, string syntax>

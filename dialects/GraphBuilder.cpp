@@ -165,6 +165,24 @@ Value GraphBuilder::conv(Value input, Value filter, const Window &window, int64_
                         window.low, window.high, groups);
 }
 
+Value GraphBuilder::convTranspose(Value input, Value filter, const Window &window, int64_t groups) {
+  return create<ConvTransposeOp>(input.getType(), input, filter, window.strides, window.dilations,
+                                 window.low, window.high, groups);
+}
+
+Value GraphBuilder::cumulate(BinaryKind kind, Value input, int64_t axis) {
+  return create<CumulateOp>(input.getType(), kind, input, axis);
+}
+
+Value GraphBuilder::scatter(ScatterKind kind, Value input, Value updates, ValueRange indices,
+                            ArrayRef<int64_t> sources) {
+  return create<ScatterOp>(input.getType(), kind, input, updates, indices, sources);
+}
+
+Value GraphBuilder::argsort(Value input, const Extent &count, bool descending) {
+  return create<ArgSortOp>(tensorType({count}, builder.getI64Type()), input, descending);
+}
+
 Value GraphBuilder::pool(PoolKind kind, Value input, const Window &window) {
   return create<PoolOp>(input.getType(), kind, input, window.taps, window.strides, window.dilations,
                         window.low, window.high);

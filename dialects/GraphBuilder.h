@@ -59,10 +59,16 @@ public:
                llvm::ArrayRef<Extent> shape);
 
   Value conv(Value input, Value filter, const Window &window, int64_t groups);
+  Value convTranspose(Value input, Value filter, const Window &window, int64_t groups);
   Value pool(PoolKind kind, Value input, const Window &window);
   Value reduce(ReduceKind kind, Value input, llvm::ArrayRef<int64_t> axes);
   Value softmax(Value input, bool log = false);
   Value layerNorm(Value input, double epsilon);
+
+  Value cumulate(BinaryKind kind, Value input, int64_t axis);
+  Value scatter(ScatterKind kind, Value input, Value updates, mlir::ValueRange indices,
+                llvm::ArrayRef<int64_t> sources);
+  Value argsort(Value input, const Extent &count, bool descending);
 
   /// Builds any op that has a shape rule, and returns its first result. `declared` is the result
   /// type of an op that is told its shape or element type; for the others any tensor type will do.

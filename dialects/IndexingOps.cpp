@@ -156,22 +156,26 @@ OpFoldResult PadOp::fold(FoldAdaptor) {
   return inputIf(allZero(getLow()) && allZero(getHigh()), *this);
 }
 
-RankedTensorType GatherOp::inferType(Conditions &conditions) {
-  requireOnePerAxis(getSources().size(), getInput(), "sources");
-  if (std::cmp_not_equal(llvm::count(getSources(), -1), getIndices().size()))
+void requireIndexes(Value input, ValueRange indices, ArrayRef<int64_t> sources,
+                    ArrayRef<Extent> shape, Conditions &conditions) {
+  requireOnePerAxis(sources.size(), input, "sources");
+  if (std::cmp_not_equal(llvm::count(sources, -1), indices.size()))
     throw ShapeError("there must be one tensor of indices for each source that is -1");
-  Shape shape = shapeOf(getType());
-  for (Value indices : getIndices()) {
-    if (!elementOf(indices).isInteger() || elementOf(indices).isInteger(1))
-      throw ShapeError("indices must be integers, not {0}", elementName(elementOf(indices)));
-    conditions.requireBroadcasts(shapeOf(indices), shape);
+  for (Value tensor : indices) {
+    if (!elementOf(tensor).isInteger() || elementOf(tensor).isInteger(1))
+      throw ShapeError("indices must be integers, not {0}", elementName(elementOf(tensor)));
+    conditions.requireBroadcasts(shapeOf(tensor), shape);
   }
-  for (auto [source, extent] : llvm::zip(getSources(), shapeOf(getInput()))) {
+  for (auto [source, extent] : llvm::zip(sources, shapeOf(input))) {
     if (source < -1 || std::cmp_greater_equal(source, shape.size()))
       throw ShapeError("the result has no axis {0}", source);
     if (source >= 0)
       conditions.requireAtMost(shape[source], extent, "the indices reach past the data");
   }
+}
+
+RankedTensorType GatherOp::inferType(Conditions &conditions) {
+  requireIndexes(getInput(), getIndices(), getSources(), shapeOf(getType()), conditions);
   return declaredShape(*this);
 }
 

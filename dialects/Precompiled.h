@@ -1,5 +1,7 @@
-// Upstream headers that nearly every file needs, compiled once.
+// Headers that nearly every file needs, compiled once.
 #pragma once
+
+#include "dialects/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

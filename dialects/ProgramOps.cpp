@@ -20,13 +20,14 @@ GlobalOp findGlobal(Operation *user, FlatSymbolRefAttr symbol, Type type,
 }
 
 /// Values may change their extents on the way through a branch or a loop, but nothing else.
-LogicalResult verifyCarried(Operation *op, TypeRange from, const char *what) {
-  if (from.size() != op->getNumResults())
-    return op->emitOpError() << "has " << op->getNumResults() << " results but " << from.size()
-                             << " " << what;
-  for (auto [type, result] : llvm::zip(from, op->getResults())) {
+LogicalResult verifyCarried(Operation *op, TypeRange from, ValueRange results, const char *what,
+                            int64_t newAxes = 0) {
+  if (from.size() != results.size())
+    return op->emitOpError() << "has " << results.size() << " results but " << from.size() << " "
+                             << what;
+  for (auto [type, result] : llvm::zip(from, results)) {
     auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!tensor || tensor.getRank() != rankOf(result) ||
+    if (!tensor || tensor.getRank() + newAxes != rankOf(result) ||
         tensor.getElementType() != elementOf(result))
       return op->emitOpError() << "has " << type << " among its " << what << " for the result "
                                << result.getType();
@@ -82,7 +83,8 @@ OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 LogicalResult IfOp::verify() {
   for (Region &region : getOperation()->getRegions()) {
     YieldOp yield = yieldOf(*this, region);
-    if (!yield || failed(verifyCarried(*this, yield.getOperandTypes(), "yielded values")))
+    if (!yield ||
+        failed(verifyCarried(*this, yield.getOperandTypes(), getResults(), "yielded values")))
       return failure();
   }
   return success();
@@ -95,9 +97,15 @@ LogicalResult WhileOp::verify() {
   TypeRange yielded = yield.getOperandTypes();
   if (yielded.empty() || yielded.front() != getCondition().getType())
     return emitOpError("must yield the next condition first");
-  return failure(failed(verifyCarried(*this, getInitial().getTypes(), "initial values")) ||
-                 failed(verifyCarried(*this, getBody()->getArgumentTypes(), "arguments")) ||
-                 failed(verifyCarried(*this, yielded.drop_front(), "yielded values")));
+  size_t carried = getInitial().size();
+  yielded = yielded.drop_front();
+  return failure(
+      failed(verifyCarried(*this, getInitial().getTypes(), carriedResults(), "initial values")) ||
+      failed(verifyCarried(*this, getBody()->getArgumentTypes(), carriedResults(), "arguments")) ||
+      failed(
+          verifyCarried(*this, yielded.take_front(carried), carriedResults(), "yielded values")) ||
+      failed(verifyCarried(*this, yielded.drop_front(carried), stackedResults(), "stacked values",
+                           1)));
 }
 
 MapOp GroupOp::epilogue() {

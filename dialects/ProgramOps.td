@@ -99,18 +99,29 @@ def Ingot_IfOp : Ingot_Op<"if", [SingleBlock, NoRegionArguments]> {
 def Ingot_WhileOp : Ingot_Op<"while", [SingleBlock]> {
   let summary = "Repeats a region while a condition holds";
   let description = [{
-    The body runs if `condition` is true. It takes the carried values, and yields the next condition
+    The body runs if `condition` is true, and at most `limit` times. In it, the dimension named
+    `round` counts the rounds from 0. It takes the carried values, and yields the next condition
     followed by their next values. A value that grows has a new dimension in the body's argument,
     and another in the result.
 
+    Whatever the body yields beyond those is stacked: the result has one for each round, along a new
+    first axis. Their extents must be the same in all rounds. After no round, a dimension that only
+    they could have bound is 0.
+
     - (C1) Initial values, arguments, yielded values and results agree in number, rank and element
-      type.
+      type, but for the stacked ones and their new axis.
   }];
-  let arguments = (ins 0DTensorOf<[I1]>:$condition, Variadic<AnyRankedTensor>:$initial);
+  let arguments = (ins 0DTensorOf<[I1]>:$condition, Variadic<AnyRankedTensor>:$initial,
+                       OptionalAttr<Ingot_ExtentAttr>:$limit, OptionalAttr<StrAttr>:$round);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $condition `(` $initial `)` attr-dict `:` functional-type(operands, results) $region
+    $condition `(` $initial `)` (`limit` $limit^)? (`round` $round^)? attr-dict `:`
+    functional-type(operands, results) $region
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::ResultRange carriedResults() { return getResults().take_front(getInitial().size()); }
+    ::mlir::ResultRange stackedResults() { return getResults().drop_front(getInitial().size()); }
   }];
   let hasVerifier = 1;
 }

@@ -110,6 +110,10 @@ APInt fixedBinary(BinaryKind kind, const APSInt &a, const APSInt &b) {
     return a | b;
   case Xor:
     return a ^ b;
+  case Shl:
+    return a << static_cast<unsigned>(b.getLimitedValue(a.getBitWidth()));
+  case Shr:
+    return a >> static_cast<unsigned>(b.getLimitedValue(a.getBitWidth()));
   case Pow:
     break;
   }

@@ -92,23 +92,40 @@ Shape Conditions::broadcast(ArrayRef<Extent> a, ArrayRef<Extent> b) {
   return result;
 }
 
-Shape Window::positions(ArrayRef<Extent> input, Conditions &conditions) const {
-  size_t rank = taps.size();
-  if (rank == 0 || input.size() != rank + 2)
-    throw ShapeError("a window with {0} axes does not suit an input of rank {1}", rank,
-                     input.size());
-  if (strides.size() != rank || dilations.size() != rank || low.size() != rank ||
-      high.size() != rank)
+static void checkWindow(const Window &window, size_t inputRank) {
+  size_t rank = window.taps.size();
+  if (rank == 0 || inputRank != rank + 2)
+    throw ShapeError("a window with {0} axes does not suit an input of rank {1}", rank, inputRank);
+  if (window.strides.size() != rank || window.dilations.size() != rank ||
+      window.low.size() != rank || window.high.size() != rank)
     throw ShapeError("strides, dilations and pads must each cover the window's {0} axes", rank);
+  for (int64_t size : llvm::concat<const int64_t>(window.taps, window.strides, window.dilations))
+    if (size < 1 || size > maxDimension)
+      throw ShapeError("window sizes, strides and dilations must be positive, but one is {0}",
+                       size);
+}
+
+Shape Window::positions(ArrayRef<Extent> input, Conditions &conditions, bool mayOverhang) const {
+  checkWindow(*this, input.size());
   Shape result;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    for (int64_t size : {taps[axis], strides[axis], dilations[axis]})
-      if (size < 1 || size > maxDimension)
-        throw ShapeError("window sizes, strides and dilations must be positive, but one is {0}",
-                         size);
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
     Extent padded = input[axis + 1] + low[axis] + high[axis];
-    conditions.requireAtMost(span(axis), padded, "the window must fit in the padded input");
-    result.push_back(floorDiv(padded - span(axis), strides[axis]) + 1);
+    bool overhangs = mayOverhang && !provablyAtMost(span(axis), low[axis] + high[axis] + 1);
+    int64_t least = overhangs ? std::max<int64_t>(span(axis) - strides[axis] + 1, 1) : span(axis);
+    conditions.requireAtMost(least, padded, "the window must fit in the padded input");
+    Extent travel = padded - span(axis);
+    result.push_back(floorDiv(overhangs ? maxOf(travel, 0) : travel, strides[axis]) + 1);
+  }
+  return result;
+}
+
+Shape Window::coverage(ArrayRef<Extent> input, Conditions &conditions) const {
+  checkWindow(*this, input.size());
+  Shape result;
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    result.push_back((input[axis + 1] - 1) * strides[axis] + span(axis) - low[axis] - high[axis]);
+    conditions.requireAtMost(1, input[axis + 1], "a spatial axis cannot be empty");
+    conditions.requireAtMost(0, result.back(), "more is cropped than there is");
   }
   return result;
 }

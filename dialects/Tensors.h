@@ -53,6 +53,10 @@ private:
 /// Throws `ShapeError` unless all of `values` have one element type, which it returns.
 mlir::Type commonElement(mlir::ValueRange values);
 
+/// Checks that `indices` and `sources` give a place in `input` for each element of `shape`.
+void requireIndexes(mlir::Value input, mlir::ValueRange indices, llvm::ArrayRef<int64_t> sources,
+                    llvm::ArrayRef<Extent> shape, Conditions &conditions);
+
 /// How a window slides over the spatial axes.
 struct Window {
   llvm::SmallVector<int64_t> taps;
@@ -64,7 +68,10 @@ struct Window {
   /// How far the window reaches on an axis, gaps included.
   [[nodiscard]] int64_t span(size_t axis) const { return ((taps[axis] - 1) * dilations[axis]) + 1; }
   /// The number of places along each spatial axis of `input`, which is `[N, spatial..., C]`.
-  Shape positions(llvm::ArrayRef<Extent> input, Conditions &conditions) const;
+  Shape positions(llvm::ArrayRef<Extent> input, Conditions &conditions,
+                  bool mayOverhang = false) const;
+  /// The spatial extents that have `input`'s for their positions.
+  Shape coverage(llvm::ArrayRef<Extent> input, Conditions &conditions) const;
 };
 
 /// The columns in one panel of a packed matrix, on every CPU.

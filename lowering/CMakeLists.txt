@@ -1,15 +1,17 @@
 ingot_library(IngotLowering
   SOURCES
     Emitter.cpp
+    Entry.cpp
     FormGroups.cpp
     FusionPlan.cpp
     HostEmitter.cpp
-    HostProgram.cpp
     IndexMaps.cpp
     MapBuilder.cpp
     MemoryPlan.cpp
     Passes.cpp
     ProgramBuilder.cpp
+    RunControlFlow.cpp
+    RunFunction.cpp
     ScalarOps.cpp
     Signature.cpp
     ToLLVM.cpp
@@ -18,6 +20,7 @@ ingot_library(IngotLowering
     cpu/Kernel.cpp
     cpu/KernelMaps.cpp
     cpu/MapSchedule.cpp
+    cpu/OrderedSchedules.cpp
     cpu/Prepare.cpp
     cpu/ReduceSchedule.cpp
     cpu/RowSchedules.cpp

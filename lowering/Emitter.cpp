@@ -192,6 +192,19 @@ Value Emitter::choose(Value condition, Type type, function_ref<Value()> onTrue,
   return branch.getResult(0);
 }
 
+Value Emitter::callRuntime(StringRef name, Type result, ValueRange arguments) {
+  auto service = module().lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!service) {
+    InsertionGuard restore(*this);
+    setInsertionPointToStart(module().getBody());
+    service = LLVM::LLVMFuncOp::create(
+        *this, name,
+        LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(getContext()),
+                                    llvm::to_vector(arguments.getTypes())));
+  }
+  return LLVM::CallOp::create(*this, service, arguments).getResult();
+}
+
 Value Emitter::advance(Value pointer, Value bytes) {
   return LLVM::GEPOp::create(*this, pointerType(), getI8Type(), pointer, ValueRange(bytes));
 }

@@ -60,6 +60,12 @@ public:
   Value choose(Value condition, mlir::Type type, llvm::function_ref<Value()> onTrue,
                llvm::function_ref<Value()> onFalse);
 
+  /// Calls one of runtime/services.h. `result` is null if it returns nothing.
+  Value callRuntime(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
+  mlir::ModuleOp module() {
+    return getInsertionBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
+  }
+
   mlir::Type pointerType() { return mlir::LLVM::LLVMPointerType::get(getContext()); }
   Value advance(Value pointer, const Extent &bytes);
   Value advance(Value pointer, Value bytes);

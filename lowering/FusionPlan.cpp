@@ -14,6 +14,9 @@ constexpr unsigned longestFusedChain = 48;
 
 bool isFusible(Operation *op) { return op->hasTrait<Elementwise>() || op->hasTrait<Indexing>(); }
 
+/// Then no element is final when it is stored, and no epilogue can run on it.
+bool rereadsItsResult(Operation *anchor) { return isa<ScatterOp>(anchor); }
+
 /// Whether reading `op` costs no more than reading its result from memory would.
 bool isFreeToRepeat(Operation *op) { return isView(op) || isa<IotaOp, ExtentsOp>(op); }
 
@@ -46,6 +49,8 @@ std::optional<Shape> placeIn(Operation *op, const Epilogue &epilogue) {
 } // namespace
 
 bool Epilogue::keepsVectors(const Extent &offset) const {
+  if (rereadsItsResult(anchor))
+    return false;
   Shape shape = shapeOf(anchor->getResult(0));
   std::optional<size_t> axis = vectorAxis(shape);
   if (!axis)
@@ -77,7 +82,9 @@ void FusionPlan::growEpilogue(Operation *anchor) {
   Epilogue epilogue;
   epilogue.anchor = anchor;
   epilogue.places[anchor->getResult(0)] = indicesOf(shapeOf(anchor->getResult(0)));
-  SmallVector<Operation *> waiting(anchor->getUsers());
+  SmallVector<Operation *> waiting;
+  if (!rereadsItsResult(anchor))
+    llvm::append_range(waiting, anchor->getUsers());
   size_t closed = 0;
   while (!waiting.empty() && epilogue.ops.size() < longestFusedChain &&
          llvm::all_of(waiting, [&](Operation *user) { return user->getBlock() == &block; })) {
@@ -146,7 +153,8 @@ std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) cons
     return std::nullopt;
   if (isa<AttentionOp>(user)) // Heads share the masks, which follow query, key and value.
     return Access{.path = &use, .repeats = use.getOperandNumber() > 2};
-  if (isa<ReduceOp, SoftmaxOp, LayerNormOp, ConcatOp>(user))
+  if (isa<ReduceOp, SoftmaxOp, LayerNormOp, CumulateOp, ScatterOp, ArgSortOp, SuppressOp, ConcatOp>(
+          user))
     return Access{.path = &use};
   if (!isFusible(user) || (isa<GatherOp>(user) && use.getOperandNumber() == 0))
     return std::nullopt;

@@ -23,7 +23,7 @@ std::string withoutMarks(std::string text) {
 
 HostEmitter::HostEmitter(ModuleOp module, const Twine &name, unsigned pointers,
                          ArrayRef<DimensionInfo> dimensions)
-    : Emitter(UnknownLoc::get(module.getContext()), module.getBody()), module(module) {
+    : Emitter(UnknownLoc::get(module.getContext()), module.getBody()) {
   auto type = LLVM::LLVMFunctionType::get(getI32Type(), SmallVector<Type>(pointers, pointerType()));
   function = LLVM::LLVMFuncOp::create(*this, name.str(), type);
   setInsertionPointToStart(function.addEntryBlock(*this));
@@ -34,16 +34,7 @@ HostEmitter::HostEmitter(ModuleOp module, const Twine &name, unsigned pointers,
 Value HostEmitter::callService(StringRef name, Type result, ValueRange arguments) {
   Values all{argument(0)};
   llvm::append_range(all, arguments);
-  auto service = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!service) {
-    InsertionGuard restore(*this);
-    setInsertionPointToStart(module.getBody());
-    service = LLVM::LLVMFuncOp::create(
-        *this, name,
-        LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(getContext()),
-                                    llvm::to_vector(ValueRange(all).getTypes())));
-  }
-  return LLVM::CallOp::create(*this, service, all).getResult();
+  return callRuntime(name, result, all);
 }
 
 Value HostEmitter::int32(int64_t value) {
@@ -54,7 +45,7 @@ Value HostEmitter::constantBytes(StringRef bytes) {
   LLVM::GlobalOp global;
   {
     InsertionGuard restore(*this);
-    setInsertionPointToEnd(module.getBody());
+    setInsertionPointToEnd(module().getBody());
     global = LLVM::GlobalOp::create(*this, LLVM::LLVMArrayType::get(getI8Type(), bytes.size()),
                                     true, LLVM::Linkage::Private,
                                     (function.getName() + ".bytes" + Twine(constants++)).str(),

@@ -46,7 +46,6 @@ private:
   template <typename Op>
   Value checked(Value a, Value b);
 
-  mlir::ModuleOp module;
   mlir::LLVM::LLVMFuncOp function;
   Value overflow;
   unsigned constants = 0;

@@ -141,14 +141,9 @@ Value MapBuilder::computeGather(GatherOp gather, ArrayRef<Extent> indices, Value
     if (source >= 0)
       continue;
     Value tensor = *next++;
-    Value at = emitCast(b, readBroadcast(tensor, gather, indices, guard), elementOf(tensor),
-                        b.getI64Type());
-    Value extent = index(shape[axis]);
-    if (!elementOf(tensor).isUnsignedInteger()) {
-      Value fromEnd = arith::CmpIOp::create(b, IntegerTest::slt, at, index(0));
-      at = arith::SelectOp::create(b, fromEnd, arith::AddIOp::create(b, at, extent), at);
-    }
-    inRange = both(inRange, arith::CmpIOp::create(b, IntegerTest::ult, at, extent));
+    Value given = readBroadcast(tensor, gather, indices, guard);
+    auto [at, isInside] = emitResolvedIndex(b, given, elementOf(tensor), index(shape[axis]));
+    inRange = both(inRange, isInside);
     Value step = arith::MulIOp::create(b, at, index(product(ArrayRef(shape).drop_front(axis + 1))));
     shift = shift ? arith::AddIOp::create(b, shift, step) : step;
   }

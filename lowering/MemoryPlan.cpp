@@ -20,6 +20,47 @@ bool needsMemory(Operation *op) {
   return isa<GroupOp, IfOp>(op) || (parameter && parameter.getIsMutable());
 }
 
+/// Numbered places that tensors take in order of birth, and leave when they die.
+class Pool {
+public:
+  [[nodiscard]] unsigned size() const { return places.size(); }
+
+  /// The smallest free place that is large enough, or else the largest.
+  unsigned take(const Lifetime &lifetime, int64_t bytes) {
+    for (; !releases.empty() && releases.top().first < lifetime.first; releases.pop())
+      if (auto [time, number] = releases.top(); places[number].busyUntil == time)
+        free.emplace_hint(free.lower_bound(places[number].bytes), places[number].bytes, number);
+    unsigned number = size();
+    if (free.empty()) {
+      places.emplace_back();
+    } else {
+      auto chosen = free.lower_bound(std::min(bytes, free.rbegin()->first));
+      number = chosen->second;
+      free.erase(chosen);
+    }
+    places[number].bytes = std::max(places[number].bytes, bytes);
+    return keep(number, lifetime.last);
+  }
+
+  unsigned keep(unsigned number, unsigned until) {
+    if (std::exchange(places[number].busyUntil, until) != until)
+      releases.emplace(until, number);
+    return number;
+  }
+
+private:
+  struct Place {
+    int64_t bytes = 0;
+    unsigned busyUntil = 0;
+  };
+  using Release = std::pair<unsigned, unsigned>;
+
+  SmallVector<Place> places;
+  std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
+  /// By size. Among equals the last one freed comes first, as it is likeliest to be in cache.
+  std::multimap<int64_t, unsigned> free;
+};
+
 } // namespace
 
 bool usesOnly(ArrayRef<Extent> extents, const llvm::StringSet<> &dimensions) {
@@ -35,10 +76,29 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
                        const Tuning &tuning, unsigned &growables) {
   findLifetimes(entry);
   placeOutputs(entry, dimensions);
-  for (Value tensor : lifetimes.keys())
-    if (!storage.contains(tensor) && !usesOnly(shapeOf(tensor), dimensions))
-      storage[tensor] = {Storage::Growable, growables++};
-  assignSlots(tuning);
+  auto kindOf = [&](Value tensor) {
+    return usesOnly(shapeOf(tensor), dimensions) ? Storage::Slot : Storage::Growable;
+  };
+  Pool arena;
+  Pool buffers;
+  for (auto [tensor, lifetime] : lifetimes) {
+    if (storage.contains(tensor))
+      continue;
+    Extent bytes = bytesOf(tensor.getType());
+    if (kindOf(tensor) == Storage::Growable) {
+      storage[tensor] = {Storage::Growable,
+                         growables + buffers.take(lifetime, tuning.typical(bytes))};
+      continue;
+    }
+    Value overwritten = findOverwritable(tensor);
+    unsigned slot = overwritten ? arena.keep(storage.at(overwritten).number, lifetime.last)
+                                : arena.take(lifetime, tuning.typical(bytes));
+    slotSizes.resize(arena.size());
+    if (!llvm::is_contained(slotSizes[slot], bytes))
+      slotSizes[slot].push_back(bytes);
+    storage[tensor] = {Storage::Slot, slot};
+  }
+  growables += buffers.size();
 }
 
 void MemoryPlan::findLifetimes(func::FuncOp entry) {
@@ -107,48 +167,6 @@ Value MemoryPlan::findOverwritable(Value tensor) const {
       return owner;
   }
   return {};
-}
-
-void MemoryPlan::assignSlots(const Tuning &tuning) {
-  struct Slot {
-    int64_t typicalBytes = 0;
-    unsigned busyUntil = 0;
-  };
-  SmallVector<Slot> state;
-  using Release = std::pair<unsigned, unsigned>;
-  std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
-  // Free slots by their size; among equals the last one freed is likeliest to be in cache.
-  std::multimap<int64_t, unsigned> free;
-
-  for (auto [tensor, lifetime] : lifetimes) {
-    if (storage.contains(tensor))
-      continue;
-    for (; !releases.empty() && releases.top().first < lifetime.first; releases.pop())
-      if (auto [time, slot] = releases.top(); state[slot].busyUntil == time)
-        free.emplace_hint(free.lower_bound(state[slot].typicalBytes), state[slot].typicalBytes,
-                          slot);
-
-    Extent bytes = bytesOf(tensor.getType());
-    int64_t typical = tuning.typical(bytes);
-    unsigned slot = state.size();
-    Value overwritten = findOverwritable(tensor);
-    if (overwritten) {
-      slot = storage.at(overwritten).number;
-    } else if (!free.empty()) {
-      auto chosen = free.lower_bound(std::min(typical, free.rbegin()->first));
-      slot = chosen->second;
-      free.erase(chosen);
-    } else {
-      state.emplace_back();
-      slotSizes.emplace_back();
-    }
-    if (!overwritten || lifetime.last != state[slot].busyUntil)
-      releases.emplace(lifetime.last, slot);
-    state[slot] = {std::max(state[slot].typicalBytes, typical), lifetime.last};
-    if (!llvm::is_contained(slotSizes[slot], bytes))
-      slotSizes[slot].push_back(bytes);
-    storage[tensor] = {Storage::Slot, slot};
-  }
 }
 
 } // namespace ingot

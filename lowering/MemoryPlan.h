@@ -15,11 +15,17 @@ struct Storage {
     Slot,
     /// The caller's memory for a result.
     Output,
-    /// A buffer of its own, since its size depends on data.
+    /// Like a slot, but outside the arena, since its size depends on data.
     Growable
   };
   Kind kind = Slot;
   unsigned number = 0;
+};
+
+/// In ops from the start of the entry.
+struct Lifetime {
+  unsigned first = 0;
+  unsigned last = 0;
 };
 
 /// Whether `extents` mention no dimension beyond `dimensions`.
@@ -40,16 +46,10 @@ public:
   [[nodiscard]] llvm::ArrayRef<Shape> slots() const { return slotSizes; }
 
 private:
-  struct Lifetime {
-    unsigned first = 0;
-    unsigned last = 0;
-  };
-
   void findLifetimes(mlir::func::FuncOp entry);
   void placeOutputs(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
   /// An operand whose memory the group that makes `tensor` can overwrite as it goes.
   [[nodiscard]] mlir::Value findOverwritable(mlir::Value tensor) const;
-  void assignSlots(const Tuning &tuning);
 
   /// The tensor whose memory a view or a part lies in.
   llvm::DenseMap<mlir::Value, mlir::Value> owners;

@@ -119,6 +119,18 @@ Value emitIntegerDivision(Builder &b, BinaryKind kind, Type element, Value lhs, 
   return kind == BinaryKind::Rem ? remainder : followDivisor(b, element, remainder, rhs);
 }
 
+/// LLVM leaves a shift by the width or more undefined.
+Value emitShift(Builder &b, BinaryKind kind, Type element, Value lhs, Value rhs) {
+  Value most = emitNumber(b, lhs.getType(), element.getIntOrFloatBitWidth() - 1);
+  Value amount = arith::MinUIOp::create(b, rhs, most);
+  if (kind == BinaryKind::Shr && !isUnsigned(element))
+    return arith::ShRSIOp::create(b, lhs, amount);
+  Value shifted = kind == BinaryKind::Shl ? Value(arith::ShLIOp::create(b, lhs, amount))
+                                          : Value(arith::ShRUIOp::create(b, lhs, amount));
+  return choose(b, arith::CmpIOp::create(b, IntegerTest::ugt, rhs, most),
+                emitNumber(b, lhs.getType(), 0), shifted);
+}
+
 Value emitIntegerBinary(Builder &b, BinaryKind kind, Type element, Value lhs, Value rhs) {
   switch (kind) {
   case BinaryKind::Add:
@@ -137,6 +149,9 @@ Value emitIntegerBinary(Builder &b, BinaryKind kind, Type element, Value lhs, Va
     return arith::OrIOp::create(b, lhs, rhs);
   case BinaryKind::Xor:
     return arith::XOrIOp::create(b, lhs, rhs);
+  case BinaryKind::Shl:
+  case BinaryKind::Shr:
+    return emitShift(b, kind, element, lhs, rhs);
   default:
     return emitIntegerDivision(b, kind, element, lhs, rhs);
   }
@@ -192,6 +207,24 @@ Value emitUnary(Builder &b, UnaryKind kind, Type element, Value x) {
     return math::SinOp::create(b, x);
   case UnaryKind::Cos:
     return math::CosOp::create(b, x);
+  case UnaryKind::Tan:
+    return math::TanOp::create(b, x);
+  case UnaryKind::Asin:
+    return math::AsinOp::create(b, x);
+  case UnaryKind::Acos:
+    return math::AcosOp::create(b, x);
+  case UnaryKind::Atan:
+    return math::AtanOp::create(b, x);
+  case UnaryKind::Sinh:
+    return math::SinhOp::create(b, x);
+  case UnaryKind::Cosh:
+    return math::CoshOp::create(b, x);
+  case UnaryKind::Asinh:
+    return math::AsinhOp::create(b, x);
+  case UnaryKind::Acosh:
+    return math::AcoshOp::create(b, x);
+  case UnaryKind::Atanh:
+    return math::AtanhOp::create(b, x);
   case UnaryKind::IsNaN:
     return isNaN(b, x);
   }
@@ -277,11 +310,21 @@ Value emitCast(Builder &b, Value value, Type from, Type to) {
                           : Value(arith::ExtSIOp::create(b, type, value));
 }
 
+std::pair<Value, Value> emitResolvedIndex(Builder &b, Value index, Type element, Value extent) {
+  Value at = emitCast(b, index, element, b.getI64Type());
+  if (!isUnsigned(element))
+    at = choose(b, compareWithZero(b, CompareKind::Lt, b.getI64Type(), at),
+                arith::AddIOp::create(b, at, extent), at);
+  return {at, arith::CmpIOp::create(b, IntegerTest::ult, at, extent)};
+}
+
 Value emitElementwise(Builder &b, Operation *op, ValueRange operands) {
   Type stored = elementOf(op->getOperand(0));
   Type result = elementOf(op->getResult(0));
   if (isa<SelectOp>(op))
     return choose(b, operands[0], operands[1], operands[2]);
+  if (isa<BitcastOp>(op))
+    return arith::BitcastOp::create(b, scalarTypeOf(result), operands[0]);
   if (isa<CastOp>(op))
     return emitCast(b, operands[0], stored, result);
 

@@ -20,6 +20,11 @@ mlir::Value emitBinary(mlir::ImplicitLocOpBuilder &b, BinaryKind kind, mlir::Typ
 mlir::Value emitCast(mlir::ImplicitLocOpBuilder &b, mlir::Value value, mlir::Type from,
                      mlir::Type to);
 
+/// A scalar index as an `i64` that counts from the start, and whether it is below `extent`.
+std::pair<mlir::Value, mlir::Value> emitResolvedIndex(mlir::ImplicitLocOpBuilder &b,
+                                                      mlir::Value index, mlir::Type element,
+                                                      mlir::Value extent);
+
 /// `number` as a scalar or a vector of the given type.
 mlir::Value emitNumber(mlir::ImplicitLocOpBuilder &b, mlir::Type type, double number);
 /// The value that `kind`, which is add, mul, min or max, leaves any other unchanged by.

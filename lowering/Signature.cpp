@@ -44,8 +44,16 @@ LogicalResult checkSignature(func::FuncOp entry) {
   return success();
 }
 
-DimensionInfo describeDimension(func::FuncOp entry, StringRef name, bool isBatch) {
-  DimensionInfo dimension{.name = name.str(), .opt = isBatch ? 1 : Tuning::defaultSize};
+/// Without a range, a first axis is taken for a batch, and the last two of four for an image.
+int64_t usualSize(size_t axis, size_t rank) {
+  constexpr int64_t imageSide = 256;
+  if (axis == 0 && rank > 1)
+    return 1;
+  return rank == 4 && axis >= 2 ? imageSide : Tuning::defaultSize;
+}
+
+DimensionInfo describeDimension(func::FuncOp entry, StringRef name, int64_t usual) {
+  DimensionInfo dimension{.name = name.str(), .opt = usual};
   auto ranges = entry->getAttrOfType<DictionaryAttr>(rangesAttribute);
   auto range = ranges ? ranges.getAs<DenseI64ArrayAttr>(name) : nullptr;
   if (range && range.size() == 3)
@@ -78,6 +86,8 @@ LogicalResult checkDimensions(Block &block, llvm::StringSet<> bound) {
       walker.walk(type);
   };
 
+  if (auto loop = dyn_cast<WhileOp>(block.getParentOp()); loop && loop.getRoundAttr())
+    bound.insert(loop.getRoundAttr());
   bindDimensionsOf(block.getArgumentTypes(), bound);
   for (Type type : block.getArgumentTypes())
     walker.walk(type);
@@ -122,19 +132,25 @@ TensorInfo describeTensor(StringRef name, Type type, ArrayRef<DimensionInfo> dim
   return tensor;
 }
 
+std::vector<DimensionInfo> describeDimensions(func::FuncOp entry) {
+  std::vector<DimensionInfo> dimensions;
+  llvm::StringSet<> seen;
+  for (Type type :
+       llvm::make_filter_range(entry.getArgumentTypes(), llvm::IsaPred<RankedTensorType>)) {
+    Shape shape = shapeOf(type);
+    for (auto [axis, extent] : llvm::enumerate(shape))
+      if (std::optional<StringRef> name = extent.asDimension(); name && seen.insert(*name).second)
+        dimensions.push_back(describeDimension(entry, *name, usualSize(axis, shape.size())));
+  }
+  return dimensions;
+}
+
 FailureOr<EntryInfo> describeEntry(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitError("an entry needs a body of one block");
   if (failed(checkSignature(entry)) || failed(checkDimensions(entry.front(), {})))
     return failure();
-  EntryInfo info{.name = entry.getName().str()};
-  llvm::StringSet<> seen;
-  for (Type type : entry.getArgumentTypes()) {
-    Shape shape = shapeOf(type);
-    for (auto [axis, extent] : llvm::enumerate(shape))
-      if (std::optional<StringRef> name = extent.asDimension(); name && seen.insert(*name).second)
-        info.dimensions.push_back(describeDimension(entry, *name, axis == 0 && shape.size() > 1));
-  }
+  EntryInfo info{.name = entry.getName().str(), .dimensions = describeDimensions(entry)};
   for (auto [number, type] : llvm::enumerate(entry.getArgumentTypes()))
     info.inputs.push_back(describeTensor(
         nameOr(entry.getArgAttrOfType<StringAttr>(number, nameAttribute), "input", number), type,

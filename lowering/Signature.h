@@ -10,6 +10,9 @@ namespace ingot {
 /// if it uses a dimension that nothing binds.
 mlir::FailureOr<EntryInfo> describeEntry(mlir::func::FuncOp entry);
 
+/// Those that the caller gives, in order of first appearance.
+std::vector<DimensionInfo> describeDimensions(mlir::func::FuncOp entry);
+
 TensorInfo describeTensor(llvm::StringRef name, mlir::Type type,
                           llvm::ArrayRef<DimensionInfo> dimensions);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/Extent.h"
+#include "lowering/Program.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -11,10 +12,13 @@ namespace ingot {
 
 class Tuning {
 public:
-  /// For a dimension that nobody gave a size: a modest sequence or image side.
+  /// For a dimension that nobody gave a size: a modest sequence.
   static constexpr int64_t defaultSize = 128;
 
-  void set(llvm::StringRef dimension, int64_t size) { sizes[dimension] = size; }
+  explicit Tuning(llvm::ArrayRef<DimensionInfo> dimensions) {
+    for (const DimensionInfo &dimension : dimensions)
+      sizes[dimension.name] = dimension.opt;
+  }
 
   /// The value of an extent over dimensions. It may steer a schedule, but never what is computed.
   [[nodiscard]] int64_t typical(const Extent &extent) const {

@@ -1,7 +1,7 @@
-set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c pool.c
-            processors.c)
+set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c ordering.c
+            pool.c processors.c)
 set(flags -std=c17 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -fno-stack-protector
-          -U_FORTIFY_SOURCE -fno-vectorize -fno-unroll-loops)
+          -U_FORTIFY_SOURCE -ffp-contract=off -fno-vectorize -fno-unroll-loops)
 
 # Libraries get the bitcode below. This native build shows warnings and serves clang-tidy.
 add_library(IngotRuntime OBJECT ${sources})

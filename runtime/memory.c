@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { HUGE_PAGE = 2 << 20 };
@@ -105,6 +106,21 @@ char *ingot_rt_buffer(ingot_instance *instance, int32_t index, int64_t bytes) {
   if (status == INGOT_OK && (!buffer->data || bytes > buffer->bytes))
     status = replace(instance, buffer, with_headroom(bytes, buffer->bytes));
   return status == INGOT_OK ? buffer->data : NULL;
+}
+
+char *ingot_rt_extend(ingot_instance *instance, int32_t index, int64_t bytes) {
+  struct ingot_block *buffer = &instance->buffers[index];
+  if (buffer->data && bytes >= 0 && bytes <= buffer->bytes)
+    return buffer->data;
+  struct ingot_block grown = {0};
+  if (check_size(instance, bytes) != INGOT_OK ||
+      replace(instance, &grown, with_headroom(bytes, buffer->bytes)) != INGOT_OK)
+    return NULL;
+  if (buffer->data)
+    memcpy(grown.data, buffer->data, buffer->bytes);
+  ingot_rt_release(&instance->options, buffer->data);
+  *buffer = grown;
+  return grown.data;
 }
 
 char *ingot_rt_parameter(ingot_instance *instance, int32_t index) {

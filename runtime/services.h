@@ -27,7 +27,25 @@ char *ingot_rt_buffer(struct ingot_instance *instance, int32_t index, int64_t by
  * could not know. The arena stays where it is. Returns a status, and records a failure. */
 int32_t ingot_rt_scratch(struct ingot_instance *instance, int64_t bytes);
 
+/* The same, but growing keeps the contents. */
+char *ingot_rt_extend(struct ingot_instance *instance, int32_t index, int64_t bytes);
+
 /* This instance's copy of mutable parameter `index`. */
 char *ingot_rt_parameter(struct ingot_instance *instance, int32_t index);
+
+/* Kernels call the rest, from any thread. */
+
+struct ingot_keyed {
+  uint64_t key;
+  int64_t position;
+};
+
+/* Moves the least `wanted` of `count` items, by key and then position, to the end: the least last.
+ */
+void ingot_rt_sort(struct ingot_keyed *items, int64_t count, int64_t wanted);
+
+/* Clears `keep` for each box that `ingot.suppress` drops. It overwrites `boxes`. */
+void ingot_rt_suppress(float (*boxes)[4], uint8_t *keep, int64_t count, float threshold,
+                       int64_t limit);
 
 #endif

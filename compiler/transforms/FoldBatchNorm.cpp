@@ -37,7 +37,7 @@ struct FoldBatchNormIntoWeights final : OpRewritePattern<BatchNormOp> {
       return rewriter.notifyMatchFailure(norm, "the statistics change from call to call");
     Path path = traceBack(norm);
     Operation *product = path.ops.back();
-    if (!isa<ConvOp, MatMulOp>(product))
+    if (!isa<ConvOp, ConvTransposeOp, MatMulOp>(product))
       return rewriter.notifyMatchFailure(norm, "no convolution or matmul feeds this alone");
 
     // A channel is a column of the right operand or, in a matmul, a row of the left one.

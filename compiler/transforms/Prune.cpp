@@ -42,8 +42,9 @@ public:
     for (auto function : module.getOps<func::FuncOp>())
       findBinders(function.getBody(), {}, binders[function]);
     live.insert(module);
-    for (size_t next = 0; next < live.size(); ++next)
-      markNeedsOf(live[next]);
+    size_t visited = 0;
+    while (visited < live.size())
+      markNeedsOf(live[visited++]);
   }
 
   [[nodiscard]] bool contains(Operation *op) const { return live.contains(op); }
@@ -59,6 +60,8 @@ private:
               name && bound.insert(*name).second)
             found[*name].push_back(binder);
     };
+    if (auto loop = dyn_cast<WhileOp>(region.getParentOp()); loop && loop.getRoundAttr())
+      bound.insert(loop.getRoundAttr());
     bind(region.getArgumentTypes(), region.getParentOp());
     for (Operation &op : region.getOps()) {
       if (auto binder = dyn_cast<BindDimensionOp>(op)) {

@@ -112,7 +112,8 @@ public:
   Buffer result();
   /// For a map that only loads: the tensor, and the offset of the element at `indices`.
   std::pair<Buffer, Extent> locate(mlir::Value map, llvm::ArrayRef<Extent> indices);
-  void reportBadIndex();
+  /// Fails the call for a bad index, once the kernel has ended, if the scalar `inRange` is false.
+  void reportUnless(Value inRange);
 
 private:
   Value fetchDimension(llvm::StringRef name) override;

@@ -1,6 +1,5 @@
 // Turns the scalar formula of a map into vector code, for prologues, epilogues and groups that have
 // no anchor. A value that is the same in all lanes stays scalar.
-#include "lowering/ScalarOps.h"
 #include "lowering/cpu/Kernel.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -16,7 +15,7 @@ bool varies(Value value) { return value && isa<VectorType>(value.getType()); }
 /// What a load reads where its guard is false. It is as long as the widest vector.
 LLVM::GlobalOp zeroPage(Kernel &k) {
   constexpr StringLiteral name = "ingot_zeros";
-  auto module = k.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  ModuleOp module = k.module();
   if (auto global = module.lookupSymbol<LLVM::GlobalOp>(name))
     return global;
   OpBuilder::InsertionGuard restore(k);
@@ -91,8 +90,7 @@ private:
   void emitCheck(Value inRange) {
     if (varies(inRange))
       inRange = vector::ReductionOp::create(k, vector::CombiningKind::AND, inRange);
-    Value bad = arith::XOrIOp::create(k, inRange, emitNumber(k, k.getI1Type(), 1));
-    k.when(bad, [&] { k.reportBadIndex(); });
+    k.reportUnless(inRange);
   }
 
   /// `shift` and `guard` are scalars, or null.

@@ -2,6 +2,8 @@
 // is ordinary ops too, which hoisting then moves to compile time.
 #include "dialects/GraphBuilder.h"
 #include "lowering/Lowering.h"
+#include "lowering/Signature.h"
+#include "lowering/Tuning.h"
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -10,18 +12,29 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
+/// Pads one axis with zeros at its end.
+Value extendAxis(GraphBuilder &g, Value input, int64_t axis, const Extent &amount) {
+  Shape none(rankOf(input), 0);
+  Shape high = none;
+  high[axis] = amount;
+  return g.pad(input, none, high);
+}
+
+Value regroupAxes(GraphBuilder &g, Value input, int64_t axis, int64_t count,
+                  ArrayRef<Extent> extents) {
+  Shape shape = shapeOf(input);
+  shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + count), extents.begin(),
+               extents.end());
+  return g.reshape(input, shape);
+}
+
 /// `[batch..., rows..., depth...]` times `[batch..., K, N]`.
 Value multiplyPacked(GraphBuilder &g, Value lhs, Value rhs, int64_t depthRank = 1) {
-  Shape shape = shapeOf(rhs);
-  Extent columns = shape.back();
+  int64_t last = rankOf(rhs) - 1;
+  Extent columns = shapeOf(rhs).back();
   Extent panels = ceilDiv(columns, panelWidth);
-  Shape none(shape.size(), 0);
-  Shape high = none;
-  high.back() = panels * panelWidth - columns;
-  shape.back() = panels;
-  shape.push_back(panelWidth);
-  int64_t depthAxis = rankOf(rhs) - 2;
-  Value packed = g.moveAxis(g.reshape(g.pad(rhs, none, high), shape), depthAxis, depthAxis + 1);
+  Value padded = extendAxis(g, rhs, last, panels * panelWidth - columns);
+  Value packed = g.moveAxis(regroupAxes(g, padded, last, 1, {panels, panelWidth}), last - 1, last);
   return g.create<PackedMatMulOp>(tensorType({columns}, elementOf(lhs)), lhs, packed, depthRank);
 }
 
@@ -75,6 +88,65 @@ Value prepareDirectConv(GraphBuilder &g, ConvOp op) {
   return g.moveAxis(multiplyPacked(g, lhs, g.moveAxis(rhs, 1, 0), rank + 1), 0, rank + 1);
 }
 
+/// Outputs a stride apart use the same taps. So each of those phases is a plain convolution with
+/// its share of the filter, and no product is spent on the zeros between the inputs.
+std::pair<Value, Window> splitIntoPhases(GraphBuilder &g, ConvTransposeOp op) {
+  Window window = op.window();
+  auto rank = static_cast<int64_t>(window.taps.size());
+  auto groups = static_cast<int64_t>(op.getGroups());
+  Extent outputs = shapeOf(op.getType()).back();
+  Value filter = regroupAxes(g, op.getFilter(), rank + 1, 1, {groups, floorDiv(outputs, groups)});
+  Window plain{{}, SmallVector<int64_t>(rank, 1), SmallVector<int64_t>(rank, 1), {}, {}};
+  for (int64_t axis : llvm::seq(rank)) {
+    int64_t taps = window.taps[axis];
+    int64_t stride = window.strides[axis];
+    int64_t dilated = taps * window.dilations[axis];
+    int64_t shared = llvm::divideCeil(window.span(axis), stride);
+    filter = regroupAxes(g, filter, axis, 1, {taps, 1});
+    filter = extendAxis(g, filter, axis + 1, window.dilations[axis] - 1);
+    filter = regroupAxes(g, filter, axis, 2, {dilated});
+    filter = extendAxis(g, filter, axis, (shared * stride) - dilated);
+    filter = regroupAxes(g, filter, axis, 1, {shared, stride});
+    filter = g.moveAxis(filter, axis + 1, rankOf(filter) - 2);
+
+    Shape starts(rankOf(filter), 0);
+    SmallVector<int64_t> steps(rankOf(filter), 1);
+    std::tie(starts[axis], steps[axis]) = std::pair(shared - 1, -1);
+    filter = g.slice(filter, starts, steps, shapeOf(filter));
+    plain.taps.push_back(shared);
+    plain.low.push_back(shared - 1);
+  }
+  plain.high = plain.low;
+  Extent columns = product(ArrayRef(shapeOf(filter)).drop_front(rank + 1));
+  return {regroupAxes(g, filter, rank + 1, rank + 2, {columns}), plain};
+}
+
+/// Returns the result, and the plain convolution in it.
+std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTransposeOp op) {
+  auto [filter, plain] = splitIntoPhases(g, op);
+  auto rank = static_cast<int64_t>(plain.taps.size());
+  auto groups = static_cast<int64_t>(op.getGroups());
+  Value phases = g.conv(op.getInput(), filter, plain, groups);
+
+  Shape shape = shapeOf(op.getType());
+  Shape split{groups};
+  llvm::append_range(split, op.getStrides());
+  split.push_back(floorDiv(shape.back(), groups));
+  SmallVector<int64_t> interleaving{0};
+  Shape whole = shape;
+  Shape low(shape.size(), 0);
+  Shape high = low;
+  for (int64_t axis : llvm::seq<int64_t>(1, rank + 1)) {
+    interleaving.append({axis, rank + 1 + axis});
+    whole[axis] = shapeOf(phases)[axis] * op.getStrides()[axis - 1];
+    low[axis] = -op.getLow()[axis - 1];
+    high[axis] = shape[axis] - whole[axis] - low[axis];
+  }
+  interleaving.append({rank + 1, (2 * rank) + 2});
+  Value interleaved = g.transpose(regroupAxes(g, phases, rank + 1, 1, split), interleaving);
+  return {g.pad(g.reshape(interleaved, whole), low, high), phases.getDefiningOp()};
+}
+
 bool dependsOnParametersAlone(Value value) {
   SmallVector<Value> waiting{value};
   llvm::DenseSet<Value> seen;
@@ -90,7 +162,7 @@ bool dependsOnParametersAlone(Value value) {
 }
 
 /// The output tile, or nothing where a direct convolution is the better.
-std::optional<int64_t> winogradTileFor(ConvOp op) {
+std::optional<int64_t> winogradTileFor(ConvOp op, const Tuning &tuning) {
   Window window = op.window();
   auto allAre = [](ArrayRef<int64_t> values, int64_t wanted) {
     return values == ArrayRef<int64_t>{wanted, wanted};
@@ -106,7 +178,7 @@ std::optional<int64_t> winogradTileFor(ConvOp op) {
   // The larger tile multiplies less, but its weights are larger and must serve enough tiles.
   Shape shape = shapeOf(op.getType());
   for (auto [tile, fewest] : {std::pair(4, 12), std::pair(2, 6)})
-    if (!provablyLess(ceilDiv(shape[1], tile) * ceilDiv(shape[2], tile), fewest))
+    if (tuning.typical(shape[0] * ceilDiv(shape[1], tile) * ceilDiv(shape[2], tile)) >= fewest)
       return tile;
   return std::nullopt;
 }
@@ -149,17 +221,12 @@ Value prepareWinograd(GraphBuilder &g, ConvOp op, int64_t tile) {
 }
 
 /// Sums of 16-bit floats are kept in f32.
-Operation *widenNarrowFloats(IRRewriter &rewriter, Operation *anchor) {
-  Type element = elementOf(anchor->getResult(0));
-  if (!element.isF16() && !element.isBF16())
-    return anchor;
-  GraphBuilder g(rewriter, anchor->getLoc());
-  auto operands = llvm::map_to_vector(anchor->getOperands(), [&](Value operand) {
-    return elementOf(operand) == element ? g.cast(operand, rewriter.getF32Type()) : operand;
-  });
-  Value wide = g.rebuild(anchor, operands);
-  rewriter.replaceOp(anchor, g.reshape(g.cast(wide, element), shapeOf(anchor->getResult(0))));
-  return wide.getDefiningOp();
+Value widenNarrowFloats(GraphBuilder &g, Operation *anchor) {
+  Type narrow = elementOf(anchor->getResult(0));
+  return g.rebuild(anchor, llvm::map_to_vector(anchor->getOperands(), [&](Value operand) {
+                     return elementOf(operand) == narrow ? g.cast(operand, g.builder.getF32Type())
+                                                         : operand;
+                   }));
 }
 
 struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<ModuleOp>> {
@@ -172,7 +239,7 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
     return "Packs products, and turns convolutions into products";
   }
 
-  Value prepare(GraphBuilder &g, Operation *anchor) const {
+  Value prepare(GraphBuilder &g, Operation *anchor, const Tuning &tuning) const {
     if (auto matmul = dyn_cast<MatMulOp>(anchor))
       return prepareMatMul(g, matmul);
     auto conv = dyn_cast<ConvOp>(anchor);
@@ -180,25 +247,41 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
       return {};
     if (conv.getGroups() > 1 && conv.getFilter().getType().getShape().take_back(2)[0] == 1)
       return prepareDepthwise(g, conv);
-    std::optional<int64_t> tile = options.winograd ? winogradTileFor(conv) : std::nullopt;
+    std::optional<int64_t> tile = options.winograd ? winogradTileFor(conv, tuning) : std::nullopt;
     return tile ? prepareWinograd(g, conv, *tile) : prepareDirectConv(g, conv);
   }
 
-  void runOnOperation() override {
+  void prepareFunction(func::FuncOp function) {
     SmallVector<Operation *> anchors;
-    getOperation().walk([&](Operation *op) {
+    function.walk([&](Operation *op) {
       if (op->hasTrait<Anchor>() && !isa<GroupOp>(op->getParentOp()))
         anchors.push_back(op);
     });
+    Tuning tuning(describeDimensions(function));
     IRRewriter rewriter(&getContext());
     for (Operation *anchor : anchors) {
-      rewriter.setInsertionPoint(anchor);
-      anchor = widenNarrowFloats(rewriter, anchor);
-      rewriter.setInsertionPoint(anchor);
       GraphBuilder g(rewriter, anchor->getLoc());
-      if (Value prepared = prepare(g, anchor))
-        rewriter.replaceOp(anchor, g.reshape(prepared, shapeOf(anchor->getResult(0))));
+      auto replace = [&](Value value, Operation *next) {
+        rewriter.replaceOp(anchor, g.reshape(value, shapeOf(anchor->getResult(0))));
+        anchor = next;
+        if (next)
+          rewriter.setInsertionPoint(next);
+      };
+      rewriter.setInsertionPoint(anchor);
+      if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
+        Value wide = widenNarrowFloats(g, anchor);
+        replace(g.cast(wide, element), wide.getDefiningOp());
+      }
+      if (auto transposed = dyn_cast<ConvTransposeOp>(anchor))
+        std::apply(replace, prepareConvTranspose(g, transposed));
+      if (Value prepared = prepare(g, anchor, tuning))
+        replace(prepared, nullptr);
     }
+  }
+
+  void runOnOperation() override {
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
+      prepareFunction(function);
   }
 
   PreparationOptions options;

@@ -17,6 +17,10 @@ LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
       .Case([&](SoftmaxOp op) { scheduleSoftmax(k, op); })
       .Case([&](LayerNormOp op) { scheduleLayerNorm(k, op); })
       .Case([&](AttentionOp op) { scheduleAttention(k, op); })
+      .Case([&](CumulateOp op) { scheduleCumulate(k, op); })
+      .Case([&](ScatterOp op) { scheduleScatter(k, op); })
+      .Case([&](ArgSortOp op) { scheduleArgSort(k, op); })
+      .Case([&](SuppressOp op) { scheduleSuppress(k, op); })
       .Case([&](WinogradInputOp op) { scheduleWinogradInput(k, op); })
       .Case([&](WinogradOutputOp op) { scheduleWinogradOutput(k, op); });
   if (k.launch.description.empty())

@@ -13,6 +13,10 @@ void scheduleReduce(Kernel &k, ReduceOp op);
 void scheduleSoftmax(Kernel &k, SoftmaxOp op);
 void scheduleLayerNorm(Kernel &k, LayerNormOp op);
 void scheduleAttention(Kernel &k, AttentionOp op);
+void scheduleCumulate(Kernel &k, CumulateOp op);
+void scheduleScatter(Kernel &k, ScatterOp op);
+void scheduleArgSort(Kernel &k, ArgSortOp op);
+void scheduleSuppress(Kernel &k, SuppressOp op);
 void scheduleWinogradInput(Kernel &k, WinogradInputOp op);
 void scheduleWinogradOutput(Kernel &k, WinogradOutputOp op);
 

@@ -152,17 +152,17 @@ Value approximate(Operation *op, bool hasFma) {
   return isa<math::ErfOp>(op) ? approximation.erf(x) : approximation.tanh(x);
 }
 
-/// Calls the libm function on doubles that has the op's name, once for each lane.
+/// Calls the libm function that has the op's name, once for each lane.
 Value callLibm(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
-  StringRef name = op->getName().stripDialect();
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  std::string name = op->getName().stripDialect().str() + (type.isF32() ? "f" : "");
   auto module = op->getParentOfType<ModuleOp>();
   auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!function) {
     OpBuilder top = OpBuilder::atBlockBegin(module.getBody());
-    Type f64 = top.getF64Type();
-    function =
-        LLVM::LLVMFuncOp::create(top, module.getLoc(), name, LLVM::LLVMFunctionType::get(f64, f64));
+    function = LLVM::LLVMFuncOp::create(top, module.getLoc(), name,
+                                        LLVM::LLVMFunctionType::get(type, type));
   }
   auto call = [&](Value x) { return LLVM::CallOp::create(builder, function, x).getResult(); };
 
@@ -182,13 +182,14 @@ Value callLibm(Operation *op) {
 
 void expandMath(Operation *root, const Target &target) {
   root->walk([&](Operation *op) {
-    if (!isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op))
+    bool hasApproximation = isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op) &&
+                            getElementTypeOrSelf(op->getResult(0)).isF32();
+    bool lacksIntrinsic =
+        isa<math::ErfOp, math::TanhOp, math::AsinhOp, math::AcoshOp, math::AtanhOp>(op);
+    if (!hasApproximation && !lacksIntrinsic)
       return;
-    Type element = getElementTypeOrSelf(op->getResult(0));
-    bool needsLibm = element.isF64() && isa<math::ErfOp, math::TanhOp>(op);
-    if (!element.isF32() && !needsLibm)
-      return;
-    op->getResult(0).replaceAllUsesWith(needsLibm ? callLibm(op) : approximate(op, target.hasFma));
+    op->getResult(0).replaceAllUsesWith(hasApproximation ? approximate(op, target.hasFma)
+                                                         : callLibm(op));
     op->erase();
   });
 }

@@ -1,0 +1,70 @@
+// Lowers one entry: its memory plan, its `run` function, and the `plan` function that guards it.
+#include "lowering/RunFunction.h"
+#include "lowering/Signature.h"
+#include "runtime/ingot.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+void emitPlanFunction(Entry &entry, const MemoryPlan &memory, ModuleOp module) {
+  HostEmitter e(module, "ingot_plan_" + Twine(entry.number), 3, entry.info.dimensions);
+  e.watchForOverflow();
+  Emitter::Values plan{e.layOutArena(memory.slots()).back(), e.largestOf(entry.scratchSizes)};
+  for (Type type : entry.function.getArgumentTypes())
+    e.valueOf(bytesOf(type));
+  for (Type type : entry.function.getResultTypes()) {
+    Shape shape = shapeOf(type);
+    for (const Extent &extent : shape)
+      plan.push_back(e.valueOf(usesOnly(extent, entry.dimensions) ? extent : -1));
+    if (usesOnly(shape, entry.dimensions))
+      e.valueOf(bytesOf(type));
+  }
+  Shape all;
+  for (const DimensionInfo &dimension : entry.info.dimensions)
+    all.push_back(Extent::dimension(dimension.name));
+  if (!all.empty())
+    e.failIf(e.overflowed(), INGOT_INVALID_SHAPE, e.getLoc(), "a tensor's size overflows", all);
+
+  std::set<Extent, Extent::Order> checked;
+  for (RequireOp check : entry.earlyChecks)
+    if (checked.insert(check.getZero()).second)
+      e.require(check.getZero(), check.getLoc(), check.getMessage());
+  for (auto [position, value] : llvm::enumerate(plan))
+    e.store(e.advance(e.argument(2), position * 8), value);
+  e.returnSuccess();
+}
+
+int64_t largestTypical(ArrayRef<Extent> sizes, const Tuning &tuning) {
+  int64_t largest = 0;
+  for (const Extent &size : sizes)
+    largest = std::max(largest, tuning.typical(roundUp(size, 64)));
+  return largest;
+}
+
+} // namespace
+
+LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
+  FailureOr<EntryInfo> info = describeEntry(function);
+  if (failed(info))
+    return failure();
+  Entry entry{function, *info, static_cast<unsigned>(builder.program.entries.size()),
+              Tuning(info->dimensions)};
+  for (const DimensionInfo &dimension : info->dimensions)
+    entry.dimensions.insert(dimension.name);
+  MemoryPlan memory(function, entry.dimensions, entry.tuning, builder.program.growableBuffers);
+  if (failed(RunFunction(entry, memory, builder).emit()))
+    return failure();
+  emitPlanFunction(entry, memory, builder.lowered);
+
+  for (const Shape &sizes : memory.slots())
+    entry.info.arenaBytes += largestTypical(sizes, entry.tuning);
+  entry.info.scratchBytes = largestTypical(entry.scratchSizes, entry.tuning);
+  builder.program.entries.push_back(entry.info);
+  return success();
+}
+
+} // namespace ingot

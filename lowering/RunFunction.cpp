@@ -1,0 +1,209 @@
+#include "lowering/RunFunction.h"
+
+#include "lowering/Signature.h"
+#include "runtime/ingot.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ingot {
+
+RunFunction::RunFunction(Entry &entry, const MemoryPlan &memory, ProgramBuilder &builder)
+    : entry(entry), memory(memory), builder(builder),
+      e(builder.lowered, "ingot_run_" + Twine(entry.number), 6, entry.info.dimensions),
+      slotOffsets(e.layOutArena(memory.slots())), badIndex(e.slots(e.valueOf(0))),
+      launchArguments(e.allocateSlots(0)) {}
+
+LogicalResult RunFunction::emit() {
+  Block &body = entry.function.front();
+  for (BlockArgument input : body.getArguments())
+    addresses[input] = pointerIn(e.argument(2), input.getArgNumber());
+  if (failed(emitBlock(body)))
+    return failure();
+  for (OpOperand &output : body.getTerminator()->getOpOperands())
+    emitOutput(output.get(), output.getOperandNumber());
+  e.returnSuccess();
+  // All launches share one block of arguments, so that the stack stays small.
+  launchArguments.replaceAllUsesWith(e.allocateSlots(mostArguments));
+  return success();
+}
+
+Value RunFunction::pointerIn(Value array, int64_t position) {
+  return e.load(e.advance(array, position * 8), e.pointerType());
+}
+
+Value RunFunction::growable(Value number, const Extent &bytes, bool keepContents) {
+  Value pointer = e.callService(keepContents ? "ingot_rt_extend" : "ingot_rt_buffer",
+                                e.pointerType(), {number, e.valueOf(bytes)});
+  Value null = LLVM::ZeroOp::create(e, e.pointerType());
+  e.returnIf(LLVM::ICmpOp::create(e, LLVM::ICmpPredicate::eq, pointer, null),
+             [&] { return e.int32(INGOT_OUT_OF_MEMORY); });
+  return pointer;
+}
+
+Value RunFunction::copyToGrowable(Value number, Value tensor) {
+  Value pointer = growable(number, bytesOf(tensor.getType()));
+  e.copy(pointer, addresses.at(tensor), bytesOf(tensor.getType()));
+  return pointer;
+}
+
+Value RunFunction::allocate(Value tensor, const Extent &bytes) {
+  Storage storage = memory.storageOf(tensor);
+  if (storage.kind == Storage::Slot)
+    return e.advance(e.argument(4), slotOffsets[storage.number]);
+  if (storage.kind == Storage::Output)
+    return pointerIn(e.argument(3), storage.number);
+  return growable(e.int32(storage.number), bytes);
+}
+
+Value RunFunction::mutableParameter(StringRef symbol) {
+  return e.callService("ingot_rt_parameter", e.pointerType(),
+                       e.int32(builder.mutableNumber(symbol)));
+}
+
+LogicalResult RunFunction::emitBlock(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    LogicalResult status =
+        llvm::TypeSwitch<Operation *, LogicalResult>(&op)
+            .Case<GroupOp, ViewOp, ConstantOp, ParameterOp, SetParameterOp, RequireOp,
+                  BindDimensionOp, IfOp, WhileOp>([&](auto known) { return emit(known); })
+            .Default([](Operation *other) { return other->emitOpError("cannot be compiled"); });
+    if (failed(status))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult RunFunction::emit(ViewOp view) {
+  Value address =
+      e.advance(addresses.at(view.getInput()), view.getOffset() * bytesPerElement(elementOf(view)));
+  addresses[view] = address;
+  return success();
+}
+
+LogicalResult RunFunction::emit(ConstantOp constant) {
+  auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
+  if (!value)
+    return constant.emitOpError("must hold dense numbers");
+  std::string bytes;
+  int64_t size = bytesPerElement(elementOf(constant));
+  for (Attribute element : value.getValues<Attribute>()) {
+    auto number = dyn_cast<FloatAttr>(element);
+    APInt bits =
+        number ? number.getValue().bitcastToAPInt() : cast<IntegerAttr>(element).getValue();
+    for (int64_t byte : llvm::seq(size))
+      bytes.push_back(static_cast<char>(bits.getZExtValue() >> (8 * byte)));
+  }
+  addresses[constant] = e.constantBytes(bytes);
+  return success();
+}
+
+LogicalResult RunFunction::emit(ParameterOp read) {
+  if (read.getIsMutable()) {
+    Extent bytes = bytesOf(read.getType());
+    Value snapshot = allocate(read, bytes);
+    e.copy(snapshot, mutableParameter(read.getSymbol()), bytes);
+    addresses[read] = snapshot;
+    return success();
+  }
+  FailureOr<int64_t> position = builder.weightPosition(read.getSymbol());
+  if (succeeded(position))
+    addresses[read] = e.advance(e.argument(5), *position);
+  return position;
+}
+
+LogicalResult RunFunction::emit(SetParameterOp write) {
+  e.copy(mutableParameter(write.getSymbol()), addresses.at(write.getValue()),
+         bytesOf(write.getValue().getType()));
+  return success();
+}
+
+LogicalResult RunFunction::emit(RequireOp check) {
+  if (check->getParentOp() == entry.function && usesOnly(check.getZero(), entry.dimensions))
+    entry.earlyChecks.push_back(check);
+  else
+    e.require(check.getZero(), check.getLoc(), check.getMessage());
+  return success();
+}
+
+LogicalResult RunFunction::emit(BindDimensionOp op) {
+  Value size = e.load(addresses.at(op.getValue()), e.getI64Type());
+  e.bind(op.getDimension(), size);
+  e.failIf(arith::CmpIOp::create(e, IntegerTest::ugt, size, e.valueOf(maxDimension)),
+           INGOT_INVALID_DATA, op.getLoc(), "a size is negative or too large",
+           Extent::dimension(op.getDimension()));
+  return success();
+}
+
+void RunFunction::reserveScratch(const Extent &bytes) {
+  if (usesOnly(bytes, entry.dimensions)) {
+    if (!llvm::is_contained(entry.scratchSizes, bytes))
+      entry.scratchSizes.push_back(bytes);
+    return;
+  }
+  Value status = e.callService("ingot_rt_scratch", e.getI32Type(), e.valueOf(bytes));
+  e.returnIf(arith::CmpIOp::create(e, IntegerTest::ne, status, e.int32(INGOT_OK)),
+             [&] { return status; });
+}
+
+Value RunFunction::recordStep(GroupOp group, const cpu::Launch &launch) {
+  Extent bytes = bytesOf(group.epilogue().getType());
+  for (Value input : group.getInputs())
+    bytes += bytesOf(input.getType());
+  builder.program.steps.push_back({entry.number, launch.kernel, launch.description,
+                                   sourceNodes(group.getLoc()), entry.tuning.typical(launch.flops),
+                                   entry.tuning.typical(bytes)});
+  return e.int32(static_cast<int64_t>(builder.program.steps.size()) - 1);
+}
+
+LogicalResult RunFunction::emit(GroupOp group) {
+  Value result =
+      group.getInto() ? addresses.at(group.getInto()) : allocate(group, bytesOf(group.getType()));
+  addresses[group] = result;
+  Extent elements = product(shapeOf(group.epilogue().getType()));
+  if (elements == 0)
+    return success();
+  FailureOr<cpu::Launch> launch = builder.kernelFor(group, entry.tuning);
+  if (failed(launch))
+    return failure();
+  reserveScratch(launch->scratchBytes);
+
+  Values arguments;
+  for (Value input : group.getInputs())
+    arguments.push_back(addresses.at(input));
+  arguments.append({result, badIndex});
+  for (const std::string &name : launch->dimensions)
+    arguments.push_back(e.valueOf(Extent::dimension(name)));
+  for (auto [position, value] : llvm::enumerate(arguments))
+    e.store(e.advance(launchArguments, position * 8), value);
+  mostArguments = std::max(mostArguments, arguments.size());
+
+  // A kernel may count on having at least one element to compute.
+  Value tasks = e.valueOf(launch->tasks);
+  if (!elements.isConstant())
+    tasks = arith::SelectOp::create(e, e.isLess(0, elements), tasks, e.valueOf(0));
+  e.callService("ingot_rt_launch", {},
+                {LLVM::AddressOfOp::create(e, e.pointerType(), launch->kernel), launchArguments,
+                 tasks, recordStep(group, *launch)});
+  if (launch->checksIndices)
+    e.failIf(
+        arith::CmpIOp::create(e, IntegerTest::ne, e.load(badIndex, e.getI64Type()), e.valueOf(0)),
+        INGOT_INVALID_DATA, group.getLoc(), "an index is out of range");
+  return success();
+}
+
+void RunFunction::emitOutput(Value tensor, unsigned number) {
+  if (memory.writesOutput(number))
+    return;
+  Value slot = pointerIn(e.argument(3), number);
+  if (!entry.info.outputs[number].ownedByInstance)
+    return e.copy(slot, addresses.at(tensor), bytesOf(tensor.getType()));
+  Value data = copyToGrowable(e.int32(builder.program.growableBuffers++), tensor);
+  e.store(e.advance(slot, offsetof(ingot_tensor, data)), data);
+  e.store(e.advance(slot, offsetof(ingot_tensor, rank)), e.valueOf(rankOf(tensor)));
+  for (auto [axis, extent] : llvm::enumerate(shapeOf(tensor)))
+    e.store(e.advance(slot, offsetof(ingot_tensor, shape) + (axis * 8)), e.valueOf(extent));
+}
+
+} // namespace ingot

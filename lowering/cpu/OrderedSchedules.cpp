@@ -1,0 +1,172 @@
+// Cumulation, scatter, sorting and suppression: anchors that must visit their elements in order.
+#include "lowering/IndexMaps.h"
+#include "lowering/ScalarOps.h"
+#include "lowering/cpu/Schedules.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+Value onlyLane(Kernel &k, Value vector) { return vector::ExtractOp::create(k, vector, 0); }
+
+/// Unsigned 64-bit integers that are ordered as `values` are.
+Value sortKeys(Kernel &k, Value values, Type element, int64_t count) {
+  Type i64 = k.getI64Type();
+  Value topBit = k.splat(identityOf(BinaryKind::Max, i64), count);
+  if (!element.isFloat()) {
+    Value wide = emitCast(k, values, element, i64);
+    return element.isUnsignedInteger() ? wide : arith::XOrIOp::create(k, wide, topBit);
+  }
+  // Adding zero makes the two zeros one.
+  Type f64 = k.getF64Type();
+  Value wide = arith::AddFOp::create(k, emitCast(k, values, element, f64), k.splat(0, f64, count));
+  Value bits = arith::BitcastOp::create(k, topBit.getType(), wide);
+  Value sign = arith::ShRSIOp::create(k, bits, k.splat(63, i64, count));
+  Value keys = arith::XOrIOp::create(k, bits, arith::OrIOp::create(k, sign, topBit));
+  Value isNaN = arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, wide, wide);
+  return arith::SelectOp::create(k, isNaN, k.splat(-1, i64, count), keys);
+}
+
+BinaryKind combinerOf(ScatterKind kind, Type element) {
+  bool isBoolean = element.isInteger(1);
+  if (kind == ScatterKind::Add)
+    return isBoolean ? BinaryKind::Or : BinaryKind::Add;
+  if (kind == ScatterKind::Mul)
+    return BinaryKind::Mul;
+  return kind == ScatterKind::Min ? BinaryKind::Min : BinaryKind::Max;
+}
+
+/// Covers `shape` in order, with vectors of `width` along its last axis.
+void forElements(Kernel &k, const Shape &shape, int64_t width,
+                 function_ref<void(const Shape &, const Lanes &)> body) {
+  if (shape.empty())
+    return body({}, k.lanes(1));
+  k.loops(ArrayRef(shape).drop_back(), {}, [&](const Shape &outer, ValueRange) {
+    k.forLanes(shape.back(), width, [&](const Extent &position, const Lanes &lanes) {
+      body(Run{outer, 0, shape.back()}.at(position + lanes.index), lanes);
+    });
+    return Emitter::Values();
+  });
+}
+
+} // namespace
+
+void scheduleCumulate(Kernel &k, CumulateOp op) {
+  Shape shape = shapeOf(op.getType());
+  Type element = elementOf(op);
+  k.launch.flops = product(shape);
+  k.launch.description = "cumulate " + sizeText(shape);
+  Extent length = std::exchange(shape[op.getAxis()], 1);
+  k.distribute(shape, k.typical(length) * 4, panelWidth, [&](const Run &run) {
+    k.forLanes(run.count, k.lanesOf(element), [&](const Extent &position, const Lanes &lanes) {
+      Shape indices = run.at(position + lanes.index);
+      Value identity = k.splat(identityOf(op.getKind(), element), lanes.count);
+      k.loop(length, identity, [&](const Extent &step, ValueRange total) {
+        indices[op.getAxis()] = step;
+        Value next = k.evaluate(op.getInput(), indices, lanes);
+        next = emitBinary(k, op.getKind(), element, total[0], next);
+        k.finish(indices, lanes, next);
+        return Emitter::Values{next};
+      });
+    });
+  });
+}
+
+void scheduleScatter(Kernel &k, ScatterOp op) {
+  Shape shape = shapeOf(op.getType());
+  Shape updates = shapeOf(op.getUpdates());
+  Type element = elementOf(op);
+  k.launch.description = "scatter " + sizeText(updates) + " into " + sizeText(shape);
+  k.splitIntoTasks({});
+  forElements(k, shape, k.lanesOf(element), [&](const Shape &indices, const Lanes &lanes) {
+    k.finish(indices, lanes, k.evaluate(op.getInput(), indices, lanes));
+  });
+
+  // Whole slices move as vectors, if the last axis of the updates is just the input's last.
+  auto last = static_cast<int64_t>(updates.size()) - 1;
+  bool movesSlices = last >= 0 && llvm::count(op.getSources(), last) == 1 &&
+                     op.getSources().back() == last &&
+                     llvm::all_of(op.getIndices(), [](Value v) { return shapeOf(v).back() == 1; });
+  int64_t width = movesSlices ? k.lanesOf(element) : 1;
+  forElements(k, updates, width, [&](const Shape &indices, const Lanes &lanes) {
+    Shape place;
+    Value inRange = emitNumber(k, k.getI1Type(), 1);
+    auto next = op.getIndices().begin();
+    for (auto [source, extent] : llvm::zip(op.getSources(), shape)) {
+      if (source >= 0) {
+        place.push_back(indices[source].substitute(lanes.index, 0));
+        continue;
+      }
+      Value tensor = *next++;
+      Value given =
+          k.evaluate(tensor, broadcastIndices(indices, shapeOf(tensor), updates), k.lanes(1));
+      auto [at, isInside] =
+          emitResolvedIndex(k, onlyLane(k, given), elementOf(tensor), k.valueOf(extent));
+      inRange = arith::AndIOp::create(k, inRange, isInside);
+      place.push_back(k.indexFor(at));
+    }
+    k.reportUnless(inRange);
+    k.when(inRange, [&] {
+      Extent offset = linearize(place, shape);
+      Value value = k.evaluate(op.getUpdates(), indices, lanes);
+      if (op.getKind() != ScatterKind::Replace)
+        value = emitBinary(k, combinerOf(op.getKind(), element), element,
+                           k.read(k.result(), offset, lanes.count), value);
+      k.write(k.result(), offset, value);
+    });
+  });
+}
+
+void scheduleArgSort(Kernel &k, ArgSortOp op) {
+  Shape shape = shapeOf(op.getInput());
+  Extent length = shape.back();
+  Extent wanted = shapeOf(op.getType()).back();
+  k.launch.description = "sort " + sizeText(shape);
+  Type i64 = k.getI64Type();
+  // Each is an `ingot_keyed`.
+  Buffer items = k.allocateScratch(length * 2, i64);
+  k.distributePoints(ArrayRef(shape).drop_back(), k.typical(length) * 256, [&](const Shape &row) {
+    Run run{row, 0, length};
+    k.loop(length, [&](const Extent &position) {
+      Value value = k.evaluate(op.getInput(), run.at(position), k.lanes(1));
+      Value key = sortKeys(k, value, elementOf(op.getInput()), 1);
+      if (op.getDescending())
+        key = arith::XOrIOp::create(k, key, k.splat(-1, i64, 1));
+      k.write(items, position * 2, key);
+      k.write(items, position * 2 + 1, k.broadcast(k.valueOf(position), 1));
+    });
+    k.callRuntime("ingot_rt_sort", {}, {items.base, k.valueOf(length), k.valueOf(wanted)});
+    k.loop(wanted, [&](const Extent &rank) {
+      k.finish(run.at(rank), k.lanes(1), k.read(items, (length - rank) * 2 - 1, 1));
+    });
+  });
+}
+
+void scheduleSuppress(Kernel &k, SuppressOp op) {
+  Shape shape = shapeOf(op.getType());
+  Extent count = shape.back();
+  k.launch.description = "suppress " + sizeText(shape);
+  Buffer boxes = k.allocateScratch(count * 4, k.getF32Type());
+  Buffer keep = k.allocateScratch(count, k.getI1Type());
+  k.distributePoints(ArrayRef(shape).drop_back(), k.typical(count) * 256, [&](const Shape &row) {
+    Run run{row, 0, count};
+    k.loop(count, [&](const Extent &box) {
+      Shape indices = run.at(box);
+      k.write(keep, box, k.evaluate(op.getEligible(), indices, k.lanes(1)));
+      Lanes corners = k.lanes(4);
+      indices.push_back(corners.index);
+      k.write(boxes, box * 4, k.evaluate(op.getBoxes(), indices, corners));
+    });
+    auto scalar = [&](Value map) { return onlyLane(k, k.evaluate(map, {}, k.lanes(1))); };
+    k.callRuntime("ingot_rt_suppress", {},
+                  {boxes.base, keep.base, k.valueOf(count), scalar(op.getThreshold()),
+                   scalar(op.getLimit())});
+    k.loop(count,
+           [&](const Extent &box) { k.finish(run.at(box), k.lanes(1), k.read(keep, box, 1)); });
+  });
+}
+
+} // namespace ingot::cpu
