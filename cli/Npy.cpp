@@ -74,7 +74,7 @@ Expected<Header> consumeHeader(StringRef &contents) {
   return header;
 }
 
-void copyFromColumnMajor(const char *source, const Array &array) {
+void copyFromColumnMajor(StringRef source, const Array &array) {
   int64_t size = elementFacts[array.element].bytes;
   SmallVector<int64_t> strides(array.shape.size(), size);
   for (size_t axis = strides.size(); axis-- > 1;)
@@ -86,7 +86,7 @@ void copyFromColumnMajor(const char *source, const Array &array) {
       offset += rest % extent * stride;
       rest /= extent;
     }
-    std::copy_n(source + (index * size), size, array.bytes().data() + offset);
+    std::copy_n(source.begin() + (index * size), size, array.bytes().data() + offset);
   }
 }
 
@@ -104,9 +104,9 @@ Expected<Array> parseNpy(StringRef contents) {
 
   char *data = array->bytes().data();
   if (header->columnMajor)
-    copyFromColumnMajor(contents.data(), *array);
+    copyFromColumnMajor(contents, *array);
   else
-    std::copy_n(contents.data(), *bytes, data);
+    std::copy_n(contents.begin(), *bytes, data);
   int64_t size = elementFacts[header->element].bytes;
   for (int64_t offset = 0; header->bigEndian && offset < *bytes; offset += size)
     std::reverse(data + offset, data + offset + size);

@@ -134,7 +134,8 @@ private:
     llvm::SmallString<128> keptPath("<not kept>");
     if (output.isReplaceable()) {
       keptPath = derivedBytes.destination();
-      (void)llvm::sys::fs::make_absolute(keptPath);
+      if (std::error_code code = llvm::sys::fs::make_absolute(keptPath))
+        return llvm::createFileError(keptPath, code);
     }
     mlir::AttrTypeReplacer replacer;
     replacer.addReplacement([&](BytesAttr bytes) {

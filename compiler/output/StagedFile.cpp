@@ -87,7 +87,7 @@ StagedFile::StagedFile(StagedFile &&other) noexcept
 StagedFile::~StagedFile() {
   if (stagedPath.empty())
     return;
-  (void)sys::fs::remove(stagedPath);
+  std::ignore = sys::fs::remove(stagedPath);
   sys::DontRemoveFileOnSignal(stagedPath);
 }
 

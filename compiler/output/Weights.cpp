@@ -35,7 +35,7 @@ Error copySegment(const WeightSegment &segment, MutableArrayRef<char> buffer, ra
   Expected<sys::fs::file_t> file = sys::fs::openNativeFileForRead(segment.file);
   if (!file)
     return file.takeError();
-  scope_exit close([&] { (void)sys::fs::closeFile(*file); });
+  scope_exit close([&] { std::ignore = sys::fs::closeFile(*file); });
   for (int64_t done = 0; done < segment.length;) {
     Expected<size_t> count = sys::fs::readNativeFileSlice(
         *file, buffer.take_front(segment.length - done), segment.offset + done);
