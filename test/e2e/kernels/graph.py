@@ -205,7 +205,7 @@ def write_module(cases, path):
     results = listed(f'{y.type} {{ingot.name = "y{i}"}}' for i, y in enumerate(outputs))
     # Schedules are tuned for the first call's extents, and must hold for the others too.
     ranges = listed(
-        f"{d} = array<i64: 0, {d.sizes[0]}, 1000000>" for case in cases for d in case.dimensions
+        f"{d} = array<i64: 0, {d.sizes[0]}, {2**31 - 1}>" for case in cases for d in case.dimensions
     )
     lines.append(f"func.func @main({arguments})\n    -> ({results})")
     lines.append(f"    attributes {{ingot.ranges = {{{ranges}}}}} {{")

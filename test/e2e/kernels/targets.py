@@ -58,7 +58,7 @@ class Target:
         command = ["clang-22", "-fuse-ld=lld", f"-I{ROOT}", source, "-o", runner]
         if self.emulated:
             # The cross libc comes without GCC's start files, which this program does not need.
-            command += ["--target=aarch64-linux-gnu", "-nostdlibinc", f"-I{ARM_ROOT}/include"]
+            command += ["--target=aarch64-linux-gnu", "-nostdlibinc", f"-isystem{ARM_ROOT}/include"]
             command += ["-nostdlib", ARM_ROOT / "lib/Scrt1.o", ARM_ROOT / "lib/libc.so.6"]
         if not runner.exists():
             subprocess.run(command, check=True)
