@@ -83,8 +83,8 @@ def test_faulty_node(refusal, faulty, cause):
 
 
 def test_all_unsupported_ops_are_listed_at_once(refusal, tmp_path):
-    result = [helper.make_empty_tensor_value_info("inner")]
-    branch = helper.make_graph([node("Det", "captured", "inner")], "branch", [], result)
+    result = [helper.make_empty_tensor_value_info("chosen")]
+    branch = helper.make_graph([node("Det", "captured", "chosen")], "branch", [], result)
     model = model_of(
         [
             node("NonZero", "x", "captured"),

@@ -7,24 +7,35 @@ using llvm::StringRef;
 namespace ingot::onnx {
 namespace {
 
-/// With the names that its inner graphs read, since those may come from outside.
+/// The names that a graph has before any of its nodes runs.
+llvm::StringSet<> namesGivenTo(const proto::Graph &graph) {
+  llvm::StringSet<> names;
+  for (const proto::ValueInfo &input : graph.input())
+    names.insert(input.name());
+  for (const proto::Tensor &tensor : graph.initializer())
+    names.insert(tensor.name());
+  return names;
+}
+
+/// Its inputs, and what its inner graphs take from outside.
 llvm::SmallVector<StringRef> namesReadBy(const proto::Node &node) {
-  llvm::SmallVector<StringRef> names;
-  walk(node, [&](const proto::Node &inner) {
-    llvm::append_range(names, inner.input());
-    for (const proto::Attribute &attribute : inner.attribute())
-      for (const proto::ValueInfo &output : attribute.g().output())
-        names.push_back(output.name());
-  });
+  llvm::SmallVector<StringRef> names(node.input().begin(), node.input().end());
+  for (const proto::Attribute &attribute : node.attribute()) {
+    llvm::StringSet<> own = namesGivenTo(attribute.g());
+    llvm::SmallVector<StringRef> read;
+    for (const proto::Node &inner : attribute.g().node()) {
+      own.insert_range(inner.output());
+      read.append(namesReadBy(inner));
+    }
+    for (const proto::ValueInfo &output : attribute.g().output())
+      read.push_back(output.name());
+    llvm::copy_if(read, std::back_inserter(names), [&](StringRef x) { return !own.contains(x); });
+  }
   return names;
 }
 
 llvm::StringMap<int> producersIn(const proto::Graph &graph) {
-  llvm::StringSet<> given;
-  for (const proto::ValueInfo &input : graph.input())
-    given.insert(input.name());
-  for (const proto::Tensor &tensor : graph.initializer())
-    given.insert(tensor.name());
+  llvm::StringSet<> given = namesGivenTo(graph);
   llvm::StringMap<int> producers;
   for (int number = 0; number < graph.node_size(); ++number)
     for (const std::string &name : graph.node(number).output())

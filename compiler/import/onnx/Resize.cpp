@@ -31,7 +31,7 @@ struct Method {
   bool excludesOutside = false;
 };
 
-/// Takes `scale` for the simplest fraction that rounds to it, so that 0.7 of 10 elements is 7.
+/// Takes `scale` for a simple fraction that rounds to it, so that 0.7 of 10 elements is 7.
 Scaling byScale(int64_t axis, const Extent &extent, double scale) {
   if (!(scale >= 0x1p-20 && scale <= 0x1p20))
     throw ModelError("the scale of axis {0} is {1}, but must be positive and moderate", axis,
