@@ -4,22 +4,58 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from bench.cache import DownloadError
-from bench.contenders import Files
+from bench.contenders import PEERS, Entry
+from bench.exports import exported
 from bench.measure import measure_compilation, race, usable_cpus
-from bench.models import MODELS, exported
-from bench.report import Result, environment, report
+from bench.models import DYNAMIC_MODELS, MODELS, Model
+from bench.report import Result, dynamic_table, environment, report, speed_table
 from support import ROOT
+
+
+def size(text: str) -> tuple[int, ...]:
+    extents = tuple(map(int, text.split("x")))
+    if min(extents) < 1:
+        raise ValueError
+    return extents
+
+
+def chosen_runs(arguments: argparse.Namespace) -> list[tuple[str, Model]]:
+    """Each model asked for, at each of the given sizes that has its number of dimensions."""
+    known = {**MODELS, **DYNAMIC_MODELS}
+    runs = []
+    for name in arguments.models or (DYNAMIC_MODELS if arguments.dynamic else MODELS):
+        model = known[name]
+        if arguments.dynamic and not model.dimensions:
+            raise ValueError(f"{name} has no dynamic dimensions")
+        sizes = [given for given in arguments.sizes if len(given) == len(model.dimensions)]
+        runs += [(name, replace(model, size=given)) for given in sizes or [model.size]]
+    if set(arguments.sizes) - {model.size for _, model in runs}:
+        raise ValueError("each of --sizes must have as many extents as some model has dimensions")
+    return runs
 
 
 def parse_arguments() -> argparse.Namespace:
     cpus = len(usable_cpus())
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices={**MODELS, **DYNAMIC_MODELS})
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2][:cpus])
     parser.add_argument("--rounds", type=int, default=9, help="turns for each engine (default 9)")
+    parser.add_argument(
+        "--dynamic",
+        action="store_true",
+        help="time the library for all sizes beside the library for the one size",
+    )
+    parser.add_argument(
+        "--sizes",
+        nargs="+",
+        type=size,
+        default=[],
+        help="for models with dimensions, as in 8x64 for text or 4x160x320 for images",
+    )
     parser.add_argument("--json", type=Path, default=ROOT / "build" / "bench.json", metavar="FILE")
     parser.add_argument(
         "--flag", action="append", default=[], help="for ingot compile, as in --flag=--cpu=portable"
@@ -27,22 +63,35 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not all(1 <= threads <= cpus for threads in arguments.threads):
         parser.error(f"--threads must be from 1 to {cpus}, the number of CPUs usable here")
-    if arguments.rounds < 2:
-        parser.error("--rounds must be at least 2, to give a spread")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    try:
+        arguments.runs = chosen_runs(arguments)
+    except ValueError as error:
+        parser.error(str(error))
     return arguments
 
 
-def benchmark(name: str, arguments: argparse.Namespace) -> Result:
-    model, path = MODELS[name], exported(name)
-    print(f"Measuring {name}", file=sys.stderr)
+def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
+    path = exported(name)
+    title = f"{name} {'x'.join(map(str, model.size))}".strip()
+    print(f"Measuring {title}", file=sys.stderr)
     inputs = model.inputs()
+    builds = {"ingot": model.compile_flags}
+    if arguments.dynamic:
+        builds = {"dynamic": [], "static": model.compile_flags}
     with tempfile.TemporaryDirectory() as folder:
-        files = Files(path, Path(folder, f"lib{name}.so"))
+        entries = {build: Entry("ingot", Path(folder, f"lib{build}.so")) for build in builds}
+        costs = [
+            measure_compilation(path, entries[build].file, [*flags, *arguments.flag])
+            for build, flags in builds.items()
+        ]
+        entries |= {peer: Entry(peer, path) for peer in PEERS}
         return Result(
-            name,
+            title,
             path.with_name("weights.txt").read_text(),
-            measure_compilation(files, [*model.compile_flags, *arguments.flag]),
-            {count: race(files, inputs, count, arguments.rounds) for count in arguments.threads},
+            costs[0],
+            {count: race(entries, inputs, count, arguments.rounds) for count in arguments.threads},
         )
 
 
@@ -50,9 +99,9 @@ def main() -> int:
     arguments = parse_arguments()
     setting = {**environment(), "compile_flags": arguments.flag}
     results = []
-    for name in arguments.models:
+    for name, model in arguments.runs:
         try:
-            results.append(benchmark(name, arguments))
+            results.append(benchmark(name, model, arguments))
         except (
             AssertionError,
             ChildProcessError,
@@ -60,8 +109,8 @@ def main() -> int:
             subprocess.CalledProcessError,
         ) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
-    report(setting, results, arguments.json)
-    return 0 if len(results) == len(arguments.models) else 1
+    report(setting, results, dynamic_table if arguments.dynamic else speed_table, arguments.json)
+    return 0 if len(results) == len(arguments.runs) else 1
 
 
 if __name__ == "__main__":

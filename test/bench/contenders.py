@@ -22,23 +22,25 @@ MINIMUM_CALLS = 3
 
 
 @dataclass(frozen=True)
-class Files:
-    onnx: Path
-    library: Path
+class Entry:
+    """An engine, and the file that it loads."""
+
+    engine: str
+    file: Path
 
 
-def load_ingot(files: Files, threads: int) -> Runner:
-    return ingot.load(files.library, threads=threads).run
+def load_ingot(file: Path, threads: int) -> Runner:
+    return ingot.load(file, threads=threads).run
 
 
-def load_onnxruntime(files: Files, threads: int) -> Runner:
-    session = onnxruntime_session(files.onnx, threads, optimise=True)
+def load_onnxruntime(file: Path, threads: int) -> Runner:
+    session = onnxruntime_session(file, threads, optimise=True)
     return lambda inputs: run_session(session, inputs)
 
 
 # A peer's name is that of its Python distribution, whose version the report records.
 PEERS = {"onnxruntime": load_onnxruntime}
-CONTENDERS = {"ingot": load_ingot, **PEERS}
+ENGINES = {"ingot": load_ingot, **PEERS}
 
 
 def time_calls(run: Runner, inputs: Tensors, seconds: float, calls: int) -> list[float]:
@@ -51,9 +53,9 @@ def time_calls(run: Runner, inputs: Tensors, seconds: float, calls: int) -> list
     return times
 
 
-def serve(pipe: Connection, name: str, files: Files, inputs: Tensors, cpus: list[int]) -> None:
+def serve(pipe: Connection, entry: Entry, inputs: Tensors, cpus: list[int]) -> None:
     os.sched_setaffinity(0, cpus)
-    run = CONTENDERS[name](files, len(cpus))
+    run = ENGINES[entry.engine](entry.file, len(cpus))
     while True:
         if pipe.recv() == "outputs":
             pipe.send(dict(run(inputs)))
@@ -67,11 +69,11 @@ def serve(pipe: Connection, name: str, files: Files, inputs: Tensors, cpus: list
 class Contender:
     """An engine with a model loaded. It is stopped between its turns, since idle workers spin."""
 
-    def __init__(self, name: str, files: Files, inputs: Tensors, cpus: list[int]) -> None:
+    def __init__(self, entry: Entry, inputs: Tensors, cpus: list[int]) -> None:
         context = multiprocessing.get_context("spawn")
-        self._name = name
+        self._name = entry.engine
         self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(other_end, name, files, inputs, cpus))
+        self._process = context.Process(target=serve, args=(other_end, entry, inputs, cpus))
         self._process.start()
         other_end.close()
 

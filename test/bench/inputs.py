@@ -31,14 +31,26 @@ def images(count: int, height: int, width: int, seed: int = 0) -> NDArray[np.flo
     return normalised
 
 
-def tokens(repository: str, length: int, padding: int = 0) -> dict[str, NDArray[Any]]:
-    """One row of a BERT model's inputs: the start of a passage, then `padding` masked tokens."""
+def passage_ids(repository: str) -> list[int]:
     tokenizer = Tokenizer.from_file(str(download(repository, "tokenizer.json"))).compile()
-    *words, separator = (token for token in tokenizer.encode(PASSAGE).ids if token != 0)
-    used = [*words[: length - padding - 1], separator]
-    if len(used) + padding != length:
-        raise ValueError(f"the passage has only {len(used)} tokens")
-    ids = np.array([used + [0] * padding], np.int64)
+    return [token for token in tokenizer.encode(PASSAGE).ids if token != 0]
+
+
+def excerpts(ids: list[int], batch: int, length: int) -> NDArray[np.int64]:
+    """Rows that each start further into the text, which repeats if it is too short."""
+    places = 7 * np.arange(batch)[:, None] + np.arange(length)
+    return np.array(ids, np.int64)[places % len(ids)]
+
+
+def tokens(
+    repository: str, length: int, padding: int = 0, batch: int = 1
+) -> dict[str, NDArray[Any]]:
+    """A BERT model's inputs. The first row ends in `padding` masked tokens, and others in more."""
+    start, *words, separator = passage_ids(repository)
+    ids = np.hstack([np.full((batch, 1), start), excerpts(words, batch, length - 1)])
+    for index, row in enumerate(ids):
+        used = max((length - padding) * (batch - index) // batch, 1)
+        row[used - 1], row[used:] = separator, 0
     return {
         "input_ids": ids,
         "attention_mask": (ids != 0).astype(np.int64),

@@ -2,15 +2,15 @@
 
 import math
 import os
-import statistics
 import subprocess
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import onnx
 
-from bench.contenders import CONTENDERS, Contender, Files
+from bench.contenders import Contender, Entry
 from support import INGOT, Tensors, assert_outputs_close
 
 REFERENCE = "onnxruntime"
@@ -41,18 +41,18 @@ def weight_bytes(path: Path) -> int:
     )
 
 
-def measure_compilation(files: Files, flags: list[str]) -> Compilation:
+def measure_compilation(model: Path, library: Path, flags: list[str]) -> Compilation:
     # A direct child would inherit this process's peak memory, so GNU time starts the compiler.
-    usage = files.library.with_suffix(".usage")
+    usage = library.with_suffix(".usage")
     timed = ["time", "--format=%e %M", f"--output={usage}"]
-    command = [str(INGOT), "compile", str(files.onnx), "-o", str(files.library), "--quiet", *flags]
+    command = [str(INGOT), "compile", str(model), "-o", str(library), "--quiet", *flags]
     subprocess.run([*timed, *command], check=True)
     seconds, kibibytes = usage.read_text().split()
     return Compilation(
         float(seconds),
         int(kibibytes) * 1024,
-        weight_bytes(files.onnx),
-        files.library.stat().st_size,
+        weight_bytes(model),
+        library.stat().st_size,
     )
 
 
@@ -69,17 +69,19 @@ def usable_cpus() -> list[int]:
 
 
 def summarise(rounds_ms: list[float], tolerance_used: float) -> Timing:
-    low, median, high = statistics.quantiles(rounds_ms, method="inclusive")
+    low, median, high = map(float, np.percentile(rounds_ms, [25, 50, 75]))
     return Timing(rounds_ms, median, (high - low) / median, tolerance_used)
 
 
-def race(files: Files, inputs: Tensors, threads: int, rounds: int) -> dict[str, Timing]:
+def race(
+    entries: dict[str, Entry], inputs: Tensors, threads: int, rounds: int
+) -> dict[str, Timing]:
     """Checks that all contenders agree, then times them in turns on the same cores."""
     cpus = usable_cpus()[:threads]
     with ExitStack() as stack:
         contenders = {
-            name: stack.enter_context(closing(Contender(name, files, inputs, cpus)))
-            for name in CONTENDERS
+            name: stack.enter_context(closing(Contender(entry, inputs, cpus)))
+            for name, entry in entries.items()
         }
         outputs = {name: contender.outputs() for name, contender in contenders.items()}
         used = {name: assert_outputs_close(outputs[name], outputs[REFERENCE]) for name in outputs}

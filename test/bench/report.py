@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import subprocess
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -87,10 +88,34 @@ def speed_table(results: list[Result]) -> str:
     return table(rows)
 
 
-def report(setting: dict[str, Any], results: list[Result], json_path: Path) -> None:
+def dynamic_table(results: list[Result]) -> str:
+    rows = [["Model", "Threads", "Dynamic", "Static", "Times as long", *PEERS, "Tolerance used"]]
+    for result in results:
+        for threads, timings in result.timings_by_threads.items():
+            dynamic, static = timings["dynamic"], timings["static"]
+            rows.append(
+                [
+                    result.model,
+                    str(threads),
+                    milliseconds(dynamic),
+                    milliseconds(static),
+                    f"{dynamic.median_ms / static.median_ms:.2f}",
+                    *(milliseconds(timings[peer]) for peer in PEERS),
+                    f"{dynamic.tolerance_used:.1%}",
+                ]
+            )
+    return table(rows)
+
+
+def report(
+    setting: dict[str, Any],
+    results: list[Result],
+    tabulate: Callable[[list[Result]], str],
+    json_path: Path,
+) -> None:
     versions = ", ".join(f"{name} {version}" for name, version in setting["versions"].items())
     print(f"\n{setting['cpu']}; {versions}\n")
-    print(compilation_table(results), speed_table(results), sep="\n\n")
+    print(compilation_table(results), tabulate(results), sep="\n\n")
     print("\nTimes are medians of alternating rounds, with their interquartile range in brackets.")
     json_path.parent.mkdir(parents=True, exist_ok=True)
     record = {**setting, "results": [asdict(result) for result in results]}

@@ -5,8 +5,9 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from bench.exports import exported
 from bench.inputs import PASSAGE, images, tokens
-from bench.models import MINILM, MODELS, exported
+from bench.models import MINILM, MODELS
 from support import SHARED, assert_outputs_close, reference, shared
 
 
