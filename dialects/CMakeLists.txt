@@ -23,6 +23,7 @@ add_library(IngotDialect STATIC
   GraphBuilder.cpp
   IndexingOps.cpp
   OrderedOps.cpp
+  ParameterAnalysis.cpp
   ProgramOps.cpp
   Scalar.cpp
   SideFile.cpp

@@ -16,6 +16,14 @@ Expected<std::unique_ptr<MemoryBuffer>> compileObject(Module &module, const Prog
                                                       const cpu::Target &target) {
   if (Error error = completeLibraryModule(module, program, target, "jit"))
     return error;
+  // This copy of the runtime is called once, and selecting good code for it takes longer than a
+  // small model's constants do. Kernels name their CPU's vector width; builtins serve kernels.
+  for (Function &function : module)
+    if (!function.isDeclaration() && !function.hasFnAttribute("prefer-vector-width") &&
+        !function.getName().starts_with("__")) {
+      function.addFnAttr(Attribute::NoInline);
+      function.addFnAttr(Attribute::OptimizeNone);
+    }
   Expected<std::string> code = generateCode(module, CodeGenFileType::ObjectFile);
   if (!code)
     return code.takeError();

@@ -6,7 +6,6 @@ ingot_library(IngotTransforms
     Hoist.cpp
     LayoutIsland.cpp
     MergeProducts.cpp
-    ParameterAnalysis.cpp
     Permutations.cpp
     Pipeline.cpp
     PropagateLayout.cpp

@@ -1,7 +1,7 @@
 // Connected ops that work in any order of the axes, and so can change their layout together.
 #pragma once
 
-#include "compiler/transforms/ParameterAnalysis.h"
+#include "dialects/ParameterAnalysis.h"
 #include "compiler/transforms/Permutations.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -1,8 +1,8 @@
 // The families of patterns, and what they share.
 #pragma once
 
-#include "compiler/transforms/ParameterAnalysis.h"
 #include "dialects/GraphBuilder.h"
+#include "dialects/ParameterAnalysis.h"
 
 #include "mlir/Pass/Pass.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"

@@ -1,6 +1,7 @@
 // Spells products and convolutions in the ops that have CPU kernels. Whatever this does to weights
 // is ordinary ops too, which hoisting then moves to compile time.
 #include "dialects/GraphBuilder.h"
+#include "dialects/ParameterAnalysis.h"
 #include "lowering/Lowering.h"
 #include "lowering/Signature.h"
 #include "lowering/Tuning.h"
@@ -147,20 +148,6 @@ std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTranspos
   return {g.pad(g.reshape(interleaved, whole), low, high), phases.getDefiningOp()};
 }
 
-bool dependsOnParametersAlone(Value value) {
-  SmallVector<Value> waiting{value};
-  llvm::DenseSet<Value> seen;
-  while (!waiting.empty()) {
-    Operation *op = waiting.pop_back_val().getDefiningOp();
-    if (!op || !isMemoryEffectFree(op))
-      return false;
-    for (Value operand : op->getOperands())
-      if (seen.insert(operand).second)
-        waiting.push_back(operand);
-  }
-  return true;
-}
-
 /// The output tile, or nothing where a direct convolution is the better.
 std::optional<int64_t> winogradTileFor(ConvOp op, const Tuning &tuning) {
   Window window = op.window();
@@ -172,7 +159,8 @@ std::optional<int64_t> winogradTileFor(ConvOp op, const Tuning &tuning) {
   if (!elementOf(op).isF32() || op.getGroups() != 1 || !allAre(window.taps, 3) ||
       !allAre(window.strides, 1) || !allAre(window.dilations, 1) ||
       !llvm::all_of(window.low, isSlight) || !llvm::all_of(window.high, isSlight) ||
-      std::min(channels[0], channels[1]) < panelWidth || !dependsOnParametersAlone(op.getFilter()))
+      std::min(channels[0], channels[1]) < panelWidth ||
+      !ParameterAnalysis().isParameterOnly(op.getFilter()))
     return std::nullopt;
 
   // The larger tile multiplies less, but its weights are larger and must serve enough tiles.

@@ -1,4 +1,4 @@
-#include "compiler/transforms/ParameterAnalysis.h"
+#include "dialects/ParameterAnalysis.h"
 
 using namespace mlir;
 
