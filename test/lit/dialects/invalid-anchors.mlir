@@ -125,3 +125,24 @@ func.func @attention_c2_keep(
       : (tensor<4x4xf32>, tensor<4x4xf32>, tensor<4x4xf32>, tensor<3x4xi1>) -> tensor<4x4xf32>
   return
 }
+
+// -----
+
+func.func @conv_transpose_c1_dynamic_filter(
+    %a: tensor<1x5x2xf32>, %b: tensor<?x2x2xf32, #ingot.extents<k, 2, 2>>) {
+  // expected-error @below {{the filter needs a fixed shape}}
+  %r = ingot.conv_transpose %a, %b {strides = array<i64: 1>, dilations = array<i64: 1>, groups = 1,
+      low = #ingot.extents<0>, high = #ingot.extents<0>}
+      : (tensor<1x5x2xf32>, tensor<?x2x2xf32, #ingot.extents<k, 2, 2>>) -> tensor<1x7x2xf32>
+  return
+}
+
+// -----
+
+func.func @conv_transpose_c1_output_groups(%a: tensor<1x5x2xf32>, %b: tensor<3x1x3xf32>) {
+  // expected-error @below {{3 output channels cannot form 2 groups}}
+  %r = ingot.conv_transpose %a, %b {strides = array<i64: 1>, dilations = array<i64: 1>, groups = 2,
+      low = #ingot.extents<0>, high = #ingot.extents<0>}
+      : (tensor<1x5x2xf32>, tensor<3x1x3xf32>) -> tensor<1x7x3xf32>
+  return
+}

@@ -87,3 +87,19 @@ func.func @unnamed_extent(%a: tensor<?xf32>) {
   %r = ingot.unary exp %a : (tensor<?xf32>) -> tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @binary_c2_shift_of_floats(%x: tensor<4xf32>) {
+  // expected-error @below {{shl is not defined for float32}}
+  %r = ingot.binary shl %x, %x : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @bitcast_c1_width(%x: tensor<4xf32>) {
+  // expected-error @below {{float32 and int64 are not equally wide}}
+  %r = ingot.bitcast %x : (tensor<4xf32>) -> tensor<4xi64>
+  return
+}

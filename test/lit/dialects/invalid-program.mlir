@@ -108,3 +108,13 @@ func.func @group_without_a_map(%x: tensor<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @while_c1_stack_without_a_new_axis(%c: tensor<i1>, %x: tensor<2xf32>) {
+  // expected-error @below {{has 'tensor<2xf32>' among its stacked values}}
+  %r = ingot.while %c() limit <2> : (tensor<i1>) -> tensor<2xf32> {
+    ingot.yield %c, %x : tensor<i1>, tensor<2xf32>
+  }
+  return
+}

@@ -153,3 +153,32 @@ func.func @groups(%x: !t, %old: !t) {
   }
   return
 }
+
+// CHECK-LABEL: func.func @ordered
+func.func @ordered(%x: !t, %i: tensor<4x1xi64>, %e: tensor<4xi1>, %t: tensor<f32>, %l: tensor<i64>) {
+  // CHECK: ingot.cumulate mul %arg0 along 1
+  %0 = ingot.cumulate mul %x along 1 : (!t) -> !t
+  // CHECK: ingot.scatter max %0 into %arg0[%arg1] [-1, 1]
+  %1 = ingot.scatter max %0 into %x[%i] [-1, 1] : (!t, !t, tensor<4x1xi64>) -> !t
+  // CHECK: ingot.argsort %arg0 {descending} : {{.+}} -> tensor<4x2xi64>
+  %2 = ingot.argsort %x {descending} : (!t) -> tensor<4x2xi64>
+  // CHECK: ingot.suppress %arg0, %arg2, %arg3, %arg4
+  %3 = ingot.suppress %x, %e, %t, %l : (!t, tensor<4xi1>, tensor<f32>, tensor<i64>) -> tensor<4xi1>
+  return
+}
+
+// CHECK-LABEL: func.func @spreading_and_stacking
+func.func @spreading_and_stacking(%x: tensor<1x5x2xf32>, %w: tensor<3x2x4xf32>, %c: !c, %n: !n) {
+  // CHECK: ingot.conv_transpose %arg0, %arg1 {{.+}} -> tensor<1x12x4xf32>
+  %0 = ingot.conv_transpose %x, %w {strides = array<i64: 2>, dilations = array<i64: 1>, groups = 1,
+      low = #ingot.extents<1>, high = #ingot.extents<-2>}
+      : (tensor<1x5x2xf32>, tensor<3x2x4xf32>) -> tensor<1x12x4xf32>
+  // CHECK: ingot.bitcast %arg0 : {{.+}} -> tensor<1x5x2xi32>
+  %1 = ingot.bitcast %x : (tensor<1x5x2xf32>) -> tensor<1x5x2xi32>
+  // CHECK: ingot.while %arg2() limit <n> round "step"
+  %2 = ingot.while %c() limit <n> round "step" : (!c) -> !n {
+    %step = ingot.extents <step> : () -> tensor<i64>
+    ingot.yield %c, %step : !c, tensor<i64>
+  }
+  return
+}

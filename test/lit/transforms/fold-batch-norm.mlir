@@ -127,3 +127,29 @@ func.func @keeps_a_residual_sum(%x: !m) -> !m {
   %n = ingot.batch_norm %z, %s, %s, %s, %s {axis = 1, epsilon = 0.25} : (!m, !v, !v, !v, !v) -> !m
   return %n : !m
 }
+
+// CHECK-LABEL: func.func @folds_into_a_transposed_convolution
+//       CHECK:   %[[W:.+]] = ingot.parameter @w
+//       CHECK:   %[[SCALED:.+]] = ingot.binary mul %[[W]], {{.*}} tensor<1x1x1x4xf32>)
+//       CHECK:   %[[SPREAD:.+]] = ingot.conv_transpose %arg0, %[[SCALED]]
+//  CHECK-NEXT:   %[[Y:.+]] = ingot.binary add %[[SPREAD]]
+//  CHECK-NEXT:   return %[[Y]]
+func.func @folds_into_a_transposed_convolution(%x: !x) -> !y {
+  %w = ingot.parameter @w : !w
+  %s = ingot.parameter @scale : !v
+  %y = ingot.conv_transpose %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>,
+      groups = 1, low = #ingot.extents<0, 0>, high = #ingot.extents<0, 0>} : (!x, !w) -> !y
+  %r = ingot.batch_norm %y, %s, %s, %s, %s {axis = 3, epsilon = 0.25} : (!y, !v, !v, !v, !v) -> !y
+  return %r : !y
+}
+
+// CHECK-LABEL: func.func @leaves_a_transposed_convolution_whose_filter_is_an_input
+//       CHECK:   %[[SPREAD:.+]] = ingot.conv_transpose %arg0, %arg1
+//       CHECK:   ingot.binary {{mul|sub}} %[[SPREAD]]
+func.func @leaves_a_transposed_convolution_whose_filter_is_an_input(%x: !x, %w: !w) -> !y {
+  %s = ingot.parameter @scale : !v
+  %y = ingot.conv_transpose %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>,
+      groups = 1, low = #ingot.extents<0, 0>, high = #ingot.extents<0, 0>} : (!x, !w) -> !y
+  %r = ingot.batch_norm %y, %s, %s, %s, %s {axis = 3, epsilon = 0.25} : (!y, !v, !v, !v, !v) -> !y
+  return %r : !y
+}

@@ -87,3 +87,24 @@ func.func @double_sums_in_f64(%x: tensor<9xf64>) -> tensor<1xf64> {
   %y = ingot.reduce sum %x [0] : (tensor<9xf64>) -> tensor<1xf64>
   return %y : tensor<1xf64>
 }
+
+// Each of the 2 x 2 phases has 2 x 2 taps of its own, so nothing multiplies the zeros between inputs.
+// CHECK-LABEL: @transposed_convolution_splits_into_phases(
+//   CHECK-NOT:   ingot.conv
+//       CHECK:   %[[W:.+]] = ingot.windows {{.+}} -> tensor<1x6x6x2x2x8xf32>
+//       CHECK:   ingot.packed_matmul %[[W]], {{.+}} -> tensor<1x6x6x64xf32>
+//       CHECK:   ingot.pad {{.+}} low <0, -1, -1, 0> high <0, -1, -1, 0>
+func.func @transposed_convolution_splits_into_phases(%x: tensor<1x5x5x8xf32>, %w: tensor<4x4x8x16xf32>) -> tensor<1x10x10x16xf32> {
+  %y = ingot.conv_transpose %x, %w {strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x5x5x8xf32>, tensor<4x4x8x16xf32>) -> tensor<1x10x10x16xf32>
+  return %y : tensor<1x10x10x16xf32>
+}
+
+// CHECK-LABEL: @transposed_convolution_of_single_channels_is_depthwise(
+//   CHECK-NOT:   ingot.packed_matmul
+//       CHECK:   ingot.conv {{.+}} groups = 16
+//   CHECK-NOT:   ingot.packed_matmul
+//       CHECK:   return
+func.func @transposed_convolution_of_single_channels_is_depthwise(%x: tensor<1x5x8xf32>, %w: tensor<4x1x8xf32>) -> tensor<1x12x8xf32> {
+  %y = ingot.conv_transpose %x, %w {strides = array<i64: 2>, dilations = array<i64: 1>, low = #ingot.extents<0>, high = #ingot.extents<0>, groups = 8} : (tensor<1x5x8xf32>, tensor<4x1x8xf32>) -> tensor<1x12x8xf32>
+  return %y : tensor<1x12x8xf32>
+}
