@@ -56,3 +56,19 @@ def tokens(
         "attention_mask": (ids != 0).astype(np.int64),
         "token_type_ids": np.zeros_like(ids),
     }
+
+
+def speech(samples: int, rate: int, seed: int = 0) -> NDArray[np.float32]:
+    """Syllables of a voice, as harmonics of a gliding pitch under moving formants."""
+    rng = np.random.default_rng(seed)
+    time = np.arange(samples) / rate + seed
+    pitch = 130 + 30 * np.sin(5 * time)
+    phase = 2 * np.pi * np.cumsum(pitch) / rate
+    formants = [550 + 200 * np.sin(11 * time), 1500 + 500 * np.sin(7 * time), 2600]
+    voice = sum(
+        np.sin(harmonic * phase) / harmonic / (1 + ((harmonic * pitch - formant) / 90) ** 2)
+        for harmonic in range(1, 24)
+        for formant in formants
+    )
+    signal = np.maximum(np.sin(12 * time), 0) * voice + 0.002 * rng.standard_normal(samples)
+    return np.asarray(signal, np.float32)
