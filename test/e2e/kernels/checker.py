@@ -13,6 +13,18 @@ from kernels.graph import CALLS, Case, write_module
 from support import assert_close
 
 
+def assert_calls_match(runner, library, calls, expected):
+    """Each call gives its (name, array) pairs in `expected`, and the same bits on two threads."""
+    types = [(y.dtype, y.ndim) for _, y in expected[0]]
+    alone = targets.call(runner, library, calls, types, threads=1, guard="end")
+    shared = targets.call(runner, library, calls, types, threads=2, guard="start")
+    for call, outputs in enumerate(expected):
+        for (name, y), one, two in zip(outputs, alone[call], shared[call], strict=True):
+            label = f"{name} of call {call} "
+            assert_close(one, y, label)
+            assert one.tobytes() == two.tobytes(), f"{label}differs on two threads"
+
+
 class Checker:
     """`kernel` is a pattern that the descriptions of each case's kernels must match, or None."""
 
@@ -60,15 +72,11 @@ class Checker:
         inputs = [x for case in cases for x in case.inputs]
         outputs = [y for case in cases for y in case.outputs]
         calls = [[x.values[call].astype(x.dtype) for x in inputs] for call in range(CALLS)]
-        types = [(y.dtype, y.rank) for y in outputs]
-        alone = self.call(library, calls, types, threads=1, guard="end")
-        shared = self.call(library, calls, types, threads=2, guard="start")
-        for call in range(CALLS):
-            for y, one, two in zip(outputs, alone[call], shared[call], strict=True):
-                name = f"{y.name} of call {call} "
-                with np.errstate(over="ignore"):
-                    assert_close(one, y.values[call].astype(y.dtype), name)
-                assert one.tobytes() == two.tobytes(), f"{name}differs on two threads"
+        with np.errstate(over="ignore"):
+            expected = [
+                [(y.name, y.values[call].astype(y.dtype)) for y in outputs] for call in range(CALLS)
+            ]
+        assert_calls_match(self.target.build_runner(self.runners), library, calls, expected)
 
     def call(self, library, calls, output_types, **options):
         runner = self.target.build_runner(self.runners)

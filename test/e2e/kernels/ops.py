@@ -184,12 +184,15 @@ class Window:
             axes = zip(tap, self.dilations, self.strides, counts, strict=True)
             yield tap, padded[:, *(slice(t * d, t * d + s * n, s) for t, d, s, n in axes)]
 
+    def convolve(self, value, filters, groups):
+        parts = zip(np.split(value, groups, -1), np.split(filters, groups, -1), strict=True)
+        sums = [sum(seen @ f[tap] for tap, seen in self.views(v, 0)) for v, f in parts]
+        return np.concatenate(sums, -1)
+
 
 def conv(x, weights, window, groups=1):
     def compute(_, value, filters):
-        parts = zip(np.split(value, groups, -1), np.split(filters, groups, -1), strict=True)
-        sums = [sum(seen @ f[tap] for tap, seen in window.views(v, 0)) for v, f in parts]
-        return np.concatenate(sums, -1)
+        return window.convolve(value, filters, groups)
 
     shape = [x.shape[0], *window.positions(x.shape), weights.shape[-1]]
     syntax = f"conv {x.name}, {weights.name} {{{window}, groups = {groups}}}"
@@ -235,14 +238,14 @@ def reduce(kind, x, axes):
     return x.case.op(f"reduce {kind} {x.name} [{listed(axes)}]", [x], shape, compute)
 
 
-def _log_softmax(value):
+def log_softmax(value):
     shifted = value - value.max(-1, keepdims=True, initial=-np.inf)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
 def softmax(x, log=False):
     def compute(_, value):
-        return _log_softmax(value) if log else np.exp(_log_softmax(value))
+        return log_softmax(value) if log else np.exp(log_softmax(value))
 
     return x.case.op(f"softmax {x.name}{' {log}' * log}", [x], x.shape, compute)
 
@@ -262,7 +265,7 @@ def layer_norm(x, epsilon):
 def attention(query, key, value, scale, bias=None, keep=None, fill=0.0, zero_nan=False):
     def compute(_, q, k, v, *modifiers):
         scores = q @ k * scale + (modifiers[0] if bias else 0)
-        weights = np.exp(_log_softmax(np.where(modifiers[-1], scores, fill) if keep else scores))
+        weights = np.exp(log_softmax(np.where(modifiers[-1], scores, fill) if keep else scores))
         return (np.nan_to_num(weights) if zero_nan else weights) @ v
 
     operands = [x for x in (query, key, value, bias, keep) if x]

@@ -67,6 +67,7 @@ static void call(const ingot_model *model, ingot_instance *instance) {
   const void *inputs[entry->input_count + 1];
   void *outputs[entry->output_count];
   ingot_shape shapes[entry->output_count];
+  ingot_tensor owned[entry->output_count];
   int64_t arena_bytes = 0;
 
   for (int64_t i = 0; i < entry->input_count; ++i)
@@ -75,7 +76,9 @@ static void call(const ingot_model *model, ingot_instance *instance) {
   require(status == INGOT_OK, model->error(instance));
   for (int64_t i = 0; i < entry->output_count; ++i) {
     const ingot_tensor_info *tensor = entry->outputs[i];
-    outputs[i] = allocate(NULL, bytes_of(&shapes[i], tensor), tensor->element_bytes);
+    outputs[i] = tensor->owned_by_instance
+                     ? &owned[i]
+                     : allocate(NULL, bytes_of(&shapes[i], tensor), tensor->element_bytes);
   }
   status = model->run(instance, 0, dims, inputs, outputs);
   if (status != INGOT_OK) {
@@ -83,8 +86,13 @@ static void call(const ingot_model *model, ingot_instance *instance) {
     exit(1);
   }
   for (int64_t i = 0; i < entry->output_count; ++i) {
+    const void *data = outputs[i];
+    if (entry->outputs[i]->owned_by_instance) {
+      data = owned[i].data;
+      memcpy(shapes[i].extents, owned[i].shape, owned[i].rank * sizeof(int64_t));
+    }
     fwrite(shapes[i].extents, sizeof(int64_t), shapes[i].rank, stdout);
-    fwrite(outputs[i], 1, bytes_of(&shapes[i], entry->outputs[i]), stdout);
+    fwrite(data, 1, bytes_of(&shapes[i], entry->outputs[i]), stdout);
   }
 }
 

@@ -1,0 +1,1 @@
+"""Seeded random ONNX graphs, each compiled and held against NumPy in float64."""
