@@ -7,7 +7,9 @@
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Link.h"
 #include "compiler/output/Weights.h"
+#include "compiler/output/WeightsFile.h"
 #include "compiler/transforms/Passes.h"
+#include "runtime/weights_file.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "llvm/Support/Path.h"
@@ -18,6 +20,11 @@ using llvm::StringRef;
 
 namespace ingot {
 namespace {
+
+constexpr int64_t mebibyte = 1 << 20;
+constexpr int64_t embeddedByDefault = 1536 * mebibyte;
+/// Code reaches its data by 32-bit offsets. This leaves room for it, and for a program's own.
+constexpr int64_t embeddedAtMost = 1920 * mebibyte;
 
 mlir::DialectRegistry allDialects() {
   mlir::DialectRegistry registry;
@@ -44,15 +51,22 @@ public:
   }
 
 private:
+  Error checkNotSource(const std::string &written) const {
+    for (const std::string &source : sources)
+      if (llvm::sys::fs::equivalent(source, written))
+        return llvm::make_error<UsageError>(written + " is part of the model; write elsewhere");
+    return Error::success();
+  }
+
   Error importAndOptimize() {
     options.onPhase("importing");
     if (Error error = importModel(options.model, options.import, context, sideFile, &sources)
                           .moveInto(module))
       return error;
-    for (const std::string &source : sources)
-      for (const std::string &written : {options.output, options.header, options.depfile})
-        if (llvm::sys::fs::equivalent(source, written))
-          return llvm::make_error<UsageError>(written + " is part of the model; write elsewhere");
+    llvm::append_range(sources, options.otherSources);
+    for (const std::string &written : {options.output, options.header, options.depfile})
+      if (Error error = checkNotSource(written))
+        return error;
     if (options.kind == OutputKind::Imported)
       return Error::success();
 
@@ -75,6 +89,8 @@ private:
     if (options.kind == OutputKind::Kernels)
       return printModule({});
 
+    if (Error error = placeWeights())
+      return error;
     options.onPhase("generating code");
     llvm::LLVMContext llvmContext;
     std::unique_ptr<llvm::Module> library = lowerToLLVM(*module, options.target, llvmContext);
@@ -83,6 +99,24 @@ private:
     if (Error error = completeLibraryModule(*library, program, options.target, options.name))
       return llvm::createFileError(options.model, std::move(error));
     return generate(*library);
+  }
+
+  Error placeWeights() {
+    if (options.weights == WeightsPlace::Embedded && program.weightBytes > embeddedAtMost)
+      return llvm::createStringError(llvm::formatv(
+          "{0}: its weights take {1} MiB, and a library can be linked with {2} MiB at most; use "
+          "--weights external",
+          options.model, llvm::divideCeil(program.weightBytes, mebibyte),
+          embeddedAtMost / mebibyte));
+    if (options.weights == WeightsPlace::Embedded ||
+        (options.weights == WeightsPlace::BySize && program.weightBytes <= embeddedByDefault))
+      return Error::success();
+    // The code of an object or an archive ends up in a file of another name.
+    StringRef name = options.kind == OutputKind::SharedLibrary
+                         ? ""
+                         : llvm::sys::path::filename(options.weightsFile);
+    program.externalWeights = {name.str(), fingerprintLayout(*module, program)};
+    return checkNotSource(options.weightsFile);
   }
 
   Error generate(llvm::Module &library) {
@@ -156,15 +190,24 @@ private:
 
   Error commit() {
     std::vector<StagedFile> files;
-    auto stage = [&](StringRef path, StringRef text) -> Error {
+    auto stage = [&](StringRef path, auto contents) -> Error {
       Expected<StagedFile> file = StagedFile::create(path);
-      return file ? files.emplace_back(std::move(*file)).write(text) : file.takeError();
+      return file ? files.emplace_back(std::move(*file)).write(contents) : file.takeError();
     };
+    std::vector<std::string> targets = {options.output};
+    if (program.externalWeights && options.kind >= OutputKind::Object) {
+      options.onPhase("writing weights");
+      if (Error error = stage(options.weightsFile, [&](llvm::raw_ostream &out) {
+            return writeWeightsFile(program, program.externalWeights->fingerprint, out);
+          }))
+        return error;
+      targets.push_back(options.weightsFile);
+    }
     if (!options.header.empty())
       if (Error error = stage(options.header, generateHeader(program, options.name)))
         return error;
     if (!options.depfile.empty())
-      if (Error error = stage(options.depfile, formatDepfile(options.output, sources)))
+      if (Error error = stage(options.depfile, formatDepfile(targets, sources)))
         return error;
     if (keepsSideFile)
       files.push_back(std::move(derivedBytes));
@@ -191,6 +234,13 @@ private:
 
 } // namespace
 
+std::string defaultWeightsFile(StringRef output) {
+  llvm::SmallString<128> resolved;
+  if (llvm::sys::fs::is_symlink_file(output) && !llvm::sys::fs::real_path(output, resolved))
+    output = resolved;
+  return (output + INGOT_WEIGHTS_SUFFIX).str();
+}
+
 Expected<Program> compile(const CompileOptions &options) {
   Expected<StagedFile> output = StagedFile::create(options.output);
   if (!output)
@@ -210,6 +260,11 @@ Expected<ModelReport> inspect(StringRef model, const ImportOptions &options) {
   SideFile sideFile(derivedBytes->path());
   mlir::MLIRContext context(allDialects());
   return inspectModel(model, options, context, sideFile);
+}
+
+Expected<std::vector<ValueReport>> listValues(StringRef model) {
+  mlir::MLIRContext context(allDialects());
+  return listValues(model, context);
 }
 
 } // namespace ingot

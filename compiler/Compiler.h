@@ -20,9 +20,13 @@ enum class OutputKind {
   SharedLibrary
 };
 
+enum class WeightsPlace { BySize, Embedded, External };
+
 struct CompileOptions {
   std::string model;
   ImportOptions import;
+  /// The files that `import` was read from.
+  std::vector<std::string> otherSources;
   PreparationOptions preparation;
   cpu::Target target;
 
@@ -33,15 +37,24 @@ struct CompileOptions {
   /// Neither is written if its path is empty.
   std::string header;
   std::string depfile;
+  WeightsPlace weights = WeightsPlace::BySize;
+  /// Where external weights go; see `defaultWeightsFile`.
+  std::string weightsFile;
 
   /// Told what the compiler is about to do, as in "generating code".
   std::function<void(llvm::StringRef)> onPhase = [](llvm::StringRef) {};
 };
+
+/// Beside the file that `output` is or leads to, where a shared library looks unless it is told.
+std::string defaultWeightsFile(llvm::StringRef output);
 
 /// Writes all of the outputs, or on failure none. The program is empty if `kind` stops before
 /// kernels are made.
 llvm::Expected<Program> compile(const CompileOptions &options);
 
 llvm::Expected<ModelReport> inspect(llvm::StringRef model, const ImportOptions &options);
+
+/// The values that can be fetched, in the order in which they are computed.
+llvm::Expected<std::vector<ValueReport>> listValues(llvm::StringRef model);
 
 } // namespace ingot

@@ -1,5 +1,7 @@
 #include "compiler/Depfile.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace ingot {
 namespace {
 
@@ -17,8 +19,9 @@ std::string escape(llvm::StringRef path) {
 
 } // namespace
 
-std::string formatDepfile(llvm::StringRef target, llvm::ArrayRef<std::string> sources) {
-  std::string rule = escape(target) + ":";
+std::string formatDepfile(llvm::ArrayRef<std::string> targets,
+                          llvm::ArrayRef<std::string> sources) {
+  std::string rule = llvm::join(llvm::map_range(targets, escape), " ") + ":";
   for (const std::string &source : sources)
     rule += " \\\n  " + escape(source);
   return rule + "\n";

@@ -7,6 +7,6 @@
 namespace ingot {
 
 /// One rule, in the part of Make's syntax that Ninja and CMake also read.
-std::string formatDepfile(llvm::StringRef target, llvm::ArrayRef<std::string> sources);
+std::string formatDepfile(llvm::ArrayRef<std::string> targets, llvm::ArrayRef<std::string> sources);
 
 } // namespace ingot

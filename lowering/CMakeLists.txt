@@ -1,6 +1,6 @@
 ingot_library(IngotLowering
   SOURCES
-    Emitter.cpp
+    Bounds.cpp Emitter.cpp
     Entry.cpp
     FormGroups.cpp
     FusionPlan.cpp

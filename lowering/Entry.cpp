@@ -1,4 +1,5 @@
 // Lowers one entry: its memory plan, its `run` function, and the `plan` function that guards it.
+#include "lowering/Bounds.h"
 #include "lowering/RunFunction.h"
 #include "lowering/Signature.h"
 #include "runtime/ingot.h"
@@ -45,6 +46,27 @@ int64_t largestTypical(ArrayRef<Extent> sizes, const Tuning &tuning) {
   return largest;
 }
 
+/// Leaves both unknown if either has no bound.
+void boundMemory(EntryInfo &info, ArrayRef<Shape> slots, ArrayRef<Extent> scratchSizes) {
+  bool isBounded = true;
+  auto largest = [&](ArrayRef<Extent> sizes) {
+    int64_t result = 0;
+    for (const Extent &size : sizes) {
+      std::optional<int64_t> bound = upperBound(roundUp(size, 64), info.dimensions);
+      isBounded &= bound.has_value();
+      result = std::max(result, bound.value_or(0));
+    }
+    return result;
+  };
+  int64_t arena = 0;
+  for (const Shape &sizes : slots)
+    if (llvm::AddOverflow(arena, largest(sizes), arena))
+      return;
+  int64_t scratch = largest(scratchSizes);
+  if (isBounded)
+    std::tie(info.maxArenaBytes, info.maxScratchBytes) = std::pair(arena, scratch);
+}
+
 } // namespace
 
 LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
@@ -63,6 +85,7 @@ LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
   for (const Shape &sizes : memory.slots())
     entry.info.arenaBytes += largestTypical(sizes, entry.tuning);
   entry.info.scratchBytes = largestTypical(entry.scratchSizes, entry.tuning);
+  boundMemory(entry.info, memory.slots(), entry.scratchSizes);
   builder.program.entries.push_back(entry.info);
   return success();
 }

@@ -69,6 +69,9 @@ struct EntryInfo {
   /// At the extents the code was tuned for.
   int64_t arenaBytes = 0;
   int64_t scratchBytes = 0;
+  /// What no call exceeds. Both are -1 if they grow with a dimension that was given no maximum.
+  int64_t maxArenaBytes = -1;
+  int64_t maxScratchBytes = -1;
 };
 
 /// One kernel launch in an entry. Its work is counted at the extents the code was tuned for.
@@ -97,12 +100,21 @@ struct MutableParameterInfo {
   std::optional<int64_t> initialPosition;
 };
 
+/// How a library finds and recognises weights that it does not hold.
+struct ExternalWeights {
+  /// Empty if the file's path is the library's own with a suffix.
+  std::string fileName;
+  uint64_t fingerprint = 0;
+};
+
 struct Program {
   std::vector<EntryInfo> entries;
   std::vector<StepInfo> steps;
   /// In order of position.
   std::vector<WeightSegment> weights;
   int64_t weightBytes = 0;
+  /// The compiler's choice, after lowering.
+  std::optional<ExternalWeights> externalWeights;
   std::vector<MutableParameterInfo> mutableParameters;
   unsigned growableBuffers = 0;
   unsigned kernelCount = 0;

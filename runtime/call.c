@@ -180,8 +180,21 @@ ingot_status ingot_rt_shapes(ingot_instance *instance, int64_t entry, const int6
   return INGOT_OK;
 }
 
+static bool reaches_every_maximum(const ingot_entry_info *entry, const int64_t *dims) {
+  for (int64_t i = 0; i < entry->dimension_count; ++i)
+    if (entry->dimensions[i]->max < INT32_MAX && dims[i] < entry->dimensions[i]->max)
+      return false;
+  return true;
+}
+
 ingot_status ingot_rt_reserve(ingot_instance *instance, int64_t entry, const int64_t *dims) {
   ingot_status status = update_plan(instance, entry, dims);
+  if (status != INGOT_OK)
+    return status;
+  /* A tensor may be largest at smaller extents, as padding up to a fixed length is. */
+  const ingot_entry_info *info = ingot_rt_model.entries[entry];
+  if (info->max_arena_bytes >= 0 && reaches_every_maximum(info, dims))
+    status = ingot_rt_grow_workspace(instance, info->max_arena_bytes, info->max_scratch_bytes);
   if (status == INGOT_OK)
     status = make_room(instance, &instance->plans[entry]);
   if (status == INGOT_OK)
@@ -211,5 +224,5 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
   if (status != INGOT_OK)
     return status;
   return ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
-                                              instance->arena, ingot_rt_program.weights);
+                                              instance->arena, instance->weights);
 }

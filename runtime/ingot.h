@@ -16,8 +16,9 @@ enum {
   INGOT_INVALID_ARGUMENT = 1, /* a null, misaligned or overlapping pointer, or a bad option */
   INGOT_INVALID_SHAPE = 2,    /* a dimension out of range, or extents that disagree */
   INGOT_OUT_OF_MEMORY = 3,
-  INGOT_INVALID_DATA = 4,   /* an input's values are at fault, such as an index out of range */
-  INGOT_UNSUPPORTED_CPU = 5 /* this processor lacks instructions that the library uses */
+  INGOT_INVALID_DATA = 4,    /* an input's values are at fault, such as an index out of range */
+  INGOT_UNSUPPORTED_CPU = 5, /* this processor lacks instructions that the library uses */
+  INGOT_INVALID_WEIGHTS = 6  /* the weights file is missing, damaged or another model's */
 };
 
 #define INGOT_MAX_RANK 16
@@ -53,12 +54,16 @@ typedef struct ingot_options {
   void *(*allocate)(void *context, size_t bytes, size_t alignment);
   void (*release)(void *context, void *memory);
   void *allocator_context;
+
+  /* These two are only for a model compiled with external weights. The path is not kept. */
+  const char *weights_path;
+  int64_t verify_weights; /* if not 0, `create` reads the whole file and checks its checksum */
 } ingot_options;
 
 /* The descriptor, for programs that learn about a model only at run time. All of it is constant
  * and lives as long as the library. Lists hold pointers, so that their items can grow. */
 
-#define INGOT_MODEL_VERSION 1
+#define INGOT_MODEL_VERSION 2
 
 enum {
   INGOT_BOOL = 0, /* one byte, 0 or 1 */
@@ -108,6 +113,10 @@ typedef struct ingot_entry_info {
   const ingot_tensor_info *const *outputs;
   int64_t arena_bytes;   /* at the tuned extents */
   int64_t scratch_bytes; /* for each thread, at the tuned extents */
+
+  /* Since version 2. No call needs more; -1 if a dimension with no maximum decides. */
+  int64_t max_arena_bytes;
+  int64_t max_scratch_bytes;
 } ingot_entry_info;
 
 /* One kernel launch. Its work is counted at the tuned extents. */
@@ -152,6 +161,10 @@ typedef struct ingot_model {
   /* Makes later calls add each step's time and number of launches to the caller's two arrays of
    * `step_count` items. Null arrays end it. */
   void (*profile)(ingot_instance *instance, int64_t *nanoseconds, int64_t *launches);
+
+  /* Since version 2. */
+  int64_t external_weights;     /* not 0 if the weights are in a file of their own */
+  uint64_t weights_fingerprint; /* of that file's layout */
 } ingot_model;
 
 #ifdef __cplusplus

@@ -14,18 +14,21 @@ static bool is_zero(const char *bytes, size_t begin, size_t end) {
 /* Returns what is wrong with the options, or null. */
 static const char *read_options(const ingot_options *given, ingot_options *options) {
   *options = (ingot_options){0};
-  if (given && !is_zero((const char *)given, 0, sizeof *given)) {
-    if (given->size < sizeof *given || given->size > 4096)
+  const size_t first_size = offsetof(ingot_options, weights_path);
+  if (given && !is_zero((const char *)given, 0, given->size ? first_size : sizeof *given)) {
+    if (given->size < first_size || given->size > 4096)
       return "options.size must be sizeof(ingot_options)";
     if (!is_zero((const char *)given, sizeof *given, given->size))
       return "an option is set that is newer than this library; compile the model again";
-    *options = *given;
+    memcpy(options, given, given->size < sizeof *given ? given->size : sizeof *given);
   }
   options->size = sizeof *options;
   if (options->threads < 0)
     return "options.threads is negative";
   if (!options->allocate != !options->release)
     return "options.allocate and options.release must be given together";
+  if (!ingot_rt_program.map_weights && (options->weights_path || options->verify_weights))
+    return "this library holds its weights, so there is no weights file to read or verify";
   if (options->threads == 0)
     options->threads = ingot_rt_processors();
   if (options->threads > INGOT_MAX_THREADS)
@@ -83,11 +86,37 @@ static bool initialise_parameters(ingot_instance *instance, const ingot_instance
     if (original)
       memcpy(data, original->parameters[i].data, parameter->bytes);
     else if (parameter->initial_position >= 0)
-      memcpy(data, ingot_rt_program.weights + parameter->initial_position, parameter->bytes);
+      memcpy(data, instance->weights + parameter->initial_position, parameter->bytes);
     else
       memset(data, 0, parameter->bytes);
   }
   return true;
+}
+
+static ingot_status out_of_memory(void) {
+  return ingot_rt_fail_globally(INGOT_OUT_OF_MEMORY, "out of memory for a new instance");
+}
+
+static ingot_status attach_weights(ingot_instance *instance, const ingot_instance *original) {
+  instance->weights = original ? original->weights : ingot_rt_program.weights;
+  if (!ingot_rt_program.map_weights)
+    return INGOT_OK;
+  if (original) {
+    instance->weights_users = original->weights_users;
+    atomic_fetch_add(instance->weights_users, 1);
+    return INGOT_OK;
+  }
+  _Atomic int64_t *users = ingot_rt_allocate(&instance->options, sizeof *users);
+  if (!users)
+    return out_of_memory();
+  ingot_status status = ingot_rt_program.map_weights(&instance->options, &instance->weights);
+  if (status != INGOT_OK) {
+    ingot_rt_release(&instance->options, (void *)users);
+    return status;
+  }
+  atomic_init(users, 1);
+  instance->weights_users = users;
+  return INGOT_OK;
 }
 
 static ingot_status make_instance(const ingot_options *options, const ingot_instance *original,
@@ -95,16 +124,18 @@ static ingot_status make_instance(const ingot_options *options, const ingot_inst
   struct carver measure = {0};
   lay_out(&measure, options);
   ingot_instance *instance = ingot_rt_allocate(options, (int64_t)measure.used);
-  if (instance) {
-    memset(instance, 0, measure.used);
-    lay_out(&(struct carver){.memory = (char *)instance}, options);
-    if (initialise_parameters(instance, original)) {
-      *created = instance;
-      return INGOT_OK;
-    }
+  if (!instance)
+    return out_of_memory();
+  memset(instance, 0, measure.used);
+  lay_out(&(struct carver){.memory = (char *)instance}, options);
+  ingot_status status = attach_weights(instance, original);
+  if (status == INGOT_OK && !initialise_parameters(instance, original))
+    status = out_of_memory();
+  if (status == INGOT_OK)
+    *created = instance;
+  else
     ingot_rt_destroy(instance);
-  }
-  return ingot_rt_fail_globally(INGOT_OUT_OF_MEMORY, "out of memory for a new instance");
+  return status;
 }
 
 static ingot_status clear_result(ingot_instance **created) {
@@ -146,6 +177,10 @@ void ingot_rt_destroy(ingot_instance *instance) {
     ingot_rt_release(&options, instance->parameters[i].data);
   for (int64_t i = 0; i < ingot_rt_program.buffer_count; ++i)
     ingot_rt_release(&options, instance->buffers[i].data);
+  if (instance->weights_users && atomic_fetch_sub(instance->weights_users, 1) == 1) {
+    ingot_rt_program.unmap_weights(instance->weights);
+    ingot_rt_release(&options, (void *)instance->weights_users);
+  }
   ingot_rt_release(&options, instance->larger_scratch.data);
   ingot_rt_release(&options, instance->workspace.data);
   ingot_rt_release(&options, instance);

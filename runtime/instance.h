@@ -5,6 +5,7 @@
 #include "runtime/pool.h"
 #include "runtime/program.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct ingot_block {
@@ -23,6 +24,10 @@ enum { INGOT_PLAN_ARENA, INGOT_PLAN_SCRATCH, INGOT_PLAN_EXTENTS };
 
 struct ingot_instance {
   ingot_options options; /* with the thread count settled */
+
+  const char *weights;
+  /* How many instances share this mapping of external weights. Null if they are embedded. */
+  _Atomic int64_t *weights_users;
 
   struct ingot_plan *plans;
   /* Every thread's scratch, then the arena. They share huge pages. */
@@ -79,6 +84,10 @@ __attribute__((format(printf, 3, 4))) ingot_status ingot_rt_failf(ingot_instance
                                                                   const char *format, ...);
 /* For a failure with no instance to hold it. `message` must outlive every reader. */
 ingot_status ingot_rt_fail_globally(ingot_status status, const char *message);
+
+/* weights.c; reached only through the program's table, so that few libraries hold it */
+ingot_status ingot_rt_map_weights(const ingot_options *options, const char **weights);
+void ingot_rt_unmap_weights(const char *weights);
 
 /* features.c */
 ingot_status ingot_rt_check_features(void);

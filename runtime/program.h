@@ -28,7 +28,13 @@ struct ingot_feature {
 
 struct ingot_program {
   const struct ingot_entry_code *const *entries;
+  /* Either the weights are embedded, or there are these two functions. */
   const char *weights;
+  ingot_status (*map_weights)(const ingot_options *options, const char **weights);
+  void (*unmap_weights)(const char *weights);
+  /* The file's name in the folder of this code. If empty, it is this code's with a suffix. */
+  const char *weights_name;
+  int64_t stored_bytes; /* of the weights with their slack */
   int64_t parameter_count;
   const struct ingot_mutable_parameter *const *parameters;
   int64_t buffer_count;

@@ -91,7 +91,8 @@ Constant *describeEntry(TableBuilder &tables, const EntryInfo &entry) {
   Constant *outputs = describeTensors(tables, entry.outputs);
   return tables.record<ingot_entry_info>(entry.name, entry.dimensions.size(), dimensions,
                                          entry.inputs.size(), inputs, entry.outputs.size(), outputs,
-                                         entry.arenaBytes, entry.scratchBytes);
+                                         entry.arenaBytes, entry.scratchBytes, entry.maxArenaBytes,
+                                         entry.maxScratchBytes);
 }
 
 Constant *describeModel(TableBuilder &tables, Module &module, const Program &program,
@@ -114,7 +115,8 @@ Constant *describeModel(TableBuilder &tables, Module &module, const Program &pro
       program.weightBytes, program.kernelCount, program.entries.size(), entries,
       program.steps.size(), steps, runtime("create"), runtime("clone"), runtime("destroy"),
       runtime("error"), runtime("shapes"), runtime("reserve"), runtime("run"), runtime("threads"),
-      runtime("profile"));
+      runtime("profile"), program.externalWeights.has_value(),
+      program.externalWeights.value_or(ExternalWeights()).fingerprint);
 }
 
 Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
@@ -134,9 +136,14 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
     return tables.record<ingot_feature>(feature.name, feature.leaf, feature.subleaf, feature.word,
                                         feature.bit, feature.state);
   });
-  return tables.record<ingot_program>(entries, addWeightsPlaceholder(module),
-                                      program.mutableParameters.size(), parameters,
-                                      program.growableBuffers, required.size(), features);
+  Constant *null = ConstantPointerNull::get(PointerType::getUnqual(module.getContext()));
+  const std::optional<ExternalWeights> &external = program.externalWeights;
+  auto ifExternal = [&](StringRef name) { return external ? module.getFunction(name) : null; };
+  return tables.record<ingot_program>(
+      entries, external ? null : addWeightsPlaceholder(module), ifExternal("ingot_rt_map_weights"),
+      ifExternal("ingot_rt_unmap_weights"), external ? external->fileName : "",
+      storedBytes(program), program.mutableParameters.size(), parameters, program.growableBuffers,
+      required.size(), features);
 }
 
 } // namespace

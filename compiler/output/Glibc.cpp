@@ -10,9 +10,10 @@ namespace ingot {
 namespace {
 
 constexpr StringLiteral cFunctions =
-    "__sched_cpucount aligned_alloc bcmp clock_gettime close free getauxval getpid madvise memcmp "
-    "memcpy memmove memset open read sched_getaffinity sigfillset snprintf strcmp strlen strrchr "
-    "strsep syscall vsnprintf";
+    "__sched_cpucount aligned_alloc bcmp clock_gettime close fclose fgets fopen free getauxval "
+    "getpid lseek madvise memcmp memcpy memmove memset mmap munmap open pread read "
+    "sched_getaffinity sigfillset snprintf strchr strcmp strlen strrchr strsep strtoul syscall "
+    "vsnprintf";
 
 constexpr StringLiteral threadFunctions = "pthread_create pthread_join pthread_mutex_lock "
                                           "pthread_mutex_unlock pthread_once pthread_sigmask";

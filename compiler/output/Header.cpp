@@ -61,6 +61,8 @@ public:
     out << publicHeaderText();
     out << formatv("\n#ifndef INGOT_HEADER_{0}\n#define INGOT_HEADER_{0}\n\n", name);
     out << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+    if (program.externalWeights)
+      documentWeights(program.externalWeights->fileName);
     out << formatv(instanceFunctions.data(), name);
     for (auto [entry, suffix] : zip_equal(program.entries, suffixes)) {
       writeDims(entry, suffix);
@@ -88,6 +90,16 @@ private:
     if (!entry.dimensions.empty())
       parameters.push_back(formatv("const {0}_dims{1} *dims", name, suffix));
     return parameters;
+  }
+
+  void documentWeights(StringRef fileName) {
+    out << "\n/* The weights are external. Unless options.weights_path says otherwise, `create` "
+           "reads\n * ";
+    if (fileName.empty())
+      out << "the file whose path is the library's followed by \".weights\". */\n";
+    else
+      out << formatv("\"{0}\" in the folder of the file that this code is linked into. */\n",
+                     commentText(fileName));
   }
 
   void writeDims(const EntryInfo &entry, StringRef suffix) {

@@ -66,11 +66,11 @@ GlobalVariable *addWeightsPlaceholder(Module &module) {
   return weights;
 }
 
-Error writeObjectWithWeights(std::string object, const Program &program, raw_ostream &out) {
-  int64_t bytes = program.weightBytes + INGOT_SLACK;
-  moveSectionToEnd(object, bytes);
-  out << object;
+int64_t storedBytes(const Program &program) {
+  return static_cast<int64_t>(alignTo(program.weightBytes + INGOT_SLACK, INGOT_ALIGNMENT));
+}
 
+Error writeWeights(const Program &program, raw_ostream &out) {
   std::vector<char> buffer(256 << 10);
   int64_t position = 0;
   for (const WeightSegment &segment : program.weights) {
@@ -80,8 +80,14 @@ Error writeObjectWithWeights(std::string object, const Program &program, raw_ost
       return createFileError(segment.file, std::move(error));
     position = segment.position + segment.length;
   }
-  out.write_zeros(bytes - position);
+  out.write_zeros(storedBytes(program) - position);
   return Error::success();
+}
+
+Error writeObjectWithWeights(std::string object, const Program &program, raw_ostream &out) {
+  moveSectionToEnd(object, storedBytes(program));
+  out << object;
+  return program.externalWeights ? Error::success() : writeWeights(program, out);
 }
 
 } // namespace ingot

@@ -11,7 +11,13 @@ namespace ingot {
 /// Adds the symbol at which the weights will start, alone in its section.
 llvm::GlobalVariable *addWeightsPlaceholder(llvm::Module &module);
 
-/// Writes `object`, compiled from a module with the placeholder, with the weights in its place.
+/// The size of the weights with the slack that follows them.
+int64_t storedBytes(const Program &program);
+
+/// Writes that many bytes.
+llvm::Error writeWeights(const Program &program, llvm::raw_ostream &out);
+
+/// Writes `object` with the weights in the place of its placeholder, unless they are external.
 llvm::Error writeObjectWithWeights(std::string object, const Program &program,
                                    llvm::raw_ostream &out);
 

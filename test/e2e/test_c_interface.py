@@ -83,7 +83,7 @@ def test_refused_calls_say_why_and_leave_the_instance_usable(run_main):
     ]
 
 
-def test_options_are_checked_and_may_come_from_a_newer_header(run_main):
+def test_options_are_checked_and_may_come_from_another_header(run_main):
     body = r"""
     #define REFUSED(options) net = (model_t *)x; \
       CHECK(model_create(options, &net) == INGOT_INVALID_ARGUMENT && !net); puts(model_error(NULL))
@@ -92,6 +92,10 @@ def test_options_are_checked_and_may_come_from_a_newer_header(run_main):
     CHECK(model_model()->threads((ingot_instance *)net) == 3);
     model_destroy(net);
     CHECK(model_create(&(ingot_options){0}, &net) == INGOT_OK);
+    model_destroy(net);
+    /* A header from before external weights ends here, so what follows is not an option. */
+    ingot_options older = {.size = offsetof(ingot_options, weights_path), .verify_weights = 1};
+    CHECK(model_create(&older, &net) == INGOT_OK);
     model_destroy(net);
     future.newer = 1;
     REFUSED(&future.known);

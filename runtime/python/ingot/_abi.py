@@ -22,6 +22,8 @@ class Options(Structure):
         ("allocate", c_void_p),
         ("release", c_void_p),
         ("allocator_context", c_void_p),
+        ("weights_path", c_char_p),
+        ("verify_weights", c_int64),
     )
 
 
@@ -63,6 +65,7 @@ class EntryInfo(Structure):
         ("outputs", POINTER(POINTER(TensorInfo))),
         ("arena_bytes", c_int64),
         ("scratch_bytes", c_int64),
+        ("max_arena_bytes", c_int64),  # Since version 2.
     )
 
 

@@ -18,10 +18,22 @@ from ingot._library import open_library
 from ingot._signature import Entry, IngotError, Status, Tensor, decode, read_entries
 
 
-def load(path: str | os.PathLike[str], threads: int = 0) -> "Model":
-    """Loads a .so file from `ingot compile`. With `threads` at 0, calls use all available cores."""
+def load(
+    path: str | os.PathLike[str],
+    threads: int = 0,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    verify_weights: bool = False,
+) -> "Model":
+    """Loads a .so file from `ingot compile`. With `threads` at 0, calls use all available cores.
+
+    External weights are read from `weights`, by default `path` followed by ".weights".
+    `verify_weights` reads them all now, and checks their checksum.
+    """
     descriptor = open_library(Path(path))
     options = _abi.Options(size=ctypes.sizeof(_abi.Options), threads=threads)
+    options.weights_path = None if weights is None else os.fsencode(weights)
+    options.verify_weights = bool(verify_weights)
     return Model(descriptor, lambda created: descriptor.create(options, created))
 
 

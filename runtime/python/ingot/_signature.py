@@ -17,6 +17,7 @@ class Status(enum.IntEnum):
     OUT_OF_MEMORY = 3
     INVALID_DATA = 4
     UNSUPPORTED_CPU = 5
+    INVALID_WEIGHTS = 6
 
 
 class IngotError(RuntimeError):
@@ -60,6 +61,8 @@ class Entry:
     dimensions: tuple[Dimension, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    max_arena_bytes: int | None
+    """What no call exceeds; None if that depends on a dimension with no maximum."""
 
 
 def decode(text: bytes) -> str:
@@ -82,7 +85,7 @@ def _read_tensor(info: _abi.TensorInfo) -> Tensor:
     )
 
 
-def _read_entry(info: _abi.EntryInfo) -> Entry:
+def _read_entry(info: _abi.EntryInfo, version: int) -> Entry:
     return Entry(
         decode(info.name),
         tuple(
@@ -91,9 +94,12 @@ def _read_entry(info: _abi.EntryInfo) -> Entry:
         ),
         tuple(map(_read_tensor, _items(info.inputs, info.input_count))),
         tuple(map(_read_tensor, _items(info.outputs, info.output_count))),
+        info.max_arena_bytes if version >= 2 and info.max_arena_bytes >= 0 else None,
     )
 
 
 def read_entries(model: _abi.Model) -> dict[str, Entry]:
-    entries = map(_read_entry, _items(model.entries, model.entry_count))
+    entries = (
+        _read_entry(info, model.version) for info in _items(model.entries, model.entry_count)
+    )
     return {entry.name: entry for entry in entries}
