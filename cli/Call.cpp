@@ -3,7 +3,6 @@
 #include "compiler/import/Import.h"
 #include "compiler/output/Elements.h"
 
-#include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <random>
@@ -36,26 +35,10 @@ std::pair<StringRef, StringRef> splitAssignment(StringRef text, const ingot_entr
 }
 
 bool fits(const Array &array, const ingot_tensor_info &input) {
-  bool sameType =
-      array.element == input.element || (array.element == INGOT_U16 && input.element == INGOT_BF16);
-  return sameType && llvm::equal(array.shape, axesOf(input), [](int64_t extent, const auto &axis) {
+  return array.canHold(input.element) &&
+         llvm::equal(array.shape, axesOf(input), [](int64_t extent, const auto &axis) {
            return axis.extent < 0 || axis.extent == extent;
          });
-}
-
-const fltSemantics *floatSemantics(int64_t element) {
-  switch (element) {
-  case INGOT_F16:
-    return &APFloat::IEEEhalf();
-  case INGOT_BF16:
-    return &APFloat::BFloat();
-  case INGOT_F32:
-    return &APFloat::IEEEsingle();
-  case INGOT_F64:
-    return &APFloat::IEEEdouble();
-  default:
-    return nullptr;
-  }
 }
 
 void inventValues(const Array &array, std::mt19937 &generator) {
@@ -85,7 +68,8 @@ Expected<Call> Call::prepare(const ingot_model &model, const CallArguments &argu
     return error;
   if (Error error = call.settleDimensions(dimensions))
     return error;
-  if (Error error = call.createInstance(arguments.threads))
+  if (Error error =
+          createInstance(model, arguments.threads, arguments.weights).moveInto(call.ownedInstance))
     return error;
   if (Error error = call.allocateTensors())
     return error;
@@ -159,14 +143,6 @@ Error Call::settleDimensions(ArrayRef<std::string> assignments) {
     }
   }
   return Error::success();
-}
-
-Error Call::createInstance(int64_t threads) {
-  ingot_options options = {.size = sizeof options, .threads = threads};
-  ingot_instance *created = nullptr;
-  ingot_status status = model.create(&options, &created);
-  ownedInstance.reset(created);
-  return check(status);
 }
 
 Error Call::allocateTensors() {

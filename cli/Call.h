@@ -37,12 +37,11 @@ private:
   llvm::Error chooseEntry(llvm::StringRef name);
   llvm::Error readInputs(llvm::ArrayRef<std::string> assignments, MissingInputs missing);
   llvm::Error settleDimensions(llvm::ArrayRef<std::string> assignments);
-  llvm::Error createInstance(int64_t threads);
   llvm::Error allocateTensors();
   llvm::Error check(ingot_status status) const;
 
   const ingot_model &model;
-  std::unique_ptr<ingot_instance, void (*)(ingot_instance *)> ownedInstance;
+  Instance ownedInstance;
   int64_t index = 0;
   std::vector<int64_t> extents;
   std::vector<Array> inputs;

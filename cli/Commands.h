@@ -4,16 +4,25 @@
 #include "llvm/Support/Error.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace ingot::cli {
 
 struct ModelArguments {
+  /// Whether an option is given that only an import can follow. `--dim` also suits a call.
+  [[nodiscard]] bool changesModel() const {
+    return !shapes.empty() || !constants.empty() || !fetches.empty();
+  }
+
   /// A model, or for some commands a library.
   std::string path;
   std::vector<std::string> shapes;
   std::vector<std::string> dimensions;
+  /// Each is NAME=FILE.
+  std::vector<std::string> constants;
+  std::vector<std::string> fetches;
 };
 
 struct CodeArguments {
@@ -22,11 +31,20 @@ struct CodeArguments {
   bool noWinograd = false;
 };
 
+/// For a library whose weights are external.
+struct WeightsArguments {
+  [[nodiscard]] bool isGiven() const { return !file.empty() || verify; }
+
+  std::string file;
+  bool verify = false;
+};
+
 struct CallArguments {
   std::string entry;
   /// Each is NAME=FILE.
   std::vector<std::string> inputs;
   int64_t threads = 0;
+  WeightsArguments weights;
 };
 
 struct CompileArguments {
@@ -35,12 +53,14 @@ struct CompileArguments {
   std::string output;
   std::string name;
   std::string emit;
+  std::string weights;
   std::string depfile;
   bool quiet = false;
 };
 
 struct InspectArguments {
   ModelArguments model;
+  WeightsArguments weights;
   bool json = false;
 };
 
@@ -49,6 +69,14 @@ struct RunArguments {
   CodeArguments code;
   CallArguments call;
   std::string outputFolder;
+};
+
+struct CheckArguments {
+  ModelArguments model;
+  CodeArguments code;
+  CallArguments call;
+  std::string expected;
+  std::optional<double> tolerance;
 };
 
 struct BenchArguments {
@@ -62,7 +90,9 @@ struct BenchArguments {
 
 llvm::Error compileCommand(const CompileArguments &arguments);
 llvm::Error inspectCommand(const InspectArguments &arguments);
+llvm::Error operatorsCommand();
 llvm::Error runCommand(const RunArguments &arguments);
+llvm::Error checkCommand(const CheckArguments &arguments);
 llvm::Error benchCommand(const BenchArguments &arguments);
 
 /// Prints the error, if there is one, and returns the process's exit status.

@@ -1,6 +1,9 @@
 #include "cli/Compile.h"
 
+#include "cli/Library.h"
+#include "cli/Npy.h"
 #include "cli/Text.h"
+#include "compiler/output/Elements.h"
 #include "compiler/output/Names.h"
 #include "compiler/output/Targets.h"
 
@@ -40,33 +43,51 @@ Expected<OutputKind> readKind(const CompileArguments &arguments) {
                                 arguments.emit + "'");
 }
 
-void printSummary(const CompileOptions &options, const Program &program, double seconds) {
-  int64_t arenaBytes = 0;
-  bool isDynamic = false;
-  for (const EntryInfo &entry : program.entries) {
-    arenaBytes = std::max(arenaBytes, entry.arenaBytes);
-    isDynamic |= !entry.dimensions.empty();
-  }
-  outs() << formatv("Wrote {0} and {1} for {2} in {3:f1} s\n", printable(options.output),
-                    printable(options.header), options.target.cpu, seconds);
-  outs() << formatv("{0}, {1} of weights, {2} of arena{3}\n",
-                    formatCount(program.kernelCount, "kernel"), formatBytes(program.weightBytes),
-                    formatBytes(arenaBytes), isDynamic ? " at the tuned extents" : "");
+Expected<WeightsPlace> readWeightsPlace(StringRef word) {
+  if (word.empty())
+    return WeightsPlace::BySize;
+  if (word == "embed")
+    return WeightsPlace::Embedded;
+  if (word == "external")
+    return WeightsPlace::External;
+  return make_error<UsageError>("--weights takes embed or external, not '" + word + "'");
 }
 
-} // namespace
+/// Splits NAME=FILE, where either part may hold another '='.
+std::pair<StringRef, StringRef> splitConstant(StringRef text) {
+  std::pair<StringRef, StringRef> parts = text.split('=');
+  for (size_t end = text.rfind('='); end != StringRef::npos; end = text.rfind('=', end))
+    if (sys::fs::exists(text.drop_front(end + 1)))
+      parts = {text.take_front(end), text.drop_front(end + 1)};
+  return parts;
+}
 
+Expected<ConstantOption> readConstant(StringRef text) {
+  auto [name, path] = splitConstant(text);
+  if (name.empty() || path.empty())
+    return make_error<UsageError>("--const takes NAME=FILE.npy, not '" + text + "'");
+  Expected<Array> array = readNpy(path);
+  if (!array)
+    return array.takeError();
+  return ConstantOption{name.str(), elementFacts[array->element].name.str(), array->shape,
+                        std::string(array->bytes().begin(), array->bytes().end())};
+}
+
+/// All but the outputs and the name.
 Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code) {
   CompileOptions options;
   options.model = model.path;
   options.preparation.winograd = !code.noWinograd;
-  if (Error error = parseImportOptions(model.shapes, model.dimensions).moveInto(options.import))
+  if (Error error = readImportOptions(model).moveInto(options.import))
     return error;
+  for (const std::string &text : model.constants)
+    options.otherSources.push_back(splitConstant(text).second.str());
   if (Error error = resolveTarget(code.triple, code.cpu).moveInto(options.target))
     return blameCommandLine(std::move(error));
   return options;
 }
 
+/// Shows each phase if standard error is a terminal.
 Expected<Program> compileWithProgress(CompileOptions options) {
   if (!errs().is_displayed())
     return compile(options);
@@ -79,6 +100,85 @@ Expected<Program> compileWithProgress(CompileOptions options) {
   return program;
 }
 
+std::string describeArena(const Program &program) {
+  int64_t tuned = 0;
+  int64_t greatest = 0;
+  bool isDynamic = false;
+  bool isBounded = true;
+  for (const EntryInfo &entry : program.entries) {
+    tuned = std::max(tuned, entry.arenaBytes);
+    greatest = std::max(greatest, entry.maxArenaBytes);
+    isDynamic |= !entry.dimensions.empty();
+    isBounded &= entry.maxArenaBytes >= 0;
+  }
+  std::string text = formatBytes(tuned) + " of arena";
+  if (isDynamic)
+    text +=
+        " at the tuned extents" + (isBounded ? " and " + formatBytes(greatest) + " at most" : "");
+  return text;
+}
+
+void printSummary(const CompileOptions &options, const Program &program, double seconds) {
+  std::string files = options.output;
+  if (program.externalWeights)
+    files += ", " + options.weightsFile;
+  outs() << formatv("Wrote {0} and {1} for {2} in {3:f1} s\n", printable(files),
+                    printable(options.header), options.target.cpu, seconds);
+  outs() << formatv("{0}, {1} of {2}weights, {3}\n", formatCount(program.kernelCount, "kernel"),
+                    formatBytes(program.weightBytes), program.externalWeights ? "external " : "",
+                    describeArena(program));
+}
+
+} // namespace
+
+Expected<ImportOptions> readImportOptions(const ModelArguments &model) {
+  Expected<ImportOptions> options = parseImportOptions(model.shapes, model.dimensions);
+  if (!options)
+    return options;
+  for (const std::string &text : model.constants) {
+    Expected<ConstantOption> constant = readConstant(text);
+    if (!constant)
+      return constant.takeError();
+    if (any_of(options->constants, [&](const auto &x) { return x.input == constant->input; }))
+      return make_error<UsageError>("--const is given twice for '" + constant->input + "'");
+    options->constants.push_back(std::move(*constant));
+  }
+  for (const std::string &fetch : model.fetches) {
+    if (is_contained(options->fetches, fetch))
+      return make_error<UsageError>("--fetch is given twice for '" + fetch + "'");
+    options->fetches.push_back(fetch);
+  }
+  return options;
+}
+
+Expected<TemporaryLibrary> TemporaryLibrary::compile(const ModelArguments &model,
+                                                     const CodeArguments &code) {
+  Expected<CompileOptions> options = readOptions(model, code);
+  if (!options)
+    return options.takeError();
+  Expected<StagedFile> library = StagedFile::createTemporary();
+  if (!library)
+    return library.takeError();
+  Expected<StagedFile> weights = StagedFile::createTemporary();
+  if (!weights)
+    return weights.takeError();
+  options->output = library->path();
+  options->weightsFile = weights->path();
+  options->name = "model";
+  if (Error error = compileWithProgress(*options).takeError())
+    return error;
+  Expected<const ingot_model &> loaded = loadLibrary(library->path());
+  if (!loaded)
+    return loaded.takeError();
+  return TemporaryLibrary{*loaded, std::move(*weights)};
+}
+
+CallArguments TemporaryLibrary::withWeights(CallArguments call) const {
+  if (hasExternalWeights(model))
+    call.weights.file = weights.path();
+  return call;
+}
+
 Error compileCommand(const CompileArguments &arguments) {
   auto start = std::chrono::steady_clock::now();
   Expected<CompileOptions> options = readOptions(arguments.model, arguments.code);
@@ -86,7 +186,10 @@ Error compileCommand(const CompileArguments &arguments) {
     return options.takeError();
   if (Error error = readKind(arguments).moveInto(options->kind))
     return error;
+  if (Error error = readWeightsPlace(arguments.weights).moveInto(options->weights))
+    return error;
   options->output = arguments.output;
+  options->weightsFile = defaultWeightsFile(arguments.output);
   options->depfile = arguments.depfile;
   options->name = arguments.name.empty() ? defaultLibraryName(arguments.output) : arguments.name;
   if (options->kind >= OutputKind::LLVM)

@@ -1,15 +1,26 @@
-// The parts of `ingot compile` that `ingot run` shares.
+// The parts of `ingot compile` that other commands share.
 #pragma once
 
 #include "cli/Commands.h"
 #include "compiler/Compiler.h"
+#include "compiler/output/StagedFile.h"
+#include "runtime/ingot.h"
 
 namespace ingot::cli {
 
-/// All but the outputs and the name.
-llvm::Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code);
+/// Also reads the files of `--const`.
+llvm::Expected<ImportOptions> readImportOptions(const ModelArguments &model);
 
-/// Shows each phase if standard error is a terminal.
-llvm::Expected<Program> compileWithProgress(CompileOptions options);
+/// A model that is compiled and loaded for one command.
+struct TemporaryLibrary {
+  static llvm::Expected<TemporaryLibrary> compile(const ModelArguments &model,
+                                                  const CodeArguments &code);
+
+  /// Adds where the weights are, if they were too large to embed.
+  [[nodiscard]] CallArguments withWeights(CallArguments call) const;
+
+  const ingot_model &model;
+  StagedFile weights;
+};
 
 } // namespace ingot::cli

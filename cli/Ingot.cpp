@@ -24,6 +24,16 @@ void addModel(CLI::App &command, ModelArguments &model, const char *help) {
                 "Override an input's extents; a word names a dimension");
   addRepeatable(command, "--dim", model.dimensions, "NAME=N|MIN:OPT:MAX",
                 "Fix a dimension, or give its range and the extent to tune for");
+  addRepeatable(command, "--const", model.constants, "NAME=FILE.npy",
+                "Bind an input at compile time");
+  addRepeatable(command, "--fetch", model.fetches, "NAME", "Make these values the outputs");
+}
+
+void addWeights(CLI::App &command, WeightsArguments &weights) {
+  command
+      .add_option("--weights-file", weights.file, "External weights; by default LIBRARY.weights")
+      ->type_name("FILE");
+  command.add_flag("--verify-weights", weights.verify, "Check the checksum of external weights");
 }
 
 void addCode(CLI::App &command, CodeArguments &code) {
@@ -52,6 +62,10 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
   addCode(command, arguments.code);
   command.add_option("--triple", arguments.code.triple, "x86_64-linux-gnu or aarch64-linux-gnu")
       ->type_name("TRIPLE");
+  command
+      .add_option("--weights", arguments.weights,
+                  "In the output or beside it; by default, beside it past 1.5 GiB")
+      ->type_name("embed|external");
   command.add_option("--emit", arguments.emit, "Stop after a phase and write its text to -o")
       ->type_name("imported|optimized|kernels|llvm|asm");
   command.add_option("--depfile", arguments.depfile, "Write a Make rule that lists the files read")
@@ -64,6 +78,7 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
 CLI::App &addInspect(CLI::App &app, InspectArguments &arguments) {
   CLI::App &command = *app.add_subcommand("inspect", "Describe a model or a compiled library");
   addModel(command, arguments.model, "A model or a library");
+  addWeights(command, arguments.weights);
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
 }
@@ -75,7 +90,25 @@ CLI::App &addRun(CLI::App &app, RunArguments &arguments) {
   command.add_option("--output-dir", arguments.outputFolder, "Where to write each OUTPUT.npy")
       ->type_name("DIR");
   addCode(command, arguments.code);
+  addWeights(command, arguments.call.weights);
   command.footer("Example: ingot run libresnet.so --input image=cat.npy --output-dir out");
+  return command;
+}
+
+CLI::App &addCheck(CLI::App &app, CheckArguments &arguments) {
+  CLI::App &command = *app.add_subcommand("check", "Find the first value that is not as expected");
+  addModel(command, arguments.model, "The model's file, path prefix or folder");
+  command.get_option("--fetch")->description("Compare only these values");
+  addCall(command, arguments.call);
+  command.add_option("--expect", arguments.expected, "Arrays named as the model's values")
+      ->required()
+      ->type_name("FILE.npz");
+  command
+      .add_option("--tolerance", arguments.tolerance,
+                  "The error allowed, as a share of a value's largest element; by default 1e-4")
+      ->check(CLI::Range(0.0, 1.0));
+  addCode(command, arguments.code);
+  command.footer("Example: ingot check resnet50.onnx --input image=cat.npy --expect values.npz");
   return command;
 }
 
@@ -87,6 +120,7 @@ void addBench(CLI::App &app, BenchArguments &arguments) {
   addRepeatable(command, "--dim", arguments.library.dimensions, "NAME=N",
                 "A dimension's extent; by default, the one it was tuned for");
   addCall(command, arguments.call);
+  addWeights(command, arguments.call.weights);
   CLI::Option *seconds =
       command.add_option("--seconds", arguments.seconds, "How long to measure; by default 2")
           ->check(CLI::Range(0.0, 86400.0));
@@ -106,11 +140,14 @@ int parseAndRun(int argc, char **argv) {
   CompileArguments compileArguments;
   InspectArguments inspectArguments;
   RunArguments runArguments;
+  CheckArguments checkArguments;
   BenchArguments benchArguments;
   CLI::App &compile = addCompile(app, compileArguments);
   CLI::App &inspect = addInspect(app, inspectArguments);
   CLI::App &run = addRun(app, runArguments);
+  CLI::App &check = addCheck(app, checkArguments);
   addBench(app, benchArguments);
+  CLI::App &operators = *app.add_subcommand("operators", "List the ONNX operators that compile");
 
   try {
     app.parse(argc, argv);
@@ -123,10 +160,14 @@ int parseAndRun(int argc, char **argv) {
   }
   if (compile)
     return finish(compileCommand(compileArguments));
+  if (operators)
+    return finish(operatorsCommand());
   if (inspect)
     return finish(inspectCommand(inspectArguments));
   if (run)
     return finish(runCommand(runArguments));
+  if (check)
+    return finish(checkCommand(checkArguments));
   return finish(benchCommand(benchArguments));
 }
 

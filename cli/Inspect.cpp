@@ -1,8 +1,7 @@
 // `ingot inspect`
-#include "cli/Commands.h"
+#include "cli/Compile.h"
 #include "cli/Library.h"
 #include "cli/Text.h"
-#include "compiler/Compiler.h"
 #include "compiler/output/Elements.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -98,7 +97,19 @@ json::Object libraryTensorJson(const ingot_tensor_info &tensor) {
                       {"owned_by_instance", tensor.owned_by_instance != 0}};
 }
 
-json::Object entryJson(const ingot_entry_info &entry) {
+std::optional<int64_t> maxArenaBytes(const ingot_model &model, const ingot_entry_info &entry) {
+  if (model.version < 2 || entry.max_arena_bytes < 0)
+    return std::nullopt;
+  return entry.max_arena_bytes;
+}
+
+std::optional<std::string> weightsFingerprint(const ingot_model &model) {
+  if (!hasExternalWeights(model))
+    return std::nullopt;
+  return utohexstr(model.weights_fingerprint, /*LowerCase=*/true, 16);
+}
+
+json::Object entryJson(const ingot_model &model, const ingot_entry_info &entry) {
   auto dimension = [](const ingot_dimension_info &item) {
     return json::Object{
         {"name", jsonText(item.name)}, {"min", item.min}, {"opt", item.opt}, {"max", item.max}};
@@ -108,10 +119,12 @@ json::Object entryJson(const ingot_entry_info &entry) {
                       {"inputs", jsonArray(inputsOf(entry), libraryTensorJson)},
                       {"outputs", jsonArray(outputsOf(entry), libraryTensorJson)},
                       {"arena_bytes", entry.arena_bytes},
+                      {"max_arena_bytes", maxArenaBytes(model, entry)},
                       {"scratch_bytes", entry.scratch_bytes}};
 }
 
 json::Object libraryJson(StringRef path, const ingot_model &model) {
+  auto entry = [&](const ingot_entry_info &item) { return entryJson(model, item); };
   return json::Object{{"kind", "library"},
                       {"file", jsonText(path)},
                       {"name", jsonText(model.name)},
@@ -120,7 +133,9 @@ json::Object libraryJson(StringRef path, const ingot_model &model) {
                       {"cpu", jsonText(model.cpu)},
                       {"kernels", model.kernel_count},
                       {"weight_bytes", model.weight_bytes},
-                      {"entries", jsonArray(entriesOf(model), entryJson)}};
+                      {"external_weights", hasExternalWeights(model)},
+                      {"weights_fingerprint", weightsFingerprint(model)},
+                      {"entries", jsonArray(entriesOf(model), entry)}};
 }
 
 void printLibrary(StringRef path, const ingot_model &model) {
@@ -131,10 +146,15 @@ void printLibrary(StringRef path, const ingot_model &model) {
   outs() << formatv("{0}: library '{1}' from {2}, for {3} on {4}\n{5}, {6} of weights\n",
                     printable(path), model.name, model.compiler, model.cpu, model.triple,
                     formatCount(model.kernel_count, "kernel"), formatBytes(model.weight_bytes));
+  if (std::optional<std::string> fingerprint = weightsFingerprint(model))
+    outs() << "The weights are external, with the fingerprint " << *fingerprint << '\n';
   for (const ingot_entry_info &entry : entriesOf(model)) {
     outs() << formatv("\nEntry '{0}': {1} of arena, and {2} of scratch for each thread\n",
                       printable(entry.name), formatBytes(entry.arena_bytes),
                       formatBytes(entry.scratch_bytes));
+    if (std::optional<int64_t> bytes = maxArenaBytes(model, entry);
+        bytes && entry.dimension_count > 0)
+      outs() << "No call needs more than " << formatBytes(*bytes) << " of arena\n";
     printSection("Dimensions", "ll", dimensionsOf(entry), [](const ingot_dimension_info &item) {
       return std::vector<std::string>{
           item.name, formatv("{0} to {1}, tuned for {2}", item.min, item.max, item.opt)};
@@ -145,15 +165,22 @@ void printLibrary(StringRef path, const ingot_model &model) {
 }
 
 Error inspectLibrary(const InspectArguments &arguments) {
-  if (!arguments.model.shapes.empty() || !arguments.model.dimensions.empty())
-    return make_error<UsageError>("--shape and --dim apply to a model, not to a compiled library");
+  if (arguments.model.changesModel() || !arguments.model.dimensions.empty())
+    return make_error<UsageError>(
+        "--shape, --dim, --const and --fetch apply to a model, not to a compiled library");
   Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
   if (!model)
     return model.takeError();
-  if (arguments.json)
+  if (arguments.weights.isGiven())
+    if (Error error = createInstance(*model, 1, arguments.weights).takeError())
+      return error;
+  if (arguments.json) {
     printJson(libraryJson(arguments.model.path, *model));
-  else
-    printLibrary(arguments.model.path, *model);
+    return Error::success();
+  }
+  printLibrary(arguments.model.path, *model);
+  if (arguments.weights.verify)
+    outs() << "\nThe weights file fits this library, and its checksum is right\n";
   return Error::success();
 }
 
@@ -162,8 +189,10 @@ Error inspectLibrary(const InspectArguments &arguments) {
 Error inspectCommand(const InspectArguments &arguments) {
   if (isCompiled(arguments.model.path))
     return inspectLibrary(arguments);
-  Expected<ImportOptions> options =
-      parseImportOptions(arguments.model.shapes, arguments.model.dimensions);
+  if (arguments.weights.isGiven())
+    return make_error<UsageError>(
+        "--weights-file and --verify-weights apply to a compiled library, not to a model");
+  Expected<ImportOptions> options = readImportOptions(arguments.model);
   if (!options)
     return options.takeError();
   Expected<ModelReport> report = inspect(arguments.model.path, *options);

@@ -1,5 +1,6 @@
 #include "cli/Library.h"
 
+#include "compiler/import/Import.h"
 #include "compiler/output/Descriptor.h"
 #include "compiler/output/Elements.h"
 
@@ -74,6 +75,21 @@ Expected<const ingot_model &> loadLibrary(StringRef path) {
   if (!model)
     return createStringError(path + ": " + toString(model.takeError()));
   return model;
+}
+
+Expected<Instance> createInstance(const ingot_model &model, int64_t threads,
+                                  const WeightsArguments &weights) {
+  if (weights.isGiven() && !hasExternalWeights(model))
+    return make_error<UsageError>("--weights-file and --verify-weights are for a library compiled "
+                                  "with --weights external; this one holds its weights");
+  ingot_options options = {.size = sizeof options,
+                           .threads = threads,
+                           .weights_path = weights.file.empty() ? nullptr : weights.file.c_str(),
+                           .verify_weights = weights.verify};
+  ingot_instance *created = nullptr;
+  if (model.create(&options, &created) != INGOT_OK)
+    return createStringError(Twine(model.error(nullptr)));
+  return Instance(created, model.destroy);
 }
 
 std::string formatType(const ingot_tensor_info &tensor) {

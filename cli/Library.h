@@ -1,6 +1,7 @@
 // Loads a compiled library, knowing only its descriptor.
 #pragma once
 
+#include "cli/Commands.h"
 #include "runtime/ingot.h"
 
 #include "llvm/ADT/ArrayRef.h"
@@ -13,6 +14,15 @@ bool isCompiled(llvm::StringRef path);
 
 /// The library stays loaded until the process ends.
 llvm::Expected<const ingot_model &> loadLibrary(llvm::StringRef path);
+
+using Instance = std::unique_ptr<ingot_instance, void (*)(ingot_instance *)>;
+
+llvm::Expected<Instance> createInstance(const ingot_model &model, int64_t threads,
+                                        const WeightsArguments &weights);
+
+inline bool hasExternalWeights(const ingot_model &model) {
+  return model.version >= 2 && model.external_weights != 0;
+}
 
 /// One of the descriptor's lists, as a range of references.
 template <typename Item>

@@ -90,6 +90,41 @@ void copyFromColumnMajor(StringRef source, const Array &array) {
   }
 }
 
+} // namespace
+
+Expected<Array> Array::create(int64_t element, ArrayRef<int64_t> shape) {
+  Array array{element, shape.vec(), nullptr};
+  if (std::optional<int64_t> bytes = countBytes(element, shape))
+    array.memory = WritableMemoryBuffer::getNewUninitMemBuffer(*bytes, "", Align(64));
+  if (!array.memory)
+    return createStringError("out of memory for " + array.type());
+  std::ranges::fill(array.bytes(), 0);
+  return array;
+}
+
+int64_t Array::size() const { return std::ssize(bytes()) / elementFacts[element].bytes; }
+
+bool Array::canHold(int64_t wanted) const {
+  return element == wanted || (element == INGOT_U16 && wanted == INGOT_BF16);
+}
+
+std::string Array::type() const { return elementFacts[element].name.str() + formatShape(shape); }
+
+const fltSemantics *floatSemantics(int64_t element) {
+  switch (element) {
+  case INGOT_F16:
+    return &APFloat::IEEEhalf();
+  case INGOT_BF16:
+    return &APFloat::BFloat();
+  case INGOT_F32:
+    return &APFloat::IEEEsingle();
+  case INGOT_F64:
+    return &APFloat::IEEEdouble();
+  default:
+    return nullptr;
+  }
+}
+
 Expected<Array> parseNpy(StringRef contents) {
   Expected<Header> header = consumeHeader(contents);
   if (!header)
@@ -112,20 +147,6 @@ Expected<Array> parseNpy(StringRef contents) {
     std::reverse(data + offset, data + offset + size);
   return array;
 }
-
-} // namespace
-
-Expected<Array> Array::create(int64_t element, ArrayRef<int64_t> shape) {
-  Array array{element, shape.vec(), nullptr};
-  if (std::optional<int64_t> bytes = countBytes(element, shape))
-    array.memory = WritableMemoryBuffer::getNewUninitMemBuffer(*bytes, "", Align(64));
-  if (!array.memory)
-    return createStringError("out of memory for " + array.type());
-  std::ranges::fill(array.bytes(), 0);
-  return array;
-}
-
-std::string Array::type() const { return elementFacts[element].name.str() + formatShape(shape); }
 
 Expected<Array> readNpy(StringRef path) {
   ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFile(path);

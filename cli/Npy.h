@@ -1,6 +1,7 @@
 // Arrays, and NumPy's file format for them.
 #pragma once
 
+#include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -14,6 +15,12 @@ struct Array {
 
   [[nodiscard]] llvm::MutableArrayRef<char> bytes() const { return memory->getBuffer(); }
 
+  /// In elements.
+  [[nodiscard]] int64_t size() const;
+
+  /// Whether its type is `wanted`, or the one that stands for it in a file.
+  [[nodiscard]] bool canHold(int64_t wanted) const;
+
   /// As `float32[1, 3]`.
   [[nodiscard]] std::string type() const;
 
@@ -23,7 +30,11 @@ struct Array {
   std::unique_ptr<llvm::WritableMemoryBuffer> memory;
 };
 
+/// Null unless `element` is a float.
+const llvm::fltSemantics *floatSemantics(int64_t element);
+
 /// Reads either byte order and either axis order.
+llvm::Expected<Array> parseNpy(llvm::StringRef contents);
 llvm::Expected<Array> readNpy(llvm::StringRef path);
 
 /// NumPy has no bfloat16, so that is written as uint16.

@@ -13,27 +13,6 @@ using namespace llvm;
 namespace ingot::cli {
 namespace {
 
-Expected<const ingot_model &> compileAndLoad(const RunArguments &arguments) {
-  Expected<CompileOptions> options = readOptions(arguments.model, arguments.code);
-  if (!options)
-    return options.takeError();
-  Expected<StagedFile> library = StagedFile::createTemporary();
-  if (!library)
-    return library.takeError();
-  options->output = library->path();
-  options->name = "model";
-  if (Error error = compileWithProgress(*options).takeError())
-    return error;
-  return loadLibrary(library->path());
-}
-
-Expected<const ingot_model &> loadCompiled(const RunArguments &arguments) {
-  if (!arguments.model.shapes.empty() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
-    return make_error<UsageError>(
-        "--shape, --cpu and --no-winograd apply to a model, not to a compiled library");
-  return loadLibrary(arguments.model.path);
-}
-
 /// A name from the model must not lead out of the folder, or to another output's file.
 std::string chooseFileName(StringRef output, StringSet<> &taken) {
   std::string stem = output.take_front(200).str();
@@ -76,17 +55,7 @@ Expected<std::vector<std::string>> writeOutputs(const ingot_entry_info &entry,
   return paths;
 }
 
-} // namespace
-
-Error runCommand(const RunArguments &arguments) {
-  bool isLibrary = isCompiled(arguments.model.path);
-  Expected<const ingot_model &> model =
-      isLibrary ? loadCompiled(arguments) : compileAndLoad(arguments);
-  if (!model)
-    return model.takeError();
-  Expected<Call> call = Call::prepare(
-      *model, arguments.call, isLibrary ? arguments.model.dimensions : std::vector<std::string>(),
-      Call::MissingInputs::Refuse);
+Error runAndReport(Expected<Call> call, StringRef outputFolder) {
   if (!call)
     return call.takeError();
   if (Error error = call->run())
@@ -97,8 +66,8 @@ Error runCommand(const RunArguments &arguments) {
   if (!arrays)
     return arrays.takeError();
   std::vector<std::string> paths(arrays->size());
-  if (!arguments.outputFolder.empty())
-    if (Error error = writeOutputs(entry, *arrays, arguments.outputFolder).moveInto(paths))
+  if (!outputFolder.empty())
+    if (Error error = writeOutputs(entry, *arrays, outputFolder).moveInto(paths))
       return error;
 
   std::vector<std::vector<std::string>> rows;
@@ -106,6 +75,36 @@ Error runCommand(const RunArguments &arguments) {
     rows.push_back({output.name, array.type(), path});
   printTable("lll", rows);
   return Error::success();
+}
+
+Error runModel(const RunArguments &arguments) {
+  if (arguments.call.weights.isGiven())
+    return make_error<UsageError>(
+        "--weights-file and --verify-weights apply to a compiled library, not to a model");
+  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(arguments.model, arguments.code);
+  if (!library)
+    return library.takeError();
+  return runAndReport(Call::prepare(library->model, library->withWeights(arguments.call), {},
+                                    Call::MissingInputs::Refuse),
+                      arguments.outputFolder);
+}
+
+Error runLibrary(const RunArguments &arguments) {
+  if (arguments.model.changesModel() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
+    return make_error<UsageError>("--shape, --const, --fetch, --cpu and --no-winograd apply to a "
+                                  "model, not to a compiled library");
+  Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
+  if (!model)
+    return model.takeError();
+  return runAndReport(Call::prepare(*model, arguments.call, arguments.model.dimensions,
+                                    Call::MissingInputs::Refuse),
+                      arguments.outputFolder);
+}
+
+} // namespace
+
+Error runCommand(const RunArguments &arguments) {
+  return isCompiled(arguments.model.path) ? runLibrary(arguments) : runModel(arguments);
 }
 
 } // namespace ingot::cli

@@ -1,0 +1,142 @@
+// `ingot check`
+#include "cli/Call.h"
+#include "cli/Compare.h"
+#include "cli/Compile.h"
+#include "cli/Npz.h"
+#include "cli/Text.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace llvm;
+
+namespace ingot::cli {
+namespace {
+
+constexpr size_t namesShown = 10;
+
+std::string nearestNames(StringRef name, ArrayRef<ValueReport> values) {
+  std::vector<std::pair<unsigned, StringRef>> ranked;
+  for (const ValueReport &value : values)
+    ranked.emplace_back(name.edit_distance_insensitive(value.name), value.name);
+  llvm::sort(ranked);
+  return "'" + join(make_second_range(ArrayRef(ranked).take_front(3)), "', '") + "'";
+}
+
+/// The values called `names`, in the order in which they are computed.
+Expected<std::vector<ValueReport>> findValues(const CheckArguments &arguments,
+                                              ArrayRef<StringRef> names) {
+  Expected<std::vector<ValueReport>> values = listValues(arguments.model.path);
+  if (!values)
+    return values;
+  StringSet<> unfound(from_range, names);
+  std::vector<ValueReport> found;
+  for (const ValueReport &value : *values)
+    if (unfound.erase(value.name))
+      found.push_back(value);
+  if (unfound.empty())
+    return found;
+
+  std::string message = formatv("{0} names {1} that {2} does not have", arguments.expected,
+                                formatCount(unfound.size(), "value"), arguments.model.path);
+  auto unknown = filter_to_vector(names, [&](StringRef name) { return unfound.contains(name); });
+  for (StringRef name : ArrayRef(unknown).take_front(namesShown))
+    message += formatv("\n  '{0}'; the nearest are {1}", name, nearestNames(name, *values));
+  if (unknown.size() > namesShown)
+    message += formatv("\n  and {0} more", unknown.size() - namesShown);
+  return createStringError(message);
+}
+
+Expected<std::vector<StringRef>> chooseNames(const CheckArguments &arguments, const Npz &expected) {
+  std::vector<StringRef> names = expected.names();
+  if (names.empty())
+    return createStringError(arguments.expected + " holds no arrays");
+  const std::vector<std::string> &fetches = arguments.model.fetches;
+  for (const std::string &fetch : fetches)
+    if (!is_contained(names, fetch))
+      return make_error<UsageError>("--fetch names '" + fetch + "', which is not in " +
+                                    arguments.expected);
+  if (!fetches.empty())
+    names.assign(fetches.begin(), fetches.end());
+  return names;
+}
+
+Expected<std::vector<Array>> compute(const CheckArguments &arguments,
+                                     ArrayRef<ValueReport> values) {
+  ModelArguments fetching = arguments.model;
+  fetching.fetches.clear();
+  for (const ValueReport &value : values)
+    fetching.fetches.push_back(value.name);
+  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(fetching, arguments.code);
+  if (!library)
+    return library.takeError();
+  Expected<Call> call = Call::prepare(library->model, library->withWeights(arguments.call), {},
+                                      Call::MissingInputs::Refuse);
+  if (!call)
+    return call.takeError();
+  if (Error error = call->run())
+    return error;
+  return std::move(*call).takeOutputs();
+}
+
+std::string describe(const ValueReport &value) {
+  if (value.op.empty())
+    return "'" + value.name + "'";
+  if (value.node.empty())
+    return formatv("'{0}', from an unnamed node ({1}),", value.name, value.op);
+  return formatv("'{0}', from node '{1}' ({2}),", value.name, value.node, value.op);
+}
+
+Error report(ArrayRef<ValueReport> values, ArrayRef<Comparison> comparisons) {
+  auto differs = [](const Comparison &comparison) { return !comparison.difference.empty(); };
+  size_t first = find_if(comparisons, differs) - comparisons.begin();
+  std::string total = formatCount(std::ssize(values), "value");
+  if (first == values.size()) {
+    const Comparison *closest =
+        std::ranges::max_element(comparisons, {}, &Comparison::allowanceUsed);
+    outs() << "No difference in " << total;
+    if (closest->allowanceUsed > 0)
+      outs() << formatv("; '{0}' comes nearest, at {1:p1} of the allowed error",
+                        printable(values[closest - comparisons.begin()].name),
+                        closest->allowanceUsed);
+    outs() << '\n';
+    return Error::success();
+  }
+
+  std::string message = describe(values[first]) + " is the first value that differs";
+  for (StringRef line : split(comparisons[first].difference, '\n'))
+    message += "\n  " + line.str();
+  message += formatv("\nOf {0}, {1} matched before it and {2} differed after it", total, first,
+                     count_if(comparisons, differs) - 1);
+  return createStringError(message);
+}
+
+} // namespace
+
+Error checkCommand(const CheckArguments &arguments) {
+  if (isCompiled(arguments.model.path))
+    return make_error<UsageError>("check takes a model: a compiled library has no inner values");
+  Expected<Npz> expected = Npz::open(arguments.expected);
+  if (!expected)
+    return expected.takeError();
+  Expected<std::vector<StringRef>> names = chooseNames(arguments, *expected);
+  if (!names)
+    return names.takeError();
+  Expected<std::vector<ValueReport>> values = findValues(arguments, *names);
+  if (!values)
+    return values.takeError();
+  Expected<std::vector<Array>> arrays = compute(arguments, *values);
+  if (!arrays)
+    return arrays.takeError();
+
+  std::vector<Comparison> comparisons;
+  for (auto [value, actual] : zip_equal(*values, *arrays)) {
+    Expected<Array> wanted = expected->read(value.name);
+    if (!wanted)
+      return wanted.takeError();
+    comparisons.push_back(compare(actual, *wanted, arguments.tolerance));
+  }
+  return report(*values, comparisons);
+}
+
+} // namespace ingot::cli
