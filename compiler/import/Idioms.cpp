@@ -129,6 +129,13 @@ Value IdiomBuilder::take(Value x, int64_t axis, Value indices) {
   return gather(x, reshape(indices, placed), sources, shape);
 }
 
+Value IdiomBuilder::unpackBits(Value bytes, int64_t bits) {
+  Value shifts = cast(mul(iota(8 / bits), size(bits)), elementOf(bytes));
+  Value fields = binary(BinaryKind::Shr, insertAxis(bytes, rankOf(bytes)), shifts);
+  fields = binary(BinaryKind::And, fields, like(bytes, (1 << bits) - 1));
+  return mergeAxes(fields, rankOf(bytes) - 1);
+}
+
 Value IdiomBuilder::reduceOver(ReduceKind kind, Value x, ArrayRef<int64_t> axes) {
   Axes sorted(axes);
   llvm::sort(sorted);

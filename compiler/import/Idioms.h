@@ -52,6 +52,8 @@ public:
   Value repeatEach(Value x, int64_t axis, const Extent &count);
   /// Replaces `axis` by the axes of `indices`, which pick along it.
   Value take(Value x, int64_t axis, Value indices);
+  /// Splits each `uint8` on the last axis into its fields of `bits` bits, the lowest first.
+  Value unpackBits(Value bytes, int64_t bits);
   /// `reduce`, with the axes in any order or none at all.
   Value reduceOver(ReduceKind kind, Value x, llvm::ArrayRef<int64_t> axes);
 };

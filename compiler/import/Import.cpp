@@ -125,6 +125,11 @@ Expected<OwningOpRef<ModuleOp>> importModel(StringRef model, const ImportOptions
   });
 }
 
+Expected<std::vector<ValueReport>> listValues(StringRef model, MLIRContext &context) {
+  return withReader<std::vector<ValueReport>>(
+      model, context, [](StringRef, Reader &reader) { return reader.values(); });
+}
+
 Expected<ModelReport> inspectModel(StringRef model, const ImportOptions &options,
                                    MLIRContext &context, SideFile &sideFile) {
   auto inspect = [&](StringRef file, Reader &reader) -> Expected<ModelReport> {

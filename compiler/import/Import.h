@@ -37,9 +37,22 @@ struct DimensionOption {
   int64_t max = 0;
 };
 
+/// `--const axes=axes.npy`
+struct ConstantOption {
+  std::string input;
+  /// As `float32`.
+  std::string element;
+  std::vector<int64_t> shape;
+  /// Little-endian and row-major.
+  std::string bytes;
+};
+
 struct ImportOptions {
   std::vector<ShapeOption> shapes;
   std::vector<DimensionOption> dimensions;
+  std::vector<ConstantOption> constants;
+  /// If there are any, these values are the outputs.
+  std::vector<std::string> fetches;
 };
 
 /// Parses the values of `--shape` and `--dim`. Fails with a `UsageError`.
@@ -54,6 +67,17 @@ llvm::Expected<ImportOptions> parseImportOptions(llvm::ArrayRef<std::string> sha
 llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
 importModel(llvm::StringRef model, const ImportOptions &options, mlir::MLIRContext &context,
             SideFile &sideFile, std::vector<std::string> *files = nullptr);
+
+struct ValueReport {
+  std::string name;
+  /// What computes it. Both are empty for an input or a stored tensor.
+  std::string node;
+  std::string op;
+};
+
+/// The values that can be fetched, in the order in which they are computed.
+llvm::Expected<std::vector<ValueReport>> listValues(llvm::StringRef model,
+                                                    mlir::MLIRContext &context);
 
 struct TensorReport {
   std::string name;

@@ -24,6 +24,8 @@ std::optional<SmallTensor> readParameter(ParameterOp parameter) {
 std::optional<SmallTensor> compute(Value value, int &opsLeft, Conditions &conditions) {
   if (std::optional<SmallTensor> known = SmallTensor::of(value))
     return known;
+  if (hasAtMost(value.getType(), 0))
+    return SmallTensor{cast<RankedTensorType>(value.getType())};
   Operation *op = value.getDefiningOp();
   if (!op || op->getNumResults() != 1 || --opsLeft < 0 || !hasAtMost(value.getType(), largestTable))
     return std::nullopt;

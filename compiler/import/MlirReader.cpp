@@ -105,6 +105,8 @@ public:
     if (!options.shapes.empty())
       return llvm::make_error<UsageError>(
           "--shape does not apply to MLIR text, whose types are written out; --dim does");
+    if (!options.constants.empty() || !options.fetches.empty())
+      return llvm::make_error<UsageError>("--const and --fetch do not apply to MLIR text");
     SmallVector<Shape> shapes;
     for (func::FuncOp entry : entriesOf(*parsed))
       for (Type type : entry.getArgumentTypes())
@@ -138,6 +140,13 @@ public:
     for (auto [name, count] : counts)
       report.operators.push_back({name.str(), count});
     return report;
+  }
+
+  std::vector<ValueReport> values() override {
+    std::vector<ValueReport> outputs;
+    for (const TensorReport &output : describe({}).outputs)
+      outputs.push_back({output.name});
+    return outputs;
   }
 
 private:

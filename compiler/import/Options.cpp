@@ -69,12 +69,57 @@ std::string listOrNone(ArrayRef<std::string> names) {
   return names.empty() ? "none" : llvm::join(names, ", ");
 }
 
+Expected<TensorReport &> findInput(StringRef flag, StringRef name,
+                                   std::vector<TensorReport> &inputs) {
+  for (TensorReport &input : inputs)
+    if (input.name == name)
+      return input;
+  return usageError(
+      "{0} names '{1}', which is not an input; the model has {2}", flag, name,
+      listOrNone(llvm::map_to_vector(inputs, [](const TensorReport &x) { return x.name; })));
+}
+
+void fixDimension(std::vector<TensorReport> &inputs, const Extent &dimension, const Extent &size) {
+  for (TensorReport &input : inputs)
+    if (input.shape)
+      llvm::replace(*input.shape, dimension, size);
+}
+
+Error fitConstant(const ImportOptions &options, const ConstantOption &option,
+                  std::vector<TensorReport> &inputs) {
+  Expected<TensorReport &> input = findInput("--const", option.input, inputs);
+  if (!input)
+    return input.takeError();
+  if (llvm::count_if(options.constants, [&](const auto &x) { return x.input == option.input; }) > 1)
+    return usageError("--const is given twice for '{0}'", option.input);
+  // NumPy has no bfloat16, so its bits come as integers.
+  if (input->element != option.element &&
+      !(input->element == "bfloat16" && option.element == "uint16"))
+    return usageError("--const gives '{0}' as {1}, but the model takes {2}", option.input,
+                      option.element, input->element.empty() ? "no tensor" : input->element);
+  Shape given(option.shape.begin(), option.shape.end());
+  Shape declared = input->shape.value_or(given);
+  for (auto [extent, size] : llvm::zip(declared, option.shape)) {
+    std::optional<StringRef> name = extent.asDimension();
+    if (!name)
+      continue;
+    for (const DimensionOption &range : options.dimensions)
+      if (range.name == *name && (size < range.min || size > range.max))
+        return usageError("--const makes {0} {1}, but --dim allows {2} to {3}", *name, size,
+                          range.min, range.max);
+    fixDimension(inputs, extent, size);
+  }
+  if (input->shape.value_or(given) != given)
+    return usageError("--const gives '{0}' the shape {1}, but the model takes {2}", option.input,
+                      toString(given), toString(declared));
+  input->shape = given;
+  return Error::success();
+}
+
 Error overrideShape(const ShapeOption &option, std::vector<TensorReport> &inputs) {
-  auto input = llvm::find_if(inputs, [&](const TensorReport &x) { return x.name == option.input; });
-  if (input == inputs.end())
-    return usageError(
-        "--shape names '{0}', which is not an input; the model has {1}", option.input,
-        listOrNone(llvm::map_to_vector(inputs, [](const TensorReport &x) { return x.name; })));
+  Expected<TensorReport &> input = findInput("--shape", option.input, inputs);
+  if (!input)
+    return input.takeError();
   if (input->shape && input->shape->size() != option.extents.size())
     return usageError("--shape gives '{0}' {1} extents, but it has the shape {2}", option.input,
                       option.extents.size(), toString(*input->shape));
@@ -140,6 +185,28 @@ Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &in
     if (input.shape)
       for (Extent &extent : *input.shape)
         extent = fixDimensions(options, extent);
+  for (const ConstantOption &option : options.constants)
+    if (Error error = fitConstant(options, option, inputs))
+      return error;
+  return Error::success();
+}
+
+std::string nearestNames(StringRef name, ArrayRef<ValueReport> values) {
+  constexpr size_t mostSuggestions = 5;
+  std::vector<std::pair<unsigned, StringRef>> nearest;
+  for (const ValueReport &value : values)
+    nearest.emplace_back(StringRef(value.name).contains(name) ? 0 : name.edit_distance(value.name),
+                         value.name);
+  llvm::sort(nearest);
+  nearest.resize(std::min(nearest.size(), mostSuggestions));
+  return llvm::join(llvm::make_second_range(nearest), ", ");
+}
+
+Error checkFetches(const ImportOptions &options, ArrayRef<ValueReport> values) {
+  for (StringRef fetch : options.fetches)
+    if (llvm::none_of(values, [&](const ValueReport &value) { return value.name == fetch; }))
+      return usageError("the model has no value '{0}' to fetch; the nearest names are {1}", fetch,
+                        nearestNames(fetch, values));
   return Error::success();
 }
 

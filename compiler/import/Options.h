@@ -1,4 +1,4 @@
-// Applies `--shape` and `--dim` to a model of any format.
+// Applies `--shape`, `--dim`, `--const` and `--fetch` to a model of any format.
 #pragma once
 
 #include "compiler/import/Import.h"
@@ -11,8 +11,15 @@ llvm::Error checkDimensionNames(const ImportOptions &options, llvm::ArrayRef<Sha
 /// `extent` with the dimensions that the options fix replaced by their sizes.
 Extent fixDimensions(const ImportOptions &options, const Extent &extent);
 
-/// Gives `inputs` the shapes that the options ask for. Fails with a `UsageError`.
+/// Gives `inputs` the shapes that the options ask for. A constant fixes the dimensions of its input
+/// in the others too. Fails with a `UsageError`.
 llvm::Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &inputs);
+
+/// A few of the values' names that are most like `name`, as a list for a message.
+std::string nearestNames(llvm::StringRef name, llvm::ArrayRef<ValueReport> values);
+
+/// Fails with a `UsageError` that suggests similar names if a fetch is none of `values`.
+llvm::Error checkFetches(const ImportOptions &options, llvm::ArrayRef<ValueReport> values);
 
 /// Brings a function's `ingot.ranges` in line with the options, once its arguments are.
 void recordRanges(const ImportOptions &options, mlir::func::FuncOp function);

@@ -22,6 +22,7 @@ public:
                                                                    SideFile &sideFile) = 0;
   /// What can be told without importing, with the inputs and outputs as they are declared.
   virtual ModelReport describe(const ImportOptions &options) = 0;
+  virtual std::vector<ValueReport> values() = 0;
 };
 
 bool startsLikeMlir(llvm::StringRef content);

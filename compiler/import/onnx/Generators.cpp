@@ -15,9 +15,11 @@ Value constant(Node &n) {
     return n.listAsTensor("value_ints", /*ofFloats=*/false);
   if (n.has("value_floats"))
     return n.listAsTensor("value_floats", /*ofFloats=*/true);
-  for (StringRef name : {"sparse_value", "value_string", "value_strings"})
+  if (n.has("sparse_value"))
+    return n.sparseTensor("sparse_value");
+  for (StringRef name : {"value_string", "value_strings"})
     if (n.has(name))
-      throw ModelError("attribute '{0}' is not supported, only dense numbers", name);
+      throw ModelError("attribute '{0}' is not supported, only numbers", name);
   return n.tensor("value");
 }
 
@@ -56,22 +58,31 @@ std::optional<Extent> wholeNumber(Node &n, size_t input) {
   return Extent(static_cast<int64_t>(number.real));
 }
 
+/// A step of 0 fails the call.
+Extent bindRangeLength(Node &n) {
+  Type wide =
+      elementOf(n.input(0)).isFloat() ? Type(n.builder.getF64Type()) : n.builder.getI64Type();
+  auto operand = [&](size_t number) { return n.cast(n.onlyElement(n.input(number)), wide); };
+  Value distance = n.sub(operand(1), operand(0));
+  Value step = operand(2);
+  Value length =
+      wide.isFloat()
+          ? n.cast(n.unary(UnaryKind::Ceil, n.div(distance, step)), n.builder.getI64Type())
+          : n.div(n.add(distance, n.sub(step, n.unary(UnaryKind::Sign, step))), step);
+  Value stands = n.compare(CompareKind::Eq, step, n.like(step, 0));
+  return n.bindSize(n.select(stands, n.size(-1), n.binary(BinaryKind::Max, length, n.size(0))));
+}
+
 Extent rangeLength(Node &n) {
   std::optional<Extent> start = wholeNumber(n, 0);
   std::optional<Extent> limit = wholeNumber(n, 1);
   std::optional<Extent> delta = wholeNumber(n, 2);
   if (delta == Extent(0))
     throw ModelError("input 'delta' is 0");
-  if (elementOf(n.input(0)).isFloat() && !(start && limit && delta)) {
-    double length = std::ceil((n.knownFloats(1, "limit")[0] - n.knownFloats(0, "start")[0]) /
-                              n.knownFloats(2, "delta")[0]);
-    if (!(length <= maxDimension))
-      throw ModelError("the range would have {0} elements", length);
-    return static_cast<int64_t>(std::max(length, 0.0));
-  }
-  Extent distance = (limit ? *limit : n.knownExtents(1, "limit")[0]) -
-                    (start ? *start : n.knownExtents(0, "start")[0]);
-  Extent step = delta ? *delta : n.knownExtents(2, "delta")[0];
+  if (!start || !limit || !delta || !(provablyLess(*delta, 0) || provablyAtMost(0, *delta)))
+    return bindRangeLength(n);
+  Extent distance = *limit - *start;
+  const Extent &step = *delta;
   if (provablyLess(step, 0))
     return maxOf(ceilDiv(-distance, -step), 0);
   n.requireAtMost(1, step, "a step that depends on dimensions must be positive");
@@ -112,11 +123,7 @@ Value trilu(Node &n) {
 }
 
 Value oneHot(Node &n) {
-  n.onlyElement(n.input(1));
-  Extent depth = elementOf(n.input(1)).isFloat()
-                     ? static_cast<int64_t>(
-                           std::fmin(std::fmax(n.knownFloats(1, "depth")[0], -1), maxDimension))
-                     : n.knownExtents(1, "depth")[0];
+  Extent depth = n.bindSize(n.input(1));
   int64_t axis = resolveAxis(n.integer("axis", -1), rankOf(n.input(0)) + 1);
   Value indices = n.insertAxis(n.cast(n.input(0), n.builder.getI64Type()), axis);
   Value classes = n.along(n.iota(depth), axis, rankOf(indices));

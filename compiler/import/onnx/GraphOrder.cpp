@@ -9,11 +9,9 @@ namespace {
 
 /// The names that a graph has before any of its nodes runs.
 llvm::StringSet<> namesGivenTo(const proto::Graph &graph) {
-  llvm::StringSet<> names;
+  llvm::StringSet<> names = storedNames(graph);
   for (const proto::ValueInfo &input : graph.input())
     names.insert(input.name());
-  for (const proto::Tensor &tensor : graph.initializer())
-    names.insert(tensor.name());
   return names;
 }
 
@@ -45,17 +43,12 @@ llvm::StringMap<int> producersIn(const proto::Graph &graph) {
   return producers;
 }
 
-} // namespace
-
-GraphOrder orderNodes(const proto::Graph &graph) {
+GraphOrder orderFor(const proto::Graph &graph, llvm::SmallVector<StringRef> wanted) {
   llvm::StringMap<int> producers = producersIn(graph);
   GraphOrder order;
 
   // The producers of each needed node's inputs.
   std::map<int, llvm::SmallVector<int>> sources;
-  llvm::SmallVector<StringRef> wanted;
-  for (const proto::ValueInfo &output : graph.output())
-    wanted.push_back(output.name());
   while (!wanted.empty()) {
     StringRef name = wanted.pop_back_val();
     order.neededValues.insert(name);
@@ -93,6 +86,31 @@ GraphOrder orderNodes(const proto::Graph &graph) {
     }
   }
   return order;
+}
+
+} // namespace
+
+GraphOrder orderNodes(const proto::Graph &graph) {
+  llvm::SmallVector<StringRef> wanted;
+  for (const proto::ValueInfo &output : graph.output())
+    wanted.push_back(output.name());
+  return orderFor(graph, wanted);
+}
+
+std::vector<const proto::Node *> orderAllNodes(const proto::Graph &graph) {
+  llvm::SmallVector<StringRef> wanted;
+  for (const proto::Node &node : graph.node())
+    llvm::append_range(wanted, node.output());
+  return orderFor(graph, wanted).nodes;
+}
+
+llvm::StringSet<> storedNames(const proto::Graph &graph) {
+  llvm::StringSet<> names;
+  for (const proto::Tensor &tensor : graph.initializer())
+    names.insert(tensor.name());
+  for (const proto::SparseTensor &tensor : graph.sparse_initializer())
+    names.insert(tensor.values().name());
+  return names;
 }
 
 void walk(const proto::Node &node, llvm::function_ref<void(const proto::Node &)> visit) {

@@ -18,6 +18,12 @@ struct GraphOrder {
 /// Throws `ModelError` for a cycle, or a value that is defined twice.
 GraphOrder orderNodes(const proto::Graph &graph);
 
+/// The same order, with the nodes that no output needs.
+std::vector<const proto::Node *> orderAllNodes(const proto::Graph &graph);
+
+/// Of the graph's initializers, dense and sparse.
+llvm::StringSet<> storedNames(const proto::Graph &graph);
+
 /// Visits `node`, and then every node in the graphs that it holds.
 void walk(const proto::Node &node, llvm::function_ref<void(const proto::Node &)> visit);
 

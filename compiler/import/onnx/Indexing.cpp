@@ -30,28 +30,77 @@ Axes axesFor(std::optional<Axes> given, size_t count, int64_t rank) {
   return axes;
 }
 
+/// `Slice`'s rule on one axis, for bounds or a step that only run time knows.
+Value sliceByData(Node &n, Value x, int64_t axis, Value first, Value end, Value step) {
+  Extent extent = shapeOf(x)[axis];
+  Value zero = n.size(0);
+  step = n.clamp(step, n.size(-beyondAnyAxis), n.size(beyondAnyAxis));
+  Value back = n.cast(n.compare(CompareKind::Lt, step, zero), elementOf(step));
+  auto clamped = [&](Value bound, Value low) {
+    bound = n.select(n.compare(CompareKind::Lt, bound, zero), n.add(bound, n.size(extent)), bound);
+    return n.clamp(bound, low, n.sub(n.size(extent), back));
+  };
+  first = clamped(first, zero);
+  Value distance = n.sub(clamped(end, n.sub(zero, back)), first);
+  Value count = n.div(n.add(distance, n.sub(step, n.unary(UnaryKind::Sign, step))), step);
+  // A step of 0 fails the call.
+  Extent size = n.bindSize(n.select(n.compare(CompareKind::Eq, step, zero), n.size(-1),
+                                    n.binary(BinaryKind::Max, count, zero)));
+  if (knownNumber(n, step) == 1)
+    return n.sliceAxis(x, axis, n.bindSize(first), size);
+  return n.take(x, axis, n.add(n.mul(n.iota(size), step), first));
+}
+
+/// The starts, ends or steps.
+struct SliceList {
+  SliceList(Node &n, StringRef name, size_t number, std::optional<size_t> ones = {})
+      : n(n), number(number) {
+    if (n.opset() >= 10 && n.optionalInput(number))
+      known = n.partlyKnown(number, name);
+    else if (ones)
+      known.assign(*ones, Extent(1));
+    else if (n.opset() < 10)
+      llvm::append_range(known, n.integers(name));
+    else
+      throw ModelError("'{0}' is missing", name);
+  }
+
+  [[nodiscard]] Value scalar(size_t index) const {
+    return known[index] ? n.size(*known[index])
+                        : elementAt(n, n.input(number), static_cast<int64_t>(index));
+  }
+
+  Node &n;
+  size_t number;
+  PartlyKnown known;
+};
+
 Value slice(Node &n) {
   Value x = n.input(0);
-  std::optional<Shape> firsts = n.movedExtents("starts", 1, 10);
-  std::optional<Shape> ends = n.movedExtents("ends", 2, 10);
-  if (!firsts || !ends)
-    throw ModelError("'starts' or 'ends' is missing");
-  Axes axes = axesFor(n.movedIntegers("axes", 3, 10), firsts->size(), rankOf(x));
-  Integers strides = n.movedIntegers("steps", 4, 10).value_or(Integers(axes.size(), 1));
-  if (ends->size() != axes.size() || strides.size() != axes.size())
+  SliceList firsts(n, "starts", 1);
+  SliceList ends(n, "ends", 2);
+  Axes axes = axesFor(n.movedIntegers("axes", 3, 10), firsts.known.size(), rankOf(x));
+  SliceList strides(n, "steps", 4, axes.size());
+  if (ends.known.size() != axes.size() || strides.known.size() != axes.size())
     throw ModelError("'starts', 'ends' and 'steps' must be equally long");
 
   Shape sizes = shapeOf(x);
   Shape starts(sizes.size(), 0);
   Integers steps(sizes.size(), 1);
-  for (auto [axis, first, end, stride] : llvm::zip(axes, *firsts, *ends, strides)) {
-    if (stride == 0)
+  for (auto [k, axis, first, end, stride] :
+       llvm::enumerate(axes, firsts.known, ends.known, strides.known)) {
+    if (stride == Extent(0))
       throw ModelError("the step on axis {0} is 0", axis);
+    if (!first || !end || !stride || !stride->isConstant()) {
+      x = sliceByData(n, x, axis, firsts.scalar(k), ends.scalar(k), strides.scalar(k));
+      sizes[axis] = shapeOf(x)[axis];
+      continue;
+    }
     Extent extent = sizes[axis];
-    int64_t step = std::clamp(stride, -beyondAnyAxis, beyondAnyAxis);
+    int64_t step = std::clamp(*stride->constant(), -beyondAnyAxis, beyondAnyAxis);
     Extent last = step > 0 ? extent : extent - 1;
-    starts[axis] = clampBound(first, extent, 0, last);
-    Extent distance = clampBound(end, extent, step > 0 ? 0 : -1, last) - starts[axis];
+    starts[axis] = clampBound(*first, extent, 0, last);
+    Extent distance = clampBound(*end, extent, step > 0 ? 0 : -1, last) - starts[axis];
     sizes[axis] = maxOf(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0);
     steps[axis] = provablyAtMost(sizes[axis], 1) ? 1 : step;
   }
@@ -126,7 +175,7 @@ Value padFromInput(Node &n, Value x, int64_t axis, const Extent &low, const Exte
 
 Value pad(Node &n) {
   Value x = n.input(0);
-  Shape pads = n.movedExtents("pads", 1, 11).value_or(Shape());
+  Shape pads = n.movedExtents("pads", 1, 11, Signs::Any).value_or(Shape());
   Axes axes =
       resolveAxes(n.movedIntegers("axes", 3, 18).value_or(axisRange(0, rankOf(x))), rankOf(x));
   if (pads.size() != 2 * axes.size())
@@ -137,6 +186,7 @@ Value pad(Node &n) {
   for (auto [position, axis] : llvm::enumerate(axes)) {
     low[axis] = pads[position];
     high[axis] = pads[position + axes.size()];
+    n.requireAtMost(-low[axis] - high[axis], shapeOf(x)[axis], "more is cropped than there is");
   }
 
   Value fill = n.opset() < 11 ? n.like(x, n.real("value", 0)) : n.optionalInput(2);

@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Node.h"
 
 #include "compiler/import/onnx/GraphOrder.h"
+#include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -18,11 +19,28 @@ Node::Node(const Scope &scope, const proto::Node &source, ArrayRef<Value> operan
     results.pop_back();
 }
 
-Value Node::optionalInput(size_t number) {
+Value Node::anyInput(size_t number) {
   if (number >= operands.size())
     return {};
   inputsRead.set(number);
   return operands[number];
+}
+
+Value Node::unpackedInput(size_t number) {
+  Value value = anyInput(number);
+  if (value && !isa<RankedTensorType>(value.getType()))
+    throw ModelError("input {0} must be a tensor, not a sequence or an empty optional", number);
+  return value && hasFourBits(value) ? widenFourBits(value) : value;
+}
+
+Value Node::optionalInput(size_t number) {
+  Value value = unpackedInput(number);
+  bool onlyConverts = source.op_type() == "DequantizeLinear" ||
+                      (number == 0 && StringRef(source.op_type()).starts_with("Cast"));
+  if (value != anyInput(number) && !onlyConverts)
+    throw ModelError("input {0} is {1}, which can only be cast or dequantised", number,
+                     elementName(elementOf(anyInput(number))));
+  return value;
 }
 
 Value Node::input(size_t number) {
@@ -56,25 +74,58 @@ SmallVector<Value> Node::allInputs() {
   return values;
 }
 
-SmallTensor Node::known(size_t number, StringRef what, bool ofFloats) {
+Value Node::numbers(size_t number, StringRef what, bool ofFloats) {
   Type element = elementOf(input(number));
   if (element.isFloat() != ofFloats)
     throw ModelError("input '{0}' is {1}, but must hold {2}", what, elementName(element),
                      ofFloats ? "floats" : "integers");
-  if (std::optional<SmallTensor> value = knownValue(*this, input(number)))
-    return *value;
-  throw ModelError("input '{0}' ('{1}') is known only at run time, which is not supported; it must "
-                   "follow from constants and the inputs' shapes, which --dim can fix",
-                   what, source.input()[number]);
+  return input(number);
 }
 
-Shape Node::knownExtents(size_t number, StringRef what) {
-  return llvm::map_to_vector<4>(known(number, what, /*ofFloats=*/false).elements,
-                                [](const Scalar &x) { return x.integer; });
+void Node::refuseUnknown(size_t number, StringRef what) {
+  std::string remedy;
+  for (StringRef name : inputsBehind(input(number)))
+    remedy += (remedy.empty() ? "bind it with --const " : " and --const ") + name.str();
+  throw ModelError("input '{0}' is known only at run time, but compiling needs it; {1}", what,
+                   remedy.empty()
+                       ? "it must follow from constants and from dimensions that --dim fixes"
+                       : remedy + " (each as NAME=FILE.npy)");
+}
+
+SmallTensor Node::known(size_t number, StringRef what, bool ofFloats) {
+  if (std::optional<SmallTensor> value = knownValue(*this, numbers(number, what, ofFloats)))
+    return *value;
+  refuseUnknown(number, what);
+}
+
+Extent Node::bindSize(Value scalar) {
+  return scope.sizes.bind(*this, onlyElement(scalar), 0, Signs::NeverNegative);
+}
+
+PartlyKnown Node::partlyKnown(size_t number, StringRef what) {
+  constexpr int64_t longestList = 1 << 16;
+  Value list = numbers(number, what, /*ofFloats=*/false);
+  if (!hasAtMost(list.getType(), longestList))
+    throw ModelError("input '{0}' has the shape {1}, but must be short and of a fixed length; "
+                     "--dim can fix a dimension",
+                     what, toString(shapeOf(list)));
+  return knownElements(*this, list);
+}
+
+Shape Node::knownExtents(size_t number, StringRef what, Signs sign) {
+  Shape extents;
+  for (const std::optional<Extent> &known : partlyKnown(number, what)) {
+    if (known && !known->isConstant() && sign == Signs::NeverNegative)
+      requireAtMost(0, *known, "a size cannot be negative");
+    extents.push_back(known ? *known
+                            : scope.sizes.bind(*this, input(number), std::ssize(extents), sign));
+  }
+  return extents;
 }
 
 Integers Node::knownIntegers(size_t number, StringRef what) {
-  Shape values = knownExtents(number, what);
+  auto values = llvm::map_to_vector(known(number, what, /*ofFloats=*/false).elements,
+                                    [](const Scalar &x) { return x.integer; });
   if (!llvm::all_of(values, [](const Extent &x) { return x.isConstant(); }))
     throw ModelError("input '{0}' is {1}, but must be constant; --dim can fix a dimension", what,
                      toString(values));
@@ -86,9 +137,9 @@ SmallVector<double> Node::knownFloats(size_t number, StringRef what) {
                              [](const Scalar &x) { return x.real; });
 }
 
-std::optional<Shape> Node::movedExtents(StringRef name, size_t number, int64_t since) {
+std::optional<Shape> Node::movedExtents(StringRef name, size_t number, int64_t since, Signs sign) {
   if (opset() >= since)
-    return optionalInput(number) ? std::optional(knownExtents(number, name)) : std::nullopt;
+    return optionalInput(number) ? std::optional(knownExtents(number, name, sign)) : std::nullopt;
   return has(name) ? std::optional(llvm::to_vector_of<Extent, 4>(integers(name))) : std::nullopt;
 }
 
@@ -138,6 +189,11 @@ SmallVector<double> Node::reals(StringRef name) {
 
 StringRef Node::text(StringRef name) { return find(name, AttributeKind::String, true)->s(); }
 
+SmallVector<StringRef> Node::texts(StringRef name) {
+  const proto::Attribute *list = find(name, AttributeKind::Strings, false);
+  return list ? llvm::to_vector_of<StringRef>(list->strings()) : SmallVector<StringRef>();
+}
+
 StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) {
   StringRef chosen = has(name) ? text(name) : choices.front();
   if (!llvm::is_contained(choices, chosen))
@@ -152,6 +208,15 @@ Value Node::tensor(StringRef name) {
   return scope.store.load(*this, find(name, AttributeKind::Tensor, true)->t(), source.output(0));
 }
 
+Value Node::sparseTensor(StringRef name) {
+  return scope.store.load(*this, find(name, AttributeKind::Sparse, true)->sparse_tensor(),
+                          source.output(0));
+}
+
+const proto::Graph &Node::body(StringRef name) {
+  return find(name, AttributeKind::Graph, true)->g();
+}
+
 Value Node::listAsTensor(StringRef name, bool ofFloats) {
   const proto::Attribute *list =
       find(name, ofFloats ? AttributeKind::Floats : AttributeKind::Ints, true);
@@ -164,6 +229,15 @@ Value Node::listAsTensor(StringRef name, bool ofFloats) {
 }
 
 void Node::ignore(ArrayRef<StringRef> names) { attributesRead.insert_range(names); }
+
+Value Node::delegate(StringRef op, ArrayRef<Value> inputs) {
+  Scope newest = scope;
+  newest.opset = newestOpset;
+  Node inner(newest, source, inputs);
+  Value result = (*OperatorTable::get().find(op, newestOpset))(inner);
+  attributesRead.insert_range(inner.attributesRead.keys());
+  return result;
+}
 
 bool Node::needs(size_t number) const {
   return number < results.size() && !source.output()[number].empty() &&

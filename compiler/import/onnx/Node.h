@@ -4,6 +4,7 @@
 #include "compiler/import/Idioms.h"
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Reader.h"
+#include "compiler/import/RuntimeSizes.h"
 
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -12,18 +13,23 @@ namespace ingot::onnx {
 
 namespace proto {
 class Attribute;
+class Graph;
 class Node;
 } // namespace proto
 
+class GraphImporter;
 class TensorStore;
 
 using Integers = llvm::SmallVector<int64_t>;
 
-/// What the nodes of one graph share.
+/// What surrounds a node.
 struct Scope {
   mlir::OpBuilder &builder;
   TensorStore &store;
+  RuntimeSizes &sizes;
+  GraphImporter &graph;
   const llvm::StringSet<> &neededValues;
+  /// Of the node's domain.
   int64_t opset;
 };
 
@@ -35,6 +41,9 @@ public:
   Node(const Scope &scope, const proto::Node &source, llvm::ArrayRef<Value> operands);
 
   [[nodiscard]] int64_t opset() const { return scope.opset; }
+  [[nodiscard]] GraphImporter &graph() const { return scope.graph; }
+  [[nodiscard]] RuntimeSizes &sizes() const { return scope.sizes; }
+  [[nodiscard]] size_t inputCount() const { return operands.size(); }
 
   Value input(size_t number);
   Value floatInput(size_t number);
@@ -42,14 +51,25 @@ public:
   /// Null if it is left out.
   Value optionalInput(size_t number);
   llvm::SmallVector<Value> allInputs();
+  /// As `optionalInput`, but it may be a sequence or anything else that is not a plain tensor.
+  Value anyInput(size_t number);
+  /// As `optionalInput`, but a stored `int4` or `uint4` tensor comes as `int8` or `uint8`.
+  Value unpackedInput(size_t number);
 
-  // Inputs that compile time has to know. `what` is ONNX's name for the input.
-  Shape knownExtents(size_t number, llvm::StringRef what);
+  /// A new dimension that holds an integer, which fails the call if it is negative.
+  Extent bindSize(Value scalar);
+  /// The elements of an integer input of fixed length, where compile time knows them.
+  PartlyKnown partlyKnown(size_t number, llvm::StringRef what);
+  /// The same, with new dimensions for the rest. `what` is ONNX's name for the input.
+  Shape knownExtents(size_t number, llvm::StringRef what, Signs sign = Signs::NeverNegative);
+
+  // Inputs that compile time has to know.
   Integers knownIntegers(size_t number, llvm::StringRef what);
   llvm::SmallVector<double> knownFloats(size_t number, llvm::StringRef what);
 
   // A list that was the attribute `name` until opset `since` made it an input.
-  std::optional<Shape> movedExtents(llvm::StringRef name, size_t number, int64_t since);
+  std::optional<Shape> movedExtents(llvm::StringRef name, size_t number, int64_t since,
+                                    Signs sign = Signs::NeverNegative);
   std::optional<Integers> movedIntegers(llvm::StringRef name, size_t number, int64_t since);
 
   [[nodiscard]] bool has(llvm::StringRef name) const;
@@ -60,14 +80,22 @@ public:
   Integers integers(llvm::StringRef name, std::optional<Integers> fallback = {});
   llvm::SmallVector<double> reals(llvm::StringRef name);
   llvm::StringRef text(llvm::StringRef name);
+  /// Empty if the attribute is not there.
+  llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef name);
   /// One of `choices`, of which the first is the default.
   llvm::StringRef choice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices);
   mlir::Type type(llvm::StringRef name);
   Value tensor(llvm::StringRef name);
+  Value sparseTensor(llvm::StringRef name);
+  const proto::Graph &body(llvm::StringRef name);
   /// A list of integers or floats as a vector.
   Value listAsTensor(llvm::StringRef name, bool ofFloats);
   /// For attributes that cannot change what is computed here.
   void ignore(llvm::ArrayRef<llvm::StringRef> names);
+
+  /// Builds the default domain's `op`, as of the newest opset, on other inputs and with this node's
+  /// attributes.
+  Value delegate(llvm::StringRef op, llvm::ArrayRef<Value> inputs);
 
   /// Up to the last that has a name.
   [[nodiscard]] size_t outputCount() const { return results.size(); }
@@ -79,10 +107,22 @@ public:
   llvm::ArrayRef<Value> finish(Value first);
 
 private:
-  enum class AttributeKind : uint8_t { Float = 1, Int, String, Tensor, Floats = 6, Ints };
+  enum class AttributeKind : uint8_t {
+    Float = 1,
+    Int,
+    String,
+    Tensor,
+    Graph,
+    Floats,
+    Ints,
+    Strings,
+    Sparse = 11
+  };
 
   const proto::Attribute *find(llvm::StringRef name, AttributeKind kind, bool required);
   SmallTensor known(size_t number, llvm::StringRef what, bool ofFloats);
+  Value numbers(size_t number, llvm::StringRef what, bool ofFloats);
+  [[noreturn]] void refuseUnknown(size_t number, llvm::StringRef what);
 
   const Scope &scope;
   const proto::Node &source;

@@ -1,13 +1,18 @@
 #include "compiler/import/onnx/Operators.h"
 
+#include "compiler/import/onnx/Random.h"
+
 namespace ingot::onnx {
 
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable filled;
     for (auto addFamily :
-         {addActivations, addAttention, addElementwise, addGenerators, addIndexing,
-          addNormalization, addProducts, addReductions, addResize, addShapes, addWindows})
+         {addActivations, addAttention,    addControlFlow, addElementwise,   addGenerators,
+          addIndexing,    addLosses,       addMicrosoft,   addNormalization, addOrdering,
+          addProducts,    addQuantization, addRandom,      addRecurrent,     addReductions,
+          addResize,      addSampling,     addScatters,    addSequences,     addShapes,
+          addSignal,      addWindows})
       addFamily(filled);
     return filled;
   }();
@@ -28,6 +33,13 @@ const Spelling *OperatorTable::find(llvm::StringRef name, int64_t opset) const {
 std::optional<int64_t> OperatorTable::firstOpset(llvm::StringRef name) const {
   auto entry = entries.find(name);
   return entry == entries.end() ? std::nullopt : std::optional(entry->second.begin()->first);
+}
+
+std::map<std::string, std::vector<int64_t>> OperatorTable::list() const {
+  std::map<std::string, std::vector<int64_t>> opsets;
+  for (const auto &[name, spellings] : entries)
+    llvm::append_range(opsets[name.str()], llvm::make_first_range(spellings));
+  return opsets;
 }
 
 } // namespace ingot::onnx

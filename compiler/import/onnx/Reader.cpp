@@ -1,11 +1,12 @@
 #include "compiler/import/onnx/Reader.h"
 
 #include "compiler/import/Options.h"
-#include "compiler/import/onnx/GraphOrder.h"
+#include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
 #include "compiler/import/onnx/Wire.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <set>
@@ -14,15 +15,6 @@ using namespace mlir;
 
 namespace ingot::onnx {
 namespace {
-
-/// More than any memory holds, and far enough from overflow for sizes in bytes.
-constexpr double mostElements = 0x1p48;
-
-bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
-
-std::string operatorOf(const proto::Node &node) {
-  return isDefaultDomain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
-}
 
 /// Exporters put these on axes that have nothing to do with each other.
 bool isPlaceholder(StringRef label) { return llvm::is_contained({"", "?", "-1", "None"}, label); }
@@ -59,14 +51,6 @@ std::vector<TensorReport> declarations(ArrayRef<const proto::ValueInfo *> infos)
   return tensors;
 }
 
-void checkSize(Type tensor) {
-  double count = 1;
-  for (const Extent &extent : shapeOf(tensor))
-    count *= static_cast<double>(std::max<int64_t>(extent.constant().value_or(1), 1));
-  if (count > mostElements)
-    throw ModelError("the shape {0} is too large", toString(shapeOf(tensor)));
-}
-
 Type inputType(const proto::ValueInfo &info, const TensorReport &input, MLIRContext *context) {
   try {
     if (!info.type().has_tensor_type())
@@ -82,109 +66,43 @@ Type inputType(const proto::ValueInfo &info, const TensorReport &input, MLIRCont
   }
 }
 
-std::string describeOperands(ArrayRef<Value> operands) {
-  SmallVector<std::string> types;
-  for (Value operand : operands)
-    if (operand)
-      types.push_back(elementName(elementOf(operand)) + toString(shapeOf(operand)));
-  return types.empty() ? "" : " on " + llvm::join(types, ", ");
-}
-
 /// Folding leaves the steps of each shape computation behind, and layers repeat their checks.
 void removeLeftovers(Block &body) {
   std::set<Extent, Extent::Order> checked;
   for (RequireOp check : llvm::make_early_inc_range(body.getOps<RequireOp>()))
     if (!checked.insert(check.getZero()).second)
       check.erase();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
+    for (Region &region : op.getRegions())
+      removeLeftovers(region.front());
     if (isOpTriviallyDead(&op))
       op.erase();
+  }
 }
 
-/// Fills a function with the nodes of one graph.
-class FunctionBuilder {
-public:
-  FunctionBuilder(const proto::Graph &graph, const Scope &scope) : graph(graph), scope(scope) {
-    for (const proto::Tensor &tensor : graph.initializer())
-      if (!initializers.try_emplace(tensor.name(), &tensor).second)
-        throw ModelError("two initializers are named '{0}'", tensor.name());
+void checkOutputs(const proto::Graph &graph, const Values &results) {
+  for (auto [output, result] : llvm::zip(graph.output(), results)) {
+    if (!isa<RankedTensorType>(result.getType()))
+      throw Refusal("output '{0}': only tensors are supported, not sequences or optionals",
+                    output.name());
+    if (hasFourBits(result))
+      throw Refusal("output '{0}': element type {1} is not supported", output.name(),
+                    elementName(elementOf(result)));
   }
+}
 
-  void build(func::FuncOp function, ArrayRef<TensorReport> inputs,
-             ArrayRef<const proto::Node *> nodes) {
-    OpBuilder &builder = scope.builder;
-    builder.setInsertionPointToStart(function.addEntryBlock());
-    for (auto [number, input] : llvm::enumerate(inputs)) {
-      function.setArgAttr(number, nameAttribute, builder.getStringAttr(input.name));
-      if (input.name.empty() ||
-          !values.try_emplace(input.name, function.getArgument(number)).second)
-        throw ModelError("input {0} needs a name of its own, but has '{1}'", number, input.name);
-    }
-    for (const proto::Node *node : nodes)
-      buildNode(*node);
-
-    auto results = llvm::map_to_vector(
-        graph.output(), [&](const proto::ValueInfo &output) { return valueNamed(output.name()); });
-    func::ReturnOp::create(builder, function.getLoc(), results);
-    function.setType(
-        builder.getFunctionType(function.getArgumentTypes(), ValueRange(results).getTypes()));
-    for (auto [number, output] : llvm::enumerate(graph.output()))
-      function.setResultAttr(number, nameAttribute, builder.getStringAttr(output.name()));
-    removeLeftovers(function.front());
-  }
-
-private:
-  Value valueNamed(StringRef name) {
-    if (Value value = values.lookup(name))
-      return value;
-    if (const proto::Tensor *tensor = initializers.lookup(name); tensor && !name.empty()) {
-      GraphBuilder builder(scope.builder, NameLoc::get(scope.builder.getStringAttr(name)));
-      return values[name] = scope.store.load(builder, *tensor, name);
-    }
-    for (const proto::SparseTensor &sparse : graph.sparse_initializer())
-      if (sparse.values().name() == name)
-        throw ModelError("'{0}' is a sparse initializer, and only dense ones are supported", name);
-    throw ModelError("'{0}' is not an input, an initializer or a node's output", name);
-  }
-
-  void buildNode(const proto::Node &source) {
-    SmallVector<Value> operands;
-    try {
-      for (const std::string &name : source.input())
-        operands.push_back(name.empty() ? Value() : valueNamed(name));
-      Node node(scope, source, operands);
-      const Spelling &spell = *OperatorTable::get().find(source.op_type(), scope.opset);
-      for (auto [name, result] : llvm::zip(source.output(), node.finish(spell(node)))) {
-        if (!result || name.empty())
-          continue;
-        checkSize(result.getType());
-        values[name] = result;
-      }
-    } catch (const ShapeError &error) {
-      bool hasOperands = std::ssize(operands) == source.input_size();
-      throw ModelError("node '{0}' ({1}{2}): {3}", nameOf(source), source.op_type(),
-                       hasOperands ? describeOperands(operands) : "", error.what());
-    }
-  }
-
-  const proto::Graph &graph;
-  const Scope &scope;
-  llvm::StringMap<const proto::Tensor *> initializers;
-  llvm::StringMap<Value> values;
-};
+const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {
+  auto found = llvm::find_if(options.constants, [&](const auto &x) { return x.input == input; });
+  return found == options.constants.end() ? nullptr : &*found;
+}
 
 class OnnxReader final : public Reader {
 public:
   OnnxReader(std::unique_ptr<llvm::MemoryBuffer> mapped, MLIRContext &context)
       : file(std::move(mapped)), context(context), model(parseModel(file->getBuffer())),
         order(orderNodes(model.graph())) {
-    for (const proto::Opset &entry : model.opset_import())
-      if (isDefaultDomain(entry.domain()))
-        opset = std::max(opset, entry.version());
     // Older files list their initializers among the inputs.
-    llvm::StringSet<> stored;
-    for (const proto::Tensor &tensor : model.graph().initializer())
-      stored.insert(tensor.name());
+    llvm::StringSet<> stored = storedNames(model.graph());
     for (const proto::ValueInfo &input : model.graph().input())
       if (!stored.contains(input.name()))
         inputInfos.push_back(&input);
@@ -195,21 +113,30 @@ public:
     std::vector<TensorReport> inputs = declarations(inputInfos);
     if (llvm::Error error = overrideShapes(options, inputs))
       return error;
-    checkSupport();
-    SmallVector<Type> types;
-    for (auto [info, input] : llvm::zip(inputInfos, inputs))
-      types.push_back(inputType(*info, input, &context));
+    if (llvm::Error error = fetch(options))
+      return error;
+    if (model.graph().output().empty())
+      throw ModelError("the graph has no outputs");
+    try {
+      return build(inputs, options, sideFile);
+    } catch (const ShapeError &) {
+      // Not checked first, since an operator in a branch that folds away does no harm.
+      refuseUnsupported();
+      throw;
+    }
+  }
 
-    OpBuilder builder(&context);
-    OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
-    builder.setInsertionPointToStart(module->getBody());
-    auto function =
-        func::FuncOp::create(builder, module->getLoc(), "main", builder.getFunctionType(types, {}));
-    recordRanges(options, function);
-    TensorStore store(*file, function, sideFile);
-    Scope scope{builder, store, order.neededValues, opset};
-    FunctionBuilder(model.graph(), scope).build(function, inputs, order.nodes);
-    return module;
+  std::vector<ValueReport> values() override {
+    std::vector<ValueReport> all;
+    for (const proto::ValueInfo *input : inputInfos)
+      all.push_back({input->name()});
+    for (const auto &stored : storedNames(model.graph()))
+      all.push_back({stored.getKey().str()});
+    for (const proto::Node *node : orderAllNodes(model.graph()))
+      for (const std::string &name : node->output())
+        if (!name.empty())
+          all.push_back({name, nameOf(*node).str(), operatorOf(*node)});
+    return all;
   }
 
   ModelReport describe(const ImportOptions &options) override {
@@ -221,22 +148,23 @@ public:
     report.inputs = declarations(inputInfos);
     // Importing reports options that do not suit.
     llvm::consumeError(overrideShapes(options, report.inputs));
+    llvm::consumeError(fetch(options));
     report.outputs =
         declarations(llvm::to_vector(llvm::make_pointer_range(model.graph().output())));
 
     for (const proto::Tensor &tensor : model.graph().initializer())
       countParameter(tensor, report);
     std::map<std::string, int64_t> counts;
-    for (const proto::Node &outer : model.graph().node())
-      walk(outer, [&](const proto::Node &node) {
-        ++counts[operatorOf(node)];
-        for (const proto::Attribute &attribute : node.attribute()) {
-          if (attribute.has_t() && elementsOf(attribute.t()) > smallTensorLimit)
-            countParameter(attribute.t(), report);
-          for (const proto::Tensor &tensor : attribute.g().initializer())
-            countParameter(tensor, report);
-        }
-      });
+    walkCalling(llvm::to_vector(llvm::make_pointer_range(model.graph().node())),
+                [&](const proto::Node &node, int64_t) {
+                  ++counts[operatorOf(node)];
+                  for (const proto::Attribute &attribute : node.attribute()) {
+                    if (attribute.has_t() && elementsOf(attribute.t()) > smallTensorLimit)
+                      countParameter(attribute.t(), report);
+                    for (const proto::Tensor &tensor : attribute.g().initializer())
+                      countParameter(tensor, report);
+                  }
+                });
     auto unsupported = unsupportedNodes();
     for (const auto &[name, count] : counts)
       report.operators.push_back({name, count, !unsupported.contains(name)});
@@ -244,6 +172,63 @@ public:
   }
 
 private:
+  /// Makes the fetched values the graph's outputs.
+  llvm::Error fetch(const ImportOptions &options) {
+    if (options.fetches.empty())
+      return llvm::Error::success();
+    if (llvm::Error error = checkFetches(options, values()))
+      return error;
+    model.mutable_graph()->clear_output();
+    for (const std::string &name : options.fetches)
+      model.mutable_graph()->add_output()->set_name(name);
+    order = orderNodes(model.graph());
+    return llvm::Error::success();
+  }
+
+  OwningOpRef<ModuleOp> build(ArrayRef<TensorReport> inputs, const ImportOptions &options,
+                              SideFile &sideFile) {
+    OpBuilder builder(&context);
+    OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
+    builder.setInsertionPointToStart(module->getBody());
+    auto function =
+        func::FuncOp::create(builder, module->getLoc(), "main", builder.getFunctionType({}, {}));
+    builder.setInsertionPointToStart(function.addEntryBlock());
+    TensorStore store(*file, function, sideFile);
+
+    llvm::StringMap<Value> given;
+    for (auto [number, info, input] : llvm::enumerate(inputInfos, inputs)) {
+      auto type = cast<RankedTensorType>(inputType(*info, input, &context));
+      if (input.name.empty() || given.contains(input.name))
+        throw ModelError("input {0} needs a name of its own, but has '{1}'", number, input.name);
+      StringAttr name = builder.getStringAttr(input.name);
+      if (const ConstantOption *constant = constantFor(input.name, options)) {
+        GraphBuilder constants(builder, NameLoc::get(name));
+        given[input.name] = store.keep(constants, type, constant->bytes, input.name);
+        continue;
+      }
+      std::ignore = function.insertArgument(
+          function.getNumArguments(), type,
+          builder.getDictionaryAttr(NamedAttribute(nameAttribute, name)), function.getLoc());
+      given[input.name] = function.getArguments().back();
+    }
+    recordRanges(options, function);
+
+    RuntimeSizes sizes(function);
+    ModelState state{model, builder, store, sizes};
+    GraphImporter importer(state, model.graph());
+    for (const auto &[name, value] : given)
+      importer.define(name, value);
+    Values results = importer.build();
+    checkOutputs(model.graph(), results);
+    func::ReturnOp::create(builder, function.getLoc(), results);
+    function.setType(
+        builder.getFunctionType(function.getArgumentTypes(), ValueRange(results).getTypes()));
+    for (auto [number, output] : llvm::enumerate(model.graph().output()))
+      function.setResultAttr(number, nameAttribute, builder.getStringAttr(output.name()));
+    removeLeftovers(function.front());
+    return module;
+  }
+
   static int64_t elementsOf(const proto::Tensor &tensor) {
     double count = 1;
     for (int64_t extent : tensor.dims())
@@ -257,30 +242,49 @@ private:
     report.parameterBytes += ((elementsOf(tensor) * dataType(tensor.data_type()).bits) + 7) / 8;
   }
 
-  /// The needed nodes that the table has no entry for, by operator.
-  [[nodiscard]] std::map<std::string, std::vector<const proto::Node *>> unsupportedNodes() const {
-    std::map<std::string, std::vector<const proto::Node *>> unsupported;
-    for (const proto::Node *outer : order.nodes)
-      walk(*outer, [&](const proto::Node &node) {
-        if (!OperatorTable::get().find(operatorOf(node), opset))
-          unsupported[operatorOf(node)].push_back(&node);
+  /// Visits `nodes`, those inside them, and once each those of the functions that they call.
+  void walkCalling(ArrayRef<const proto::Node *> nodes,
+                   function_ref<void(const proto::Node &, int64_t opset)> visit) const {
+    llvm::SetVector<const proto::Function *> called;
+    auto walkFrom = [&](const proto::Node &outer, const Opsets &opsets) {
+      walk(outer, [&](const proto::Node &node) {
+        visit(node, opsetOf(node.domain(), opsets));
+        if (const proto::Function *function = calleeOf(node, model))
+          called.insert(function);
       });
+    };
+    for (const proto::Node *node : nodes)
+      walkFrom(*node, model.opset_import());
+    for (size_t next = 0; next < called.size(); ++next)
+      for (const proto::Node &node : called[next]->node())
+        walkFrom(node, called[next]->opset_import());
+  }
+
+  struct Unsupported {
+    const proto::Node *first = nullptr;
+    int64_t opset = 0;
+    int64_t count = 0;
+  };
+
+  /// The needed nodes that the table has no entry for, by operator.
+  [[nodiscard]] std::map<std::string, Unsupported> unsupportedNodes() const {
+    std::map<std::string, Unsupported> unsupported;
+    walkCalling(order.nodes, [&](const proto::Node &node, int64_t opset) {
+      if (!calleeOf(node, model) && !OperatorTable::get().find(operatorOf(node), opset))
+        ++unsupported.try_emplace(operatorOf(node), Unsupported{&node, opset}).first->second.count;
+    });
     return unsupported;
   }
 
-  void checkSupport() const {
-    if (model.graph().output().empty())
-      throw ModelError("the graph has no outputs");
-    if (opset > newestOpset)
-      throw ModelError("the model uses opset {0}, and the newest supported is {1}", opset,
-                       newestOpset);
+  void refuseUnsupported() const {
     std::string list;
     for (const auto &[name, nodes] : unsupportedNodes()) {
-      list += llvm::formatv("\n  {0}: node '{1}'", name, nameOf(*nodes.front()));
-      if (nodes.size() > 1)
-        list += llvm::formatv(" and {0} more", nodes.size() - 1);
+      list += llvm::formatv("\n  {0}: node '{1}'", name, nameOf(*nodes.first));
+      if (nodes.count > 1)
+        list += llvm::formatv(" and {0} more", nodes.count - 1);
       if (std::optional<int64_t> first = OperatorTable::get().firstOpset(name))
-        list += llvm::formatv(" (supported from opset {0}, but the model uses {1})", *first, opset);
+        list += llvm::formatv(" (supported from opset {0}, but the model uses {1})", *first,
+                              nodes.opset);
     }
     if (!list.empty())
       throw ModelError("the model needs operators that are not supported:{0}", list);
@@ -291,7 +295,6 @@ private:
   proto::Model model;
   GraphOrder order;
   std::vector<const proto::ValueInfo *> inputInfos;
-  int64_t opset = 0;
 };
 
 } // namespace

@@ -6,18 +6,46 @@ using namespace mlir;
 namespace ingot::onnx {
 namespace {
 
+/// Finds at run time which of the unknown extents copy the input's, and which one is open.
+void bindExtents(Node &n, PartlyKnown &to, bool zeroCopies) {
+  Shape from = shapeOf(n.input(0));
+  auto replaced = [&](Value x, int64_t marker, Value by) {
+    return n.select(n.compare(CompareKind::Eq, x, n.size(marker)), by, x);
+  };
+  SmallVector<Value> asked;
+  Value negatedOthers = n.size(1);
+  for (auto [axis, known] : llvm::enumerate(to)) {
+    asked.push_back(known ? n.size(*known) : elementAt(n, n.input(1), static_cast<int64_t>(axis)));
+    if (!known && zeroCopies)
+      asked.back() = replaced(asked.back(), 0, n.size(axis < from.size() ? from[axis] : -2));
+    negatedOthers = n.mul(negatedOthers, asked.back());
+  }
+  bool mayBeOpen = !llvm::is_contained(to, Extent(-1));
+  Value open = n.div(n.size(-product(from)), negatedOthers);
+  for (auto [known, extent] : llvm::zip(to, asked))
+    if (!known)
+      known = n.bindSize(mayBeOpen ? replaced(extent, -1, open) : extent);
+}
+
 Value reshape(Node &n) {
   Shape from = shapeOf(n.input(0));
-  Shape to = n.knownExtents(1, "shape");
-  std::string asked = toString(to);
+  PartlyKnown given = n.partlyKnown(1, "shape");
+  auto extents = [&] {
+    return llvm::map_to_vector<4>(given,
+                                  [](const auto &x) { return x.value_or(Extent::dimension("?")); });
+  };
+  std::string asked = toString(extents());
   bool zeroCopies = !n.flag("allowzero");
-  for (auto [axis, extent] : llvm::enumerate(to)) {
-    if (extent != 0 || !zeroCopies)
+  for (auto [axis, extent] : llvm::enumerate(given)) {
+    if (extent != Extent(0) || !zeroCopies)
       continue;
     if (axis >= from.size())
       throw ModelError("the shape {0} copies axis {1}, which the input lacks", asked, axis);
     extent = from[axis];
   }
+  if (llvm::is_contained(given, std::nullopt))
+    bindExtents(n, given, zeroCopies);
+  Shape to = extents();
   if (llvm::count(to, -1) > 1)
     throw ModelError("the shape {0} leaves more than one extent open", asked);
   if (auto *open = llvm::find(to, -1); open != to.end()) {
@@ -46,9 +74,11 @@ Value squeeze(Node &n) {
   for (auto [axis, extent] : llvm::enumerate(shapeOf(x))) {
     if (extent == 1)
       axes.push_back(static_cast<int64_t>(axis));
-    else if (!provablyDifferent(extent, 1))
-      throw ModelError("without 'axes', the rank depends on whether {0} is 1; fix it with --dim",
-                       extent);
+    else
+      n.requireAtMost(
+          1, maxOf(extent - 1, 1 - extent),
+          llvm::formatv("without 'axes', {0} is kept and so cannot be 1 unless --dim fixes it",
+                        extent));
   }
   return n.dropAxes(x, axes);
 }

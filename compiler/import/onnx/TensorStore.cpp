@@ -4,6 +4,7 @@
 #include "compiler/import/Reader.h"
 #include "compiler/import/onnx/onnx.pb.h"
 
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/Path.h"
 
 #include <array>
@@ -18,7 +19,10 @@ namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
 
 constexpr int externalLocation = 1;
+constexpr int uint4Number = 21;
+constexpr int int4Number = 22;
 constexpr int64_t mostStoredElements = int64_t{1} << 48;
+constexpr int64_t mostSparseElements = int64_t{1} << 30;
 
 // clang-format off
 constexpr auto dataTypes = std::to_array<DataType>({
@@ -31,12 +35,27 @@ constexpr auto dataTypes = std::to_array<DataType>({
     {"float8e8m0", 8},     {"uint2", 2},          {"int2", 2}});
 // clang-format on
 
-RankedTensorType typeOf(const proto::Tensor &tensor, MLIRContext *context) {
-  auto type = tensorType(Shape(tensor.dims().begin(), tensor.dims().end()),
-                         elementType(tensor.data_type(), context));
+RankedTensorType storedType(ArrayRef<int64_t> dims, Type element) {
+  auto type = tensorType(Shape(dims.begin(), dims.end()), element);
   if (!hasAtMost(type, mostStoredElements))
     throw ModelError("the shape {0} is too large", toString(shapeOf(type)));
   return type;
+}
+
+template <typename Stored>
+SmallVector<int64_t> dimsOf(const Stored &tensor) {
+  return llvm::to_vector(tensor.dims());
+}
+
+RankedTensorType typeOf(const proto::Tensor &tensor, MLIRContext *context) {
+  return storedType(dimsOf(tensor), elementType(tensor.data_type(), context));
+}
+
+void checkLength(RankedTensorType type, uint64_t stored) {
+  if (std::cmp_not_equal(stored, *bytesOf(type).constant()))
+    throw ModelError("{0} {1} takes {2} bytes, but {3} are stored",
+                     elementName(type.getElementType()), toString(shapeOf(type)), bytesOf(type),
+                     stored);
 }
 
 /// The low `width` bytes of each value.
@@ -95,55 +114,142 @@ Type elementType(int64_t number, MLIRContext *context) {
                    number, dataType(number).name);
 }
 
+bool hasFourBits(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && type.getElementType().isInteger(4);
+}
+
+Value widenFourBits(Value value) { return value.getDefiningOp()->getOperand(0); }
+
 TensorStore::TensorStore(const llvm::MemoryBuffer &modelFile, func::FuncOp function,
                          SideFile &sideFile)
     : modelFile(modelFile), realPath(realPathOf(modelFile.getBufferIdentifier())),
       function(function), symbols(function->getParentOp()), sideFile(sideFile) {}
 
-Value TensorStore::load(GraphBuilder &builder, const proto::Tensor &tensor, StringRef name) {
+Value TensorStore::load(IdiomBuilder &builder, const proto::Tensor &tensor, StringRef name) {
   try {
-    return loadChecked(builder, tensor, name);
+    if (tensor.data_type() == int4Number || tensor.data_type() == uint4Number)
+      return loadFourBits(builder, tensor, name);
+    return loadAs(builder, tensor, typeOf(tensor, function.getContext()), name);
   } catch (const ShapeError &error) {
     throw ModelError("tensor '{0}': {1}", name, error.what());
   }
 }
 
-Value TensorStore::loadChecked(GraphBuilder &builder, const proto::Tensor &tensor, StringRef name) {
-  MLIRContext *context = function.getContext();
-  RankedTensorType type = typeOf(tensor, context);
-  int64_t length = *bytesOf(type).constant();
-  bool isSmall = hasAtMost(type, smallTensorLimit);
-  if (length == 0)
-    return builder.constant(decodeTensor(type, ""));
-
-  if (tensor.data_location() == externalLocation) {
-    BytesAttr place = findExternal(tensor, length);
-    if (!isSmall)
-      return declare(builder, name, type, place);
-    auto bytes = llvm::MemoryBuffer::getFileSlice(place.getFile(), length, place.getOffset());
-    if (!bytes)
-      throw ModelError("cannot read {0}: {1}", place.getFile(), bytes.getError().message());
-    return builder.constant(decodeTensor(type, (*bytes)->getBuffer()));
+Value TensorStore::load(IdiomBuilder &builder, const proto::SparseTensor &tensor, StringRef name) {
+  try {
+    RankedTensorType type =
+        storedType(dimsOf(tensor), elementType(tensor.values().data_type(), function.getContext()));
+    return keep(builder, type, spread(tensor, type), name);
+  } catch (const ShapeError &error) {
+    throw ModelError("sparse tensor '{0}': {1}", name, error.what());
   }
+}
 
-  bool isRaw = tensor.raw_length() > 0;
-  std::string listed = isRaw ? "" : listedBytes(tensor, type.getElementType());
-  StringRef bytes = isRaw ? modelFile.getBuffer().substr(tensor.raw_offset(), tensor.raw_length())
-                          : StringRef(listed);
-  if (std::ssize(bytes) != length)
-    throw ModelError("{0} {1} takes {2} bytes, but {3} are stored",
-                     elementName(type.getElementType()), toString(shapeOf(type)), length,
-                     bytes.size());
-  if (isSmall)
+Value TensorStore::keep(GraphBuilder &builder, RankedTensorType type, StringRef bytes,
+                        StringRef name) {
+  checkLength(type, bytes.size());
+  if (hasAtMost(type, smallTensorLimit))
     return builder.constant(decodeTensor(type, bytes));
-  if (isRaw)
-    return declare(
-        builder, name, type,
-        BytesAttr::get(context, realPath, bytes.data() - modelFile.getBufferStart(), length));
-  llvm::Expected<BytesAttr> place = sideFile.append(context, {bytes.data(), bytes.size()});
+  llvm::Expected<BytesAttr> place =
+      sideFile.append(function.getContext(), {bytes.data(), bytes.size()});
   if (!place)
     throw ModelError("{0}", llvm::toString(place.takeError()));
   return declare(builder, name, type, *place);
+}
+
+Value TensorStore::loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,
+                                StringRef name) {
+  OpBuilder &ops = builder.builder;
+  bool isSigned = tensor.data_type() == int4Number;
+  RankedTensorType type = storedType(
+      dimsOf(tensor), isSigned ? ops.getIntegerType(4) : ops.getIntegerType(4, /*isSigned=*/false));
+  int64_t count = type.getNumElements();
+  Value bytes =
+      loadAs(builder, tensor,
+             storedType({(count + 1) / 2}, ops.getIntegerType(8, /*isSigned=*/false)), name);
+  Value wide =
+      builder.reshape(builder.sliceAxis(builder.unpackBits(bytes, 4), 0, 0, count), shapeOf(type));
+  if (isSigned) {
+    wide = builder.cast(wide, ops.getI8Type());
+    Value four = builder.like(wide, 4);
+    wide = builder.binary(BinaryKind::Shr, builder.binary(BinaryKind::Shl, wide, four), four);
+  }
+  return UnrealizedConversionCastOp::create(ops, builder.loc, type, wide).getResult(0);
+}
+
+Value TensorStore::loadAs(GraphBuilder &builder, const proto::Tensor &tensor, RankedTensorType type,
+                          StringRef name) {
+  if (!hasAtMost(type, smallTensorLimit))
+    if (BytesAttr place = findInFiles(tensor, type))
+      return declare(builder, name, type, place);
+  return keep(builder, type, read(tensor, type), name);
+}
+
+std::string TensorStore::read(const proto::Tensor &tensor, RankedTensorType type) {
+  if (type.getNumElements() == 0)
+    return "";
+  BytesAttr place = findInFiles(tensor, type);
+  if (!place) {
+    std::string listed = listedBytes(tensor, type.getElementType());
+    checkLength(type, listed.size());
+    return listed;
+  }
+  if (place.getFile() == realPath)
+    return modelFile.getBuffer().substr(place.getOffset(), place.getLength()).str();
+  auto bytes =
+      llvm::MemoryBuffer::getFileSlice(place.getFile(), place.getLength(), place.getOffset());
+  if (!bytes)
+    throw ModelError("cannot read {0}: {1}", place.getFile(), bytes.getError().message());
+  return (*bytes)->getBuffer().str();
+}
+
+/// Each value has either a row-major offset or an index on every axis.
+std::string TensorStore::spread(const proto::SparseTensor &tensor, RankedTensorType dense) {
+  if (!hasAtMost(dense, mostSparseElements))
+    throw ModelError("the shape {0} is too large to be made dense", toString(shapeOf(dense)));
+  RankedTensorType valueType = typeOf(tensor.values(), function.getContext());
+  int64_t count = valueType.getNumElements();
+  std::string bytes(*bytesOf(dense).constant(), 0);
+  if (count == 0)
+    return bytes;
+  RankedTensorType indexType = typeOf(tensor.indices(), function.getContext());
+  SmallVector<int64_t> limits(dense.getShape());
+  if (indexType.getRank() == 1)
+    limits = {dense.getNumElements()};
+  if (!indexType.getElementType().isSignlessInteger(64) ||
+      indexType.getNumElements() != count * std::ssize(limits))
+    throw ModelError("its indices are {0} {1}, but must be int64 [{2}] or [{2}, {3}]",
+                     elementName(indexType.getElementType()), toString(shapeOf(indexType)), count,
+                     dense.getRank());
+  std::string values = read(tensor.values(), valueType);
+  std::string indices = read(tensor.indices(), indexType);
+  const char *next = indices.data();
+  int64_t width = bytesPerElement(dense.getElementType());
+  for (int64_t number : llvm::seq(count)) {
+    int64_t offset = 0;
+    for (int64_t limit : limits) {
+      auto index = llvm::support::endian::readNext<int64_t, llvm::endianness::little>(next);
+      if (index < 0 || index >= limit)
+        throw ModelError("the index {0} lies outside the shape {1}", index,
+                         toString(shapeOf(dense)));
+      offset = (offset * limit) + index;
+    }
+    bytes.replace(offset * width, width, values, number * width, width);
+  }
+  return bytes;
+}
+
+/// Null for a tensor that lists its elements as numbers.
+BytesAttr TensorStore::findInFiles(const proto::Tensor &tensor, RankedTensorType type) {
+  int64_t length = *bytesOf(type).constant();
+  if (tensor.data_location() == externalLocation)
+    return findExternal(tensor, length);
+  if (tensor.raw_length() == 0)
+    return {};
+  checkLength(type, tensor.raw_length());
+  return BytesAttr::get(function.getContext(), realPath, static_cast<int64_t>(tensor.raw_offset()),
+                        length);
 }
 
 BytesAttr TensorStore::findExternal(const proto::Tensor &tensor, int64_t length) {
@@ -200,10 +306,13 @@ std::string TensorStore::resolveLocation(StringRef location) const {
 
 Value TensorStore::declare(GraphBuilder &builder, StringRef name, RankedTensorType type,
                            BytesAttr bytes) {
-  OpBuilder before(function);
-  Location loc = NameLoc::get(before.getStringAttr(name));
-  auto global = GlobalOp::create(before, loc, name, ParameterKind::Frozen, type, bytes);
-  symbols.insert(global);
+  GlobalOp &global = globals[{bytes, type}];
+  if (!global) {
+    OpBuilder before(function);
+    Location loc = NameLoc::get(before.getStringAttr(name));
+    global = GlobalOp::create(before, loc, name, ParameterKind::Frozen, type, bytes);
+    symbols.insert(global);
+  }
   return builder.parameter(global);
 }
 

@@ -1,7 +1,7 @@
 // Turns the tensors stored in a model into constants and parameters.
 #pragma once
 
-#include "dialects/GraphBuilder.h"
+#include "compiler/import/Idioms.h"
 #include "dialects/SideFile.h"
 
 #include "llvm/Support/MemoryBuffer.h"
@@ -9,6 +9,7 @@
 namespace ingot::onnx {
 
 namespace proto {
+class SparseTensor;
 class Tensor;
 } // namespace proto
 
@@ -26,16 +27,30 @@ mlir::Type elementType(int64_t number, mlir::MLIRContext *context);
 constexpr int float32Number = 1;
 constexpr int int64Number = 7;
 
+/// A stored `int4` or `uint4` tensor has a type that no op takes, until it is widened to 8 bits.
+bool hasFourBits(mlir::Value value);
+mlir::Value widenFourBits(mlir::Value value);
+
 class TensorStore {
 public:
   /// Parameters are declared before `function`.
   TensorStore(const llvm::MemoryBuffer &modelFile, mlir::func::FuncOp function, SideFile &sideFile);
 
   /// Throws `ModelError` unless all of the tensor's data is there.
-  mlir::Value load(GraphBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
+  mlir::Value load(IdiomBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
+  mlir::Value load(IdiomBuilder &builder, const proto::SparseTensor &tensor, llvm::StringRef name);
+  /// For bytes that are in none of the model's files.
+  mlir::Value keep(GraphBuilder &builder, mlir::RankedTensorType type, llvm::StringRef bytes,
+                   llvm::StringRef name);
 
 private:
-  mlir::Value loadChecked(GraphBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
+  mlir::Value loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,
+                           llvm::StringRef name);
+  mlir::Value loadAs(GraphBuilder &builder, const proto::Tensor &tensor,
+                     mlir::RankedTensorType type, llvm::StringRef name);
+  std::string read(const proto::Tensor &tensor, mlir::RankedTensorType type);
+  std::string spread(const proto::SparseTensor &tensor, mlir::RankedTensorType dense);
+  BytesAttr findInFiles(const proto::Tensor &tensor, mlir::RankedTensorType type);
   BytesAttr findExternal(const proto::Tensor &tensor, int64_t length);
   [[nodiscard]] std::string resolveLocation(llvm::StringRef location) const;
   mlir::Value declare(GraphBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
@@ -47,6 +62,8 @@ private:
   mlir::func::FuncOp function;
   mlir::SymbolTable symbols;
   SideFile &sideFile;
+  /// A body that is imported again shares its parameters.
+  llvm::DenseMap<std::pair<BytesAttr, mlir::Type>, GlobalOp> globals;
 };
 
 } // namespace ingot::onnx

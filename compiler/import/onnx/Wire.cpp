@@ -84,7 +84,7 @@ private:
   StringRef rest;
 };
 
-enum class Message : uint8_t { Model, Graph, Node, Attribute, Tensor };
+enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, SparseTensor, Tensor };
 
 /// The message in a field, if it is one on the way to a tensor.
 std::optional<Message> nestedMessage(Message parent, uint64_t number) {
@@ -95,9 +95,19 @@ std::optional<Message> nestedMessage(Message parent, uint64_t number) {
   if ((parent == Graph && number == proto::Graph::kInitializerFieldNumber) ||
       (parent == Attribute && number == proto::Attribute::kTFieldNumber))
     return Tensor;
-  if (parent == Graph && number == proto::Graph::kNodeFieldNumber)
+  if (parent == SparseTensor && (number == proto::SparseTensor::kValuesFieldNumber ||
+                                 number == proto::SparseTensor::kIndicesFieldNumber))
+    return Tensor;
+  if ((parent == Graph && number == proto::Graph::kSparseInitializerFieldNumber) ||
+      (parent == Attribute && number == proto::Attribute::kSparseTensorFieldNumber))
+    return SparseTensor;
+  if (parent == Model && number == proto::Model::kFunctionsFieldNumber)
+    return Function;
+  if ((parent == Graph && number == proto::Graph::kNodeFieldNumber) ||
+      (parent == Function && number == proto::Function::kNodeFieldNumber))
     return Node;
-  if (parent == Node && number == proto::Node::kAttributeFieldNumber)
+  if ((parent == Node && number == proto::Node::kAttributeFieldNumber) ||
+      (parent == Function && number == proto::Function::kAttributeProtoFieldNumber))
     return Attribute;
   return std::nullopt;
 }

@@ -1,0 +1,183 @@
+#include "compiler/import/onnx/GraphImporter.h"
+
+#include "compiler/import/onnx/Operators.h"
+#include "compiler/import/onnx/TensorStore.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace ingot::onnx {
+namespace {
+
+/// Each can double the work of importing what follows it.
+constexpr int mostSpecialisations = 500;
+constexpr size_t deepestCalls = 100;
+
+std::string describeOperands(ArrayRef<Value> operands) {
+  SmallVector<std::string> types;
+  for (Value operand : operands)
+    if (operand && isa<RankedTensorType>(operand.getType()))
+      types.push_back(elementName(elementOf(operand)) + toString(shapeOf(operand)));
+  return types.empty() ? "" : " on " + llvm::join(types, ", ");
+}
+
+/// Throws the error that is being handled again, of the same kind, with `place` before its message.
+[[noreturn]] void rethrowAt(const std::string &place) {
+  try {
+    throw;
+  } catch (const Divergence &error) {
+    throw Divergence("{0}: {1}", place, error.what());
+  } catch (const Refusal &error) {
+    throw Refusal("{0}: {1}", place, error.what());
+  } catch (const ModelError &error) {
+    throw ModelError("{0}: {1}", place, error.what());
+  } catch (const ShapeError &error) {
+    throw ShapeError("{0}: {1}", place, error.what());
+  }
+}
+
+} // namespace
+
+void checkSize(Type type) {
+  if (!isa<RankedTensorType>(type))
+    return;
+  double count = 1;
+  for (const Extent &extent : shapeOf(type))
+    count *= static_cast<double>(std::max<int64_t>(extent.constant().value_or(1), 1));
+  if (count > mostElements)
+    throw ModelError("the shape {0} is too large", toString(shapeOf(type)));
+}
+
+GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets)
+    : state(state), graph(graph), opsets(opsets), order(orderNodes(graph)) {
+  if (int64_t opset = opsetOf("", opsets); opset > newestOpset)
+    throw Refusal("the model uses opset {0}, and the newest supported is {1}", opset, newestOpset);
+  for (const proto::Tensor &tensor : graph.initializer())
+    if (!initializers.try_emplace(tensor.name(), &tensor).second)
+      throw ModelError("two initializers are named '{0}'", tensor.name());
+}
+
+Values GraphImporter::buildInner(const proto::Graph &inner, const Values &inputs, Sequel sequel) {
+  GraphImporter importer(state, inner, opsets);
+  importer.outer = this;
+  importer.callStack = callStack;
+  // Older files list initializers as the last inputs.
+  if (inner.input_size() < std::ssize(inputs) ||
+      !llvm::all_of(llvm::drop_begin(inner.input(), inputs.size()), [&](const auto &input) {
+        return importer.initializers.contains(input.name());
+      }))
+    throw ModelError("the inner graph has {0} inputs, but is given {1}", inner.input_size(),
+                     inputs.size());
+  for (auto [input, value] : llvm::zip(inner.input(), inputs))
+    importer.define(input.name(), value);
+  return importer.build(sequel);
+}
+
+/// Where a node's results have no one type, each of its paths gets its own copy of all that
+/// follows.
+Values GraphImporter::buildFrom(size_t first, Sequel sequel) {
+  for (size_t number = first; number < order.nodes.size(); ++number) {
+    const proto::Node &source = *order.nodes[number];
+    try {
+      defineOutputs(source, buildNode(source, {}));
+    } catch (const Divergence &error) {
+      if (++state.specialisations > mostSpecialisations)
+        throw Refusal("too many branches differ in rank: {0}", error.what());
+      return buildNode(source, [&](const Values &results) {
+        defineOutputs(source, results);
+        return buildFrom(number + 1, sequel);
+      });
+    }
+  }
+  Values outputs;
+  for (const proto::ValueInfo &output : graph.output()) {
+    // Only a call has outputs that nothing reads.
+    bool isUnused = output.name().empty() && !outer && !callStack.empty();
+    outputs.push_back(isUnused ? Value() : valueNamed(output.name()));
+    if (!isUnused && !outputs.back())
+      throw ModelError("the output '{0}' is an input that was left out", output.name());
+  }
+  return sequel ? sequel(outputs) : outputs;
+}
+
+void GraphImporter::defineOutputs(const proto::Node &source, const Values &results) {
+  for (auto [name, result] : llvm::zip(source.output(), results))
+    if (result && !name.empty())
+      define(name, result);
+}
+
+Values GraphImporter::buildNode(const proto::Node &source, Sequel sequel) {
+  Values operands;
+  try {
+    for (const std::string &name : source.input())
+      operands.push_back(name.empty() ? Value() : valueNamed(name));
+    if (const proto::Function *function = calleeOf(source, state.model))
+      return call(*function, source, operands, sequel);
+    return spell(source, operands, sequel);
+  } catch (const ShapeError &) {
+    bool hasOperands = std::ssize(operands) == source.input_size();
+    rethrowAt(llvm::formatv("node '{0}' ({1}{2})", nameOf(source), source.op_type(),
+                            hasOperands ? describeOperands(operands) : ""));
+  }
+}
+
+Values GraphImporter::spell(const proto::Node &source, const Values &operands, Sequel sequel) {
+  Scope scope{state.builder, state.store,        state.sizes,
+              *this,         order.neededValues, opsetOf(source.domain(), opsets)};
+  const Spelling *spelling = OperatorTable::get().find(operatorOf(source), scope.opset);
+  if (!spelling)
+    throw Refusal("the operator is not supported");
+  Node node(scope, source, operands);
+  if (sequel)
+    return buildBranches(node, sequel);
+  Values results(node.finish((*spelling)(node)));
+  for (Value result : results)
+    if (result)
+      checkSize(result.getType());
+  return results;
+}
+
+Values GraphImporter::call(const proto::Function &function, const proto::Node &source,
+                           const Values &operands, Sequel sequel) {
+  if (llvm::is_contained(callStack, &function))
+    throw Refusal("the function calls itself, and recursion is not supported");
+  if (callStack.size() >= deepestCalls)
+    throw Refusal("the calls are nested too deeply");
+  state.instances.push_back(instantiate(function, source, [&](StringRef name) {
+    return !name.empty() && order.neededValues.contains(name);
+  }));
+  GraphImporter callee(state, state.instances.back(), function.opset_import());
+  callee.callStack = callStack;
+  callee.callStack.push_back(&function);
+  for (auto [number, name] : llvm::enumerate(function.input()))
+    callee.define(name, number < operands.size() ? operands[number] : Value());
+  return callee.build(sequel);
+}
+
+/// Loads outside all branches and loops, so that the value can be used again anywhere.
+template <typename Stored>
+Value GraphImporter::load(const Stored &tensor, StringRef name) {
+  if (auto earlier = state.loaded.find(&tensor); earlier != state.loaded.end())
+    return earlier->second;
+  OpBuilder outside = state.builder;
+  while (!isa<func::FuncOp>(outside.getBlock()->getParentOp()))
+    outside.setInsertionPoint(outside.getBlock()->getParentOp());
+  IdiomBuilder builder(outside, NameLoc::get(outside.getStringAttr(name)));
+  return state.loaded[&tensor] = state.store.load(builder, tensor, name);
+}
+
+Value GraphImporter::valueNamed(StringRef name) {
+  if (auto value = values.find(name); value != values.end())
+    return value->second;
+  if (const proto::Tensor *tensor = initializers.lookup(name); tensor && !name.empty())
+    return load(*tensor, name);
+  for (const proto::SparseTensor &sparse : graph.sparse_initializer())
+    if (sparse.values().name() == name)
+      return load(sparse, name);
+  if (outer)
+    return outer->valueNamed(name);
+  throw ModelError("'{0}' is not an input, an initializer or a node's output", name);
+}
+
+} // namespace ingot::onnx

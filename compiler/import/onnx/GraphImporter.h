@@ -1,0 +1,79 @@
+// Builds the nodes of one graph: the model's own, a branch, a loop's body or a function.
+#pragma once
+
+#include "compiler/import/Regions.h"
+#include "compiler/import/onnx/Functions.h"
+#include "compiler/import/onnx/GraphOrder.h"
+#include "compiler/import/onnx/Node.h"
+
+#include <deque>
+#include <map>
+
+namespace ingot::onnx {
+
+/// Builds whatever follows from some results, and returns what that gives.
+using Sequel = llvm::function_ref<Values(const Values &)>;
+
+/// What all the graphs of a model share.
+struct ModelState {
+  const proto::Model &model;
+  mlir::OpBuilder &builder;
+  TensorStore &store;
+  RuntimeSizes &sizes;
+  RegionBuilder regions{builder, sizes};
+  /// By the address of the initializer.
+  std::map<const void *, mlir::Value> loaded;
+  /// The bodies of the calls so far, which those addresses may point into.
+  std::deque<proto::Graph> instances;
+  int specialisations = 0;
+};
+
+/// More than any memory holds, and far enough from overflow for sizes in bytes.
+constexpr double mostElements = 0x1p48;
+
+/// Throws `ModelError` for a tensor that no memory could hold.
+void checkSize(mlir::Type type);
+
+/// Builds an If node. Each branch goes on with `sequel`, if there is one.
+Values buildBranches(Node &n, Sequel sequel);
+
+class GraphImporter {
+public:
+  /// The model's own graph.
+  GraphImporter(ModelState &state, const proto::Graph &graph)
+      : GraphImporter(state, graph, state.model.opset_import()) {}
+
+  void define(llvm::StringRef name, mlir::Value value) { values[name] = value; }
+  /// The graph's outputs, or what `sequel` makes of them. Throws `ShapeError`.
+  Values build(Sequel sequel = {}) { return buildFrom(0, sequel); }
+  /// The same for a graph that one of this graph's nodes holds.
+  Values buildInner(const proto::Graph &inner, const Values &inputs, Sequel sequel = {});
+
+  [[nodiscard]] RegionBuilder &regions() const { return state.regions; }
+
+private:
+  GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets);
+
+  Values buildFrom(size_t first, Sequel sequel);
+  Values buildNode(const proto::Node &source, Sequel sequel);
+  Values spell(const proto::Node &source, const Values &operands, Sequel sequel);
+  Values call(const proto::Function &function, const proto::Node &source, const Values &operands,
+              Sequel sequel);
+  void defineOutputs(const proto::Node &source, const Values &results);
+  mlir::Value valueNamed(llvm::StringRef name);
+  template <typename Stored>
+  mlir::Value load(const Stored &tensor, llvm::StringRef name);
+
+  ModelState &state;
+  const proto::Graph &graph;
+  const Opsets &opsets;
+  GraphOrder order;
+  /// The graph whose values this one can read.
+  GraphImporter *outer = nullptr;
+  llvm::SmallVector<const proto::Function *> callStack;
+  llvm::StringMap<const proto::Tensor *> initializers;
+  /// Null for an input that a call leaves out.
+  llvm::StringMap<mlir::Value> values;
+};
+
+} // namespace ingot::onnx
