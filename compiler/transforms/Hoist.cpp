@@ -30,6 +30,10 @@ bool roundsUpToPanels(Operation *op) {
          });
 }
 
+bool holdsQuantizedValues(Value value) {
+  return elementOf(value).isInteger(8) || elementOf(value).isInteger(16);
+}
+
 /// What is known of an op that depends on parameters alone.
 struct Origin {
   /// The fewest bytes that its result can be computed from.
@@ -37,6 +41,8 @@ struct Origin {
   bool isSettable = false;
   /// The first parameter that it depends on, if any.
   StringAttr name;
+  /// Whether it is made from quantised weights, which are stored only as such, and no larger.
+  bool isQuantized = false;
 };
 
 class Hoister {
@@ -103,17 +109,19 @@ private:
     double bytes = staticBytes(op->getResult(0));
     if (auto read = dyn_cast<ParameterOp>(op)) {
       auto global = symbols.lookup<GlobalOp>(read.getSymbol());
-      return {bytes, global.getKind() == ParameterKind::Settable, global.getSymNameAttr()};
+      return {bytes, global.getKind() == ParameterKind::Settable, global.getSymNameAttr(),
+              holdsQuantizedValues(read)};
     }
     if (isa<ConstantOp>(op))
       return {.sourceBytes = bytes};
-    Origin origin;
+    Origin origin{.isQuantized = holdsQuantizedValues(op->getResult(0))};
     for (Value operand : llvm::SmallSetVector<Value, 4>(op->operand_begin(), op->operand_end())) {
       Origin source = origins.lookup(operand.getDefiningOp());
       if (roundsUpToPanels(op) && operand == op->getOperand(0))
         source.sourceBytes *= bytes / std::max(staticBytes(operand), 1.0);
       origin.sourceBytes = std::min(origin.sourceBytes + source.sourceBytes, bytes);
       origin.isSettable |= source.isSettable;
+      origin.isQuantized |= source.isQuantized;
       origin.name = origin.name ? origin.name : source.name;
     }
     return origin;
@@ -129,7 +137,10 @@ private:
     double bytes = staticBytes(result);
     if (isa<CastOp>(op) && bytes > staticBytes(op->getOperand(0)))
       return false;
-    return bytes > 0 && bytes <= (maxGrowth * origins[op].sourceBytes) + freeBytes;
+    const Origin &origin = origins[op];
+    if (origin.isQuantized)
+      return holdsQuantizedValues(result) && bytes > 0 && bytes <= origin.sourceBytes;
+    return bytes > 0 && bytes <= (maxGrowth * origin.sourceBytes) + freeBytes;
   }
 
   void moveToEndOfStartup() {

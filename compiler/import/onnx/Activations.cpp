@@ -1,4 +1,7 @@
 // Activation functions that have no op of their own.
+#include "compiler/import/onnx/Activations.h"
+
+#include "compiler/import/Activations.h"
 #include "compiler/import/onnx/Operators.h"
 
 #include <numbers>
@@ -10,33 +13,9 @@ namespace {
 
 using enum UnaryKind;
 
-Value whereNegative(Node &n, Value x, Value negative) {
-  return n.select(n.compare(CompareKind::Lt, x, n.like(x, 0)), negative, x);
-}
-
-Value exponentialLinear(Node &n, Value x, double alpha, double slope = 1) {
-  return whereNegative(n, x, n.times(n.sub(n.unary(Exp, n.times(x, slope)), n.like(x, 1)), alpha));
-}
-
-Value hardSigmoid(Node &n, Value x, double alpha, double beta) {
-  return n.clamp(n.add(n.times(x, alpha), n.like(x, beta)), n.like(x, 0), n.like(x, 1));
-}
-
-/// relu(x) + log(1 + t), with t = exp(-|x|). The last term gives back what rounding 1 + t lost.
-Value softplus(Node &n, Value x) {
-  Value small = n.unary(Exp, n.unary(Neg, n.unary(Abs, x)));
-  Value sum = n.add(small, n.like(x, 1));
-  Value lost = n.sub(small, n.sub(sum, n.like(x, 1)));
-  return n.add(n.unary(Relu, x), n.add(n.unary(Log, sum), n.div(lost, sum)));
-}
-
 Value gelu(Node &n) {
   Value x = n.floatInput(0);
-  if (n.choice("approximate", {"none", "tanh"}) == "none")
-    return n.unary(Gelu, x);
-  // (1 + tanh(u)) / 2 is sigmoid(2 * u).
-  Value cubic = n.add(x, n.times(n.mul(n.mul(x, x), x), 0.044715));
-  return n.mul(x, n.unary(Sigmoid, n.times(cubic, 2 * std::sqrt(2 / std::numbers::pi))));
+  return n.choice("approximate", {"none", "tanh"}) == "none" ? n.unary(Gelu, x) : tanhGelu(n, x);
 }
 
 Value clipByAttributes(Node &n) {
@@ -61,6 +40,12 @@ Value shrink(Node &n) {
 
 } // namespace
 
+Value tanhGelu(Node &n, Value x) {
+  // (1 + tanh(u)) / 2 is sigmoid(2 * u).
+  Value cubic = n.add(x, n.times(n.mul(n.mul(x, x), x), 0.044715));
+  return n.mul(x, n.unary(Sigmoid, n.times(cubic, 2 * std::sqrt(2 / std::numbers::pi))));
+}
+
 void addActivations(OperatorTable &table) {
   table.add("Celu", 12, [](Node &n) {
     double alpha = n.real("alpha", 1);
@@ -77,14 +62,16 @@ void addActivations(OperatorTable &table) {
   table.add("HardSwish", 14, [](Node &n) {
     return n.mul(n.input(0), hardSigmoid(n, n.floatInput(0), 1.0 / 6, 0.5));
   });
-  table.add("LeakyRelu", 6, [](Node &n) {
-    return whereNegative(n, n.input(0), n.times(n.floatInput(0), n.real("alpha", 0.01F)));
-  });
+  table.add("LeakyRelu", 6,
+            [](Node &n) { return leakyRelu(n, n.floatInput(0), n.real("alpha", 0.01F)); });
   table.add("Mish", 18,
             [](Node &n) { return n.mul(n.input(0), n.unary(Tanh, softplus(n, n.floatInput(0)))); });
-  table.add("PRelu", 7, [](Node &n) {
+  table.add("PRelu", 6, [](Node &n) {
     Value x = n.input(0);
-    return whereNegative(n, x, n.mul(x, n.fitting(n.input(1), shapeOf(x))));
+    Value slope = n.input(1);
+    if (n.opset() < 7 && rankOf(slope) == 1 && rankOf(x) > 1)
+      slope = n.along(slope, 1, rankOf(x));
+    return whereNegative(n, x, n.mul(x, n.fitting(slope, shapeOf(x))));
   });
   table.add("Selu", 6, [](Node &n) {
     return n.times(exponentialLinear(n, n.floatInput(0), n.real("alpha", 1.67326319F)),
@@ -92,17 +79,12 @@ void addActivations(OperatorTable &table) {
   });
   table.add("Shrink", 9, shrink);
   table.add("Softplus", 1, [](Node &n) { return softplus(n, n.floatInput(0)); });
-  table.add("Softsign", 1, [](Node &n) {
-    Value x = n.floatInput(0);
-    return n.div(x, n.add(n.unary(Abs, x), n.like(x, 1)));
-  });
+  table.add("Softsign", 1, [](Node &n) { return softsign(n, n.floatInput(0)); });
   table.add("Swish", 24, [](Node &n) {
     return n.mul(n.input(0), n.unary(Sigmoid, n.times(n.floatInput(0), n.real("alpha", 1))));
   });
-  table.add("ThresholdedRelu", 10, [](Node &n) {
-    Value x = n.floatInput(0);
-    return n.select(n.compare(CompareKind::Gt, x, n.like(x, n.real("alpha", 1))), x, n.like(x, 0));
-  });
+  table.add("ThresholdedRelu", 10,
+            [](Node &n) { return thresholdedRelu(n, n.floatInput(0), n.real("alpha", 1)); });
 }
 
 } // namespace ingot::onnx

@@ -1,4 +1,8 @@
-// Attention and rotary embeddings, in the plain ops that a later pass recognises.
+// Attention and rotary embeddings of ONNX's own domains.
+#include "compiler/import/onnx/GraphImporter.h"
+#include "compiler/import/onnx/Heads.h"
+#include "compiler/import/onnx/LinearAttention.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -6,135 +10,111 @@ using namespace mlir;
 namespace ingot::onnx {
 namespace {
 
-constexpr double masked = -std::numeric_limits<double>::infinity();
-
 /// An input as `[batch, heads, sequence, size]`. One of rank 3 has its heads merged into the size.
 Value byHead(Node &n, size_t input, StringRef headsAttribute) {
   n.floatInput(input);
   Value x = n.inputOfRank(input, 3, 4);
-  Shape s = shapeOf(x);
-  if (s.size() == 4) {
-    n.ignore({headsAttribute});
-    return x;
-  }
-  int64_t heads = n.integer(headsAttribute);
-  if (heads < 1)
-    throw ModelError("attribute '{0}' is {1}, but must be positive", headsAttribute, heads);
-  return n.moveAxis(n.reshape(x, {s[0], s[1], heads, floorDiv(s[2], heads)}), 2, 1);
+  n.ignore({headsAttribute});
+  return rankOf(x) == 4 ? x : splitHeads(n, x, countAttribute(n, headsAttribute));
 }
 
 Value likeFirstInput(Node &n, Value y) {
-  return rankOf(n.input(0)) == 4 ? y : n.mergeAxes(n.moveAxis(y, 1, 2), 2);
+  y = n.cast(y, elementOf(n.input(0)));
+  return rankOf(n.input(0)) == 4 ? y : mergeHeads(n, y);
 }
 
-/// Keys (input 1) or values (input 2), after their past and repeated for each query head.
-Value withPast(Node &n, size_t input, const Extent &queryHeads) {
-  Value x = byHead(n, input, "kv_num_heads");
-  if (n.optionalInput(input + 3))
-    x = n.concat({n.inputOfRank(input + 3, 4, 4), x}, 2);
+/// Keys (input 1) or values (input 2), after their past.
+Value present(Node &n, size_t input) {
+  Value x = afterPast(n, n.optionalInput(input + 3), byHead(n, input, "kv_num_heads"));
   n.setOutput(input, x);
-  Extent heads = shapeOf(x)[1];
-  n.requireEqual(floorMod(queryHeads, heads), 0, "the query heads left over by grouping, and 0,");
-  return heads == 1 ? x : n.repeatEach(x, 1, floorDiv(queryHeads, heads));
+  return x;
 }
 
-/// What is added to the scores, or null for nothing.
-Value scoreBias(Node &n, Value scores) {
-  Shape shape = shapeOf(scores);
-  Value bias;
-  auto keepOnly = [&](Value keep) {
-    bias = n.select(keep, bias ? bias : n.like(scores, 0), n.like(scores, masked));
-  };
-  if (Value mask = n.optionalInput(3)) {
-    mask = n.withRank(n.inputOfRank(3, 0, 4), 4);
-    if (elementOf(mask).isInteger(1))
-      keepOnly(mask);
-    else
-      bias = n.cast(mask, elementOf(scores));
-    if (n.opset() >= 24) {
-      n.requireAtMost(shapeOf(mask)[3], shape[3], "the mask must not be longer than the keys");
-      bias =
-          n.pad(bias, Shape(4, 0), {0, 0, 0, shape[3] - shapeOf(mask)[3]}, n.like(scores, masked));
-    }
-    n.fitting(bias, shape);
+void applyMask(Node &n, Scores &scores, Value mask) {
+  bool isCondition = elementOf(mask).isInteger(1);
+  if (!isCondition && !elementOf(mask).isFloat())
+    mask = n.cast(mask, elementOf(n.input(0)));
+  if (n.opset() >= 24 && rankOf(mask) > 0) {
+    Extent missing = scores.shape()[3] - shapeOf(mask).back();
+    n.requireAtMost(0, missing, "the mask must not be longer than the keys");
+    Shape none(rankOf(mask), 0);
+    mask = n.pad(mask, none, replaceAxis(none, rankOf(mask) - 1, missing),
+                 n.like(mask, isCondition ? 0 : -std::numeric_limits<double>::infinity()));
   }
-  if (n.flag("is_causal")) {
-    Extent past = n.optionalInput(4) ? shapeOf(n.input(4))[2] : 0;
-    keepOnly(n.compare(CompareKind::Le, n.positions(shape, 3),
-                       n.add(n.positions(shape, 2), n.size(past))));
-  }
-  if (Value lengths = n.optionalInput(6))
-    keepOnly(n.compare(CompareKind::Lt, n.positions(shape, 3), n.along(lengths, 0, 4)));
-  return bias;
+  if (isCondition)
+    scores.keepOnly(mask);
+  else
+    scores.add(mask);
+}
+
+Value inSoftmaxPrecision(Node &n, Value scores) {
+  bool isDouble = n.has("softmax_precision") && n.type("softmax_precision").isF64();
+  return isDouble ? n.cast(scores, n.builder.getF64Type()) : scores;
 }
 
 Value attention(Node &n) {
   Value query = byHead(n, 0, "q_num_heads");
-  Shape shape = shapeOf(query);
-  Value key = withPast(n, 1, shape[1]);
-  Value value = withPast(n, 2, shape[1]);
-  if (!n.has("scale") && !shape[3].isConstant())
-    throw ModelError(
-        "without the attribute 'scale', the head size must be fixed; --dim can fix it");
-  double scale = n.has("scale") ? n.real("scale") : 1 / std::sqrt(*shape[3].constant());
-
-  Value scores = n.times(n.matmul(n.widen(query), n.moveAxis(n.widen(key), 2, 3)), scale);
-  SmallVector<Value, 4> stages{scores};
-  if (double cap = n.real("softcap", 0); cap > 0)
-    scores = n.times(n.unary(UnaryKind::Tanh, n.times(scores, 1 / cap)), cap);
-  stages.push_back(scores);
-  if (Value bias = scoreBias(n, scores))
-    scores = n.add(scores, bias);
-  stages.push_back(scores);
-  if (n.has("softmax_precision") && n.type("softmax_precision").isF64())
-    scores = n.cast(scores, n.builder.getF64Type());
-  stages.push_back(n.softmax(scores));
+  Scores scores(n, query, present(n, 1), scoreScale(n, query, /*zeroIsAbsent=*/false));
+  SmallVector<Value, 4> stages{scores.value()};
+  scores.cap();
+  stages.push_back(scores.value());
+  if (Value mask = n.optionalInput(3))
+    applyMask(n, scores, mask);
+  if (n.flag("is_causal"))
+    scores.keepCausal(n.size(n.optionalInput(4) ? shapeOf(n.input(4))[2] : 0));
+  if (Value lengths = n.optionalInput(6))
+    scores.keepOnly(n.compare(CompareKind::Lt, scores.keyPositions(), n.along(lengths, 0, 4)));
+  stages.push_back(scores.value());
+  stages.push_back(n.softmax(inSoftmaxPrecision(n, stages.back())));
 
   int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3)
     throw ModelError("attribute 'qk_matmul_output_mode' is {0}, but must be from 0 to 3", shown);
   n.setOutput(3, n.cast(stages[shown], elementOf(query)));
-  value = n.widen(value);
-  Value y = n.matmul(n.cast(stages.back(), elementOf(value)), value);
-  return likeFirstInput(n, n.cast(y, elementOf(query)));
+  return likeFirstInput(n, scores.weigh(stages.back(), present(n, 2)));
+}
+
+/// Passes `x` through the graph in an attribute, if there is one.
+Value modified(Node &n, Value x, StringRef attribute) {
+  if (!n.has(attribute))
+    return x;
+  Values results = n.graph().buildInner(n.body(attribute), {x});
+  if (results.size() != 1 || !isa<RankedTensorType>(results[0].getType()))
+    throw ModelError("the graph '{0}' must give one tensor", attribute);
+  return withShape(n, n.cast(results[0], elementOf(x)), shapeOf(x), "the modified scores");
+}
+
+Value flexAttention(Node &n) {
+  auto operand = [&](size_t input) {
+    n.floatInput(input);
+    return n.inputOfRank(input, 4, 4);
+  };
+  Scores scores(n, operand(0), operand(1), scoreScale(n, operand(0), /*zeroIsAbsent=*/false));
+  // The graphs are written for this type.
+  Value x = scores.value();
+  if (n.has("softmax_precision"))
+    x = n.cast(x, n.type("softmax_precision"));
+  return scores.weigh(modified(n, n.softmax(modified(n, x, "score_mod")), "prob_mod"), operand(2));
 }
 
 Value rotaryEmbedding(Node &n) {
   Value x = byHead(n, 0, "num_heads");
-  Shape shape = shapeOf(x);
-  int64_t partial = n.integer("rotary_embedding_dim", 0);
-  Extent rotated = partial == 0 ? shape[3] : partial;
-  Extent half = floorDiv(rotated, 2);
-  Shape halves{shape[0], shape[1], shape[2], half};
   auto table = [&](size_t input) {
-    Value rows = n.optionalInput(3) ? n.take(n.inputOfRank(input, 2, 2), 0, n.inputOfRank(3, 2, 2))
-                                    : n.inputOfRank(input, 3, 3);
-    return n.fitting(n.insertAxis(rows, 1), halves);
+    return n.optionalInput(3) ? n.take(n.inputOfRank(input, 2, 2), 0, n.inputOfRank(3, 2, 2))
+                              : n.inputOfRank(input, 3, 3);
   };
-  Value cosine = table(1);
-  Value sine = table(2);
-
-  // The two parts of each pair lie along an axis of their own.
-  bool interleaved = n.flag("interleaved");
-  int64_t pairAxis = interleaved ? 4 : 3;
-  Shape paired = halves;
-  paired.insert(paired.begin() + pairAxis, 2);
-  Value pairs = n.reshape(n.sliceAxis(x, 3, 0, rotated), paired);
-  Value first = n.reshape(n.sliceAxis(pairs, pairAxis, 0, 1), halves);
-  Value second = n.reshape(n.sliceAxis(pairs, pairAxis, 1, 1), halves);
-  Value real = n.insertAxis(n.sub(n.mul(first, cosine), n.mul(second, sine)), pairAxis);
-  Value imaginary = n.insertAxis(n.add(n.mul(first, sine), n.mul(second, cosine)), pairAxis);
-  Value y = n.mergeAxes(n.concat({real, imaginary}, pairAxis), 3);
-  if (rotated != shape[3])
-    y = n.concat({y, n.sliceAxis(x, 3, rotated, shape[3] - rotated)}, 3);
-  return likeFirstInput(n, y);
+  return likeFirstInput(
+      n, rotate(n, x, table(1), table(2), rotatedPairs(n, x), n.flag("interleaved")));
 }
 
 } // namespace
 
 void addAttention(OperatorTable &table) {
   table.add("Attention", 23, attention);
+  table.add("CausalConvWithState", 27, causalConvWithState);
+  table.add("LinearAttention", 27, linearAttention);
   table.add("RotaryEmbedding", 23, rotaryEmbedding);
+  table.add("ai.onnx.preview.FlexAttention", 1, flexAttention);
 }
 
 } // namespace ingot::onnx
