@@ -81,7 +81,8 @@ LogicalResult RunFunction::emit(IfOp op) {
 
 void RunFunction::startStack(Values &crossing, Value stack, int64_t buffer) {
   crossing.append({growable(e.int32(buffer), 0), e.valueOf(0)});
-  for (const Extent &extent : llvm::drop_begin(shapeOf(stack))) {
+  Shape shape = shapeOf(stack);
+  for (const Extent &extent : llvm::drop_begin(shape)) {
     bool isKnown = true;
     extent.walk([&](const Atom &atom) { isKnown &= !atom.isSymbol() || e.isBound(atom.name); });
     crossing.push_back(e.valueOf(isKnown ? extent : 0));

@@ -86,6 +86,33 @@ def test_carried_values_change_places(program, rng):
         assert_array_equal(outputs["square_out"], square.T if odd else square)
 
 
+def test_a_loop_stacks_until_its_limit_or_its_condition_ends_it(program, rng):
+    net = program("stacking")
+    for rows, columns, enough, start, rounds in [
+        (5, 3, 100, True, 5),
+        (5, 19, 2, True, 2),
+        (3000, 33, 1e9, True, 3000),
+        (0, 4, 100, True, 0),
+        (5, 2, 100, False, 0),
+    ]:
+        x = whole_numbers(rng, rows, columns)
+        x[:, 0] = 1
+        outputs = net.run({"x": x, "enough": np.float32(enough), "start": start})
+        assert_array_equal(outputs["last"], x[:rounds].sum(axis=0, keepdims=True), strict=True)
+        assert_array_equal(outputs["totals"], x[:rounds, None].cumsum(axis=0), strict=True)
+        assert_array_equal(outputs["numbers"], np.arange(rounds), strict=True)
+
+
+def test_stacked_values_must_keep_their_shape(program):
+    net = program("ragged")
+    with pytest.raises(ingot.IngotError, match="same shape in every round") as failure:
+        net.run({"lengths": [2, 2, 3]})
+    assert failure.value.status == ingot.Status.INVALID_SHAPE
+    assert net.run({"lengths": [3, 3]})["rows"].tolist() == [[0, 1, 2]] * 2
+    assert net.run({"lengths": [0, 0]})["rows"].shape == (2, 0)
+    assert net.run({"lengths": np.zeros(0, np.int64)})["rows"].shape == (0, 0)
+
+
 def test_branches_differ_in_extent_and_in_effect(program, rng):
     net = program("branches")
     count = 0
