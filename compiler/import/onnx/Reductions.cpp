@@ -1,4 +1,5 @@
-// Reductions, the positions of extremes, running sums and softmax.
+// Reductions, the positions of extremes, running totals and softmax.
+#include "compiler/import/Ordered.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -75,20 +76,10 @@ Value argExtreme(Node &n, ReduceKind kind) {
   return n.flag("keepdims", true) ? y : n.dropAxes(y, axis);
 }
 
-/// Each result is a masked sum over the whole axis, so the work is quadratic in its extent.
-Value cumulativeSum(Node &n) {
-  using enum CompareKind;
+Value cumulate(Node &n, BinaryKind kind) {
   n.onlyElement(n.input(1));
   int64_t axis = resolveAxis(n.knownIntegers(1, "axis")[0], rankOf(n.input(0)));
-  Value terms = n.insertAxis(n.input(0), axis);
-  Value index = n.iota(shapeOf(terms)[axis + 1]);
-  bool exclusive = n.flag("exclusive");
-  CompareKind before = exclusive ? Lt : Le;
-  CompareKind after = exclusive ? Gt : Ge;
-  Value counts =
-      n.compare(n.flag("reverse") ? after : before, n.along(index, axis + 1, rankOf(terms)),
-                n.along(index, axis, rankOf(terms)));
-  return n.dropAxes(n.reduce(Sum, n.select(counts, terms, n.like(terms, 0)), axis + 1), axis + 1);
+  return runningTotal(n, kind, n.input(0), axis, n.flag("exclusive"), n.flag("reverse"));
 }
 
 /// `apply` works on the last axis. Before opset 13, all axes from `axis` on form one row.
@@ -124,7 +115,8 @@ void addReductions(OperatorTable &table) {
 
   table.add("ArgMax", 1, [](Node &n) { return argExtreme(n, Max); });
   table.add("ArgMin", 1, [](Node &n) { return argExtreme(n, Min); });
-  table.add("CumSum", 11, cumulativeSum);
+  table.add("CumProd", 26, [](Node &n) { return cumulate(n, BinaryKind::Mul); });
+  table.add("CumSum", 11, [](Node &n) { return cumulate(n, BinaryKind::Add); });
 
   table.add("Hardmax", 1,
             [](Node &n) { return overRows(n, [&](Value x) { return hardmax(n, x); }); });

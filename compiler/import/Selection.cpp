@@ -1,0 +1,136 @@
+#include "compiler/import/Selection.h"
+
+#include "compiler/import/Ordered.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+Value asCounts(IdiomBuilder &b, Value flags) { return b.cast(flags, b.builder.getI64Type()); }
+
+Value ascendingOrder(IdiomBuilder &b, Value vector) {
+  return b.argsort(vector, shapeOf(vector)[0], /*descending=*/false);
+}
+
+/// The vector of `length` that has each of `values` at its place, and zeros elsewhere.
+Value placed(IdiomBuilder &b, Value values, Value places, const Extent &length) {
+  return b.scatter(ScatterKind::Replace, b.broadcast(b.like(values, 0), length), values, places,
+                   -1);
+}
+
+/// A stable sort by each column, from the last to the first, sorts by all of them.
+Value lexicographicOrder(IdiomBuilder &b, RuntimeSizes &sizes, Value rows) {
+  Shape shape = shapeOf(rows);
+  if (shape[1] == 1)
+    return ascendingOrder(b, b.dropAxes(rows, 1));
+  Value columns = b.transpose(rows, {1, 0});
+  return repeat(b, sizes, shape[1], b.iota(shape[0]), [&](const Extent &round, ValueRange order) {
+    Value keys = b.take(rowAt(b, columns, shape[1] - 1 - round), 0, order[0]);
+    return Tensors{b.take(order[0], 0, ascendingOrder(b, keys))};
+  })[0];
+}
+
+Value differsFromPreviousRow(IdiomBuilder &b, Value rows) {
+  Value previous = shiftOn(b, rows, 0, 0);
+  Value differs = b.compare(CompareKind::Ne, rows, previous);
+  if (elementOf(rows).isFloat()) {
+    Value bothNaN = b.binary(BinaryKind::And, b.unary(UnaryKind::IsNaN, rows),
+                             b.unary(UnaryKind::IsNaN, previous));
+    differs = b.binary(BinaryKind::Xor, differs, bothNaN);
+  }
+  if (shapeOf(rows)[1] != 1)
+    differs = b.reduce(ReduceKind::Max, differs, 1);
+  Value isFirst = b.compare(CompareKind::Eq, b.iota(shapeOf(rows)[0]), b.size(0));
+  return b.binary(BinaryKind::Or, b.dropAxes(differs, 1), isFirst);
+}
+
+/// The most that any row of `flags` has set.
+Extent mostInARow(IdiomBuilder &b, RuntimeSizes &sizes, Value flags) {
+  int64_t last = rankOf(flags) - 1;
+  Value counts = b.reduce(ReduceKind::Sum, asCounts(b, flags), last);
+  Value most = b.onlyElement(b.reduce(ReduceKind::Max, counts, axisRange(0, last)));
+  return sizes.bind(b, b.clamp(most, b.size(0), {}), 0, Signs::NeverNegative);
+}
+
+} // namespace
+
+Picked topK(IdiomBuilder &b, Value x, int64_t axis, const Extent &count, bool largest) {
+  int64_t last = rankOf(x) - 1;
+  Value positions = b.moveAxis(b.argsort(b.moveAxis(x, axis, last), count, largest), last, axis);
+  Axes sources = axisRange(0, rankOf(x));
+  sources[axis] = -1;
+  return {b.gather(x, positions, sources, shapeOf(positions)), positions};
+}
+
+Value nonZeroOffsets(IdiomBuilder &b, RuntimeSizes &sizes, Value x) {
+  Value flags = b.mergeAxes(b.cast(x, b.builder.getI1Type()), 0);
+  Value ones = asCounts(b, flags);
+  Extent count =
+      sizes.bind(b, b.onlyElement(b.reduce(ReduceKind::Sum, ones, 0)), 0, Signs::NeverNegative);
+  // The offsets of the zeros all go to a spare place in front.
+  Value places = b.select(flags, b.cumulate(BinaryKind::Add, ones, 0), b.size(0));
+  return b.sliceAxis(placed(b, b.iota(shapeOf(flags)[0]), places, count + 1), 0, 1, count);
+}
+
+Value coordinatesOf(IdiomBuilder &b, Value offsets, ArrayRef<Extent> shape) {
+  Value row = b.insertAxis(offsets, 0);
+  if (shape.empty())
+    return b.sliceAxis(row, 0, 0, 0);
+  Tensors coordinates(shape.size());
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    coordinates[axis] = b.binary(BinaryKind::Rem, row, b.size(shape[axis]));
+    row = b.div(row, b.size(shape[axis]));
+  }
+  coordinates[0] = row;
+  return b.concat(coordinates, 0);
+}
+
+Distinct distinctSlices(IdiomBuilder &b, RuntimeSizes &sizes, Value x, int64_t axis, bool sorted) {
+  Value rows = b.mergeAxes(b.moveAxis(x, axis, 0), 1);
+  Extent length = shapeOf(rows)[0];
+  Value order = lexicographicOrder(b, sizes, rows);
+  Value startsRun = differsFromPreviousRow(b, b.take(rows, 0, order));
+  Value starts = nonZeroOffsets(b, sizes, startsRun);
+  Extent count = shapeOf(starts)[0];
+  Value runs = b.sub(b.cumulate(BinaryKind::Add, asCounts(b, startsRun), 0), b.size(1));
+
+  Distinct distinct{.positions = b.take(order, 0, starts),
+                    .inverse = placed(b, runs, order, length),
+                    .counts = b.sub(b.pad(starts, Extent(-1), Extent(1), b.size(length)), starts)};
+  if (!sorted) {
+    Value byOccurrence = ascendingOrder(b, distinct.positions);
+    distinct.positions = b.take(distinct.positions, 0, byOccurrence);
+    distinct.inverse = b.take(placed(b, b.iota(count), byOccurrence, count), 0, distinct.inverse);
+    distinct.counts = b.take(distinct.counts, 0, byOccurrence);
+  }
+  distinct.values = b.take(x, axis, distinct.positions);
+  return distinct;
+}
+
+Value suppressBoxes(IdiomBuilder &b, RuntimeSizes &sizes, Value boxes, Value scores,
+                    const Suppression &rules) {
+  Shape shape = shapeOf(scores);
+  b.requireEqual(shapeOf(boxes)[0], shape[0], "the batches of the boxes and of the scores");
+  b.requireEqual(shapeOf(boxes)[1], shape[2], "the numbers of boxes and of scores");
+  Value passes = b.broadcast(b.scalar(1, b.builder.getI1Type()), shape);
+  if (rules.scoreThreshold) {
+    // A detector's threshold leaves few of its boxes, and only those need to be sorted.
+    passes = b.compare(CompareKind::Gt, scores, rules.scoreThreshold);
+    scores = b.select(passes, scores, b.like(scores, -std::numeric_limits<double>::infinity()));
+    shape[2] = mostInARow(b, sizes, passes);
+  }
+  Value order = b.argsort(scores, shape[2], /*descending=*/true);
+  Value ranked =
+      b.gather(boxes, b.insertAxis(order, 3), {0, -1, 3}, {shape[0], shape[1], shape[2], 4});
+  Value eligible = b.gather(passes, order, {0, 1, -1}, shape);
+  Value kept = b.create<SuppressOp>(eligible.getType(), ranked, eligible, rules.overlapThreshold,
+                                    rules.limit);
+
+  Value offsets = nonZeroOffsets(b, sizes, kept);
+  Value imageAndClass = b.sliceAxis(coordinatesOf(b, offsets, shape), 0, 0, 2);
+  Value box = b.insertAxis(b.take(b.mergeAxes(order, 0), 0, offsets), 0);
+  return b.transpose(b.concat({imageAndClass, box}, 0), {1, 0});
+}
+
+} // namespace ingot
