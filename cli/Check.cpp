@@ -4,6 +4,7 @@
 #include "cli/Compile.h"
 #include "cli/Npz.h"
 #include "cli/Text.h"
+#include "compiler/import/Options.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -14,14 +15,6 @@ namespace ingot::cli {
 namespace {
 
 constexpr size_t namesShown = 10;
-
-std::string nearestNames(StringRef name, ArrayRef<ValueReport> values) {
-  std::vector<std::pair<unsigned, StringRef>> ranked;
-  for (const ValueReport &value : values)
-    ranked.emplace_back(name.edit_distance_insensitive(value.name), value.name);
-  llvm::sort(ranked);
-  return "'" + join(make_second_range(ArrayRef(ranked).take_front(3)), "', '") + "'";
-}
 
 /// The values called `names`, in the order in which they are computed.
 Expected<std::vector<ValueReport>> findValues(const CheckArguments &arguments,

@@ -87,7 +87,7 @@ Comparison compareFloats(const Array &actual, const Array &expected, double tole
     if (got == wanted || (std::isnan(got) && std::isnan(wanted)))
       continue;
     double error = std::isnan(got - wanted) ? INFINITY : std::abs(got - wanted);
-    wrong += error > allowed;
+    wrong += !(error <= allowed);
     if (error > worstError)
       std::tie(worst, worstError) = std::pair(index, error);
   }

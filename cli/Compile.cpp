@@ -139,8 +139,6 @@ Expected<ImportOptions> readImportOptions(const ModelArguments &model) {
     Expected<ConstantOption> constant = readConstant(text);
     if (!constant)
       return constant.takeError();
-    if (any_of(options->constants, [&](const auto &x) { return x.input == constant->input; }))
-      return make_error<UsageError>("--const is given twice for '" + constant->input + "'");
     options->constants.push_back(std::move(*constant));
   }
   for (const std::string &fetch : model.fetches) {

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper
 
 import ingot
 from support import assert_close, make_model, node, run_ingot
@@ -101,12 +102,32 @@ def test_nans_must_be_in_the_same_places(folder):
     assert "element [0, 0] is nan, expected 0" in check(folder, status=1)
 
 
+@pytest.mark.parametrize("element", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_16_bit_floats_may_be_a_rounding_apart(tmp_path, element):
+    model = make_model([node("Cast", "x", "y", to=element)], {"x": X}, "y")
+    onnx.save(model, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", X)
+    flags = ["m.onnx", "--input", "x=x.npy", "--expect", "v.npz"]
+    for steps, status in ((1, 0), (4, 1)):
+        y = X.astype(helper.tensor_dtype_to_np_dtype(element))
+        y.view(np.uint16)[1, 1] += steps
+        np.savez(tmp_path / "v.npz", y=y)
+        result = run_ingot("check", *flags, status=status, cwd=tmp_path)
+    assert "element [1, 1] is 5, expected 5." in result.stderr
+
+
+def test_inputs_that_the_expected_values_do_not_need(folder):
+    np.savez(folder / "v.npz", x=X)
+    flags = ["--input", "x=x.npy", "--input", "b=ias=b=1.npy", "--expect", "v.npz"]
+    assert "No difference" in run_ingot("check", "m.onnx", *flags, cwd=folder).stdout
+
+
 def test_unknown_names_get_the_nearest(folder):
     np.savez(folder / "v.npz", **VALUES, **{"layer.0/Add_output": X, "Best": X})
     message = check(folder, status=1)
     assert "v.npz names 2 values that m.onnx does not have" in message
-    assert f"'layer.0/Add_output'; the nearest are '{SUM}'" in message
-    assert "'Best'; the nearest are 'best'" in message
+    assert f"'layer.0/Add_output'; the nearest are {SUM}," in message
+    assert "'Best'; the nearest are best," in message
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
