@@ -39,16 +39,69 @@ BinaryKind combinerOf(ScatterKind kind, Type element) {
   return kind == ScatterKind::Min ? BinaryKind::Min : BinaryKind::Max;
 }
 
-/// Covers `shape` in order, with vectors of `width` along its last axis.
-void forElements(Kernel &k, const Shape &shape, int64_t width,
+/// Covers the elements of `shape` whose indices start with `part`, in order, with vectors of
+/// `width` along the last axis.
+void forElements(Kernel &k, ArrayRef<Extent> shape, const Shape &part, int64_t width,
                  function_ref<void(const Shape &, const Lanes &)> body) {
   if (shape.empty())
     return body({}, k.lanes(1));
-  k.loops(ArrayRef(shape).drop_back(), {}, [&](const Shape &outer, ValueRange) {
-    k.forLanes(shape.back(), width, [&](const Extent &position, const Lanes &lanes) {
-      body(Run{outer, 0, shape.back()}.at(position + lanes.index), lanes);
+  k.loops(shape.drop_front(part.size()).drop_back(), {}, [&](const Shape &inner, ValueRange) {
+    Run run{part, 0, shape.back()};
+    run.outer.append(inner);
+    k.forLanes(run.count, width, [&](const Extent &position, const Lanes &lanes) {
+      body(run.at(position + lanes.index), lanes);
     });
     return Emitter::Values();
+  });
+}
+
+/// How many leading axes an update keeps its indices on. No two parts along those share a place.
+size_t separableAxes(ScatterOp op) {
+  Shape shape = shapeOf(op.getType());
+  Shape updates = shapeOf(op.getUpdates());
+  size_t axis = 0;
+  while (axis + 1 < std::min(shape.size(), updates.size()) &&
+         std::cmp_equal(op.getSources()[axis], axis) && shape[axis] == updates[axis])
+    ++axis;
+  return axis;
+}
+
+void applyUpdates(Kernel &k, ScatterOp op, const Shape &part) {
+  Shape shape = shapeOf(op.getType());
+  Shape updates = shapeOf(op.getUpdates());
+  Type element = elementOf(op);
+  // Whole slices move as vectors, if the last axis of the updates is just the input's last.
+  auto last = static_cast<int64_t>(updates.size()) - 1;
+  bool movesSlices = last >= 0 && llvm::count(op.getSources(), last) == 1 &&
+                     op.getSources().back() == last &&
+                     llvm::all_of(op.getIndices(), [](Value v) { return shapeOf(v).back() == 1; });
+  int64_t width = movesSlices ? k.lanesOf(element) : 1;
+  forElements(k, updates, part, width, [&](const Shape &indices, const Lanes &lanes) {
+    Shape place;
+    Value inRange = emitNumber(k, k.getI1Type(), 1);
+    auto next = op.getIndices().begin();
+    for (auto [source, extent] : llvm::zip(op.getSources(), shape)) {
+      if (source >= 0) {
+        place.push_back(indices[source].substitute(lanes.index, 0));
+        continue;
+      }
+      Value tensor = *next++;
+      Value given =
+          k.evaluate(tensor, broadcastIndices(indices, shapeOf(tensor), updates), k.lanes(1));
+      auto [at, isInside] =
+          emitResolvedIndex(k, onlyLane(k, given), elementOf(tensor), k.valueOf(extent));
+      inRange = arith::AndIOp::create(k, inRange, isInside);
+      place.push_back(k.indexFor(at));
+    }
+    k.reportUnless(inRange);
+    k.when(inRange, [&] {
+      Extent offset = linearize(place, shape);
+      Value value = k.evaluate(op.getUpdates(), indices, lanes);
+      if (op.getKind() != ScatterKind::Replace)
+        value = emitBinary(k, combinerOf(op.getKind(), element), element,
+                           k.read(k.result(), offset, lanes.count), value);
+      k.write(k.result(), offset, value);
+    });
   });
 }
 
@@ -78,45 +131,16 @@ void scheduleCumulate(Kernel &k, CumulateOp op) {
 void scheduleScatter(Kernel &k, ScatterOp op) {
   Shape shape = shapeOf(op.getType());
   Shape updates = shapeOf(op.getUpdates());
-  Type element = elementOf(op);
   k.launch.description = "scatter " + sizeText(updates) + " into " + sizeText(shape);
-  k.splitIntoTasks({});
-  forElements(k, shape, k.lanesOf(element), [&](const Shape &indices, const Lanes &lanes) {
-    k.finish(indices, lanes, k.evaluate(op.getInput(), indices, lanes));
-  });
-
-  // Whole slices move as vectors, if the last axis of the updates is just the input's last.
-  auto last = static_cast<int64_t>(updates.size()) - 1;
-  bool movesSlices = last >= 0 && llvm::count(op.getSources(), last) == 1 &&
-                     op.getSources().back() == last &&
-                     llvm::all_of(op.getIndices(), [](Value v) { return shapeOf(v).back() == 1; });
-  int64_t width = movesSlices ? k.lanesOf(element) : 1;
-  forElements(k, updates, width, [&](const Shape &indices, const Lanes &lanes) {
-    Shape place;
-    Value inRange = emitNumber(k, k.getI1Type(), 1);
-    auto next = op.getIndices().begin();
-    for (auto [source, extent] : llvm::zip(op.getSources(), shape)) {
-      if (source >= 0) {
-        place.push_back(indices[source].substitute(lanes.index, 0));
-        continue;
-      }
-      Value tensor = *next++;
-      Value given =
-          k.evaluate(tensor, broadcastIndices(indices, shapeOf(tensor), updates), k.lanes(1));
-      auto [at, isInside] =
-          emitResolvedIndex(k, onlyLane(k, given), elementOf(tensor), k.valueOf(extent));
-      inRange = arith::AndIOp::create(k, inRange, isInside);
-      place.push_back(k.indexFor(at));
-    }
-    k.reportUnless(inRange);
-    k.when(inRange, [&] {
-      Extent offset = linearize(place, shape);
-      Value value = k.evaluate(op.getUpdates(), indices, lanes);
-      if (op.getKind() != ScatterKind::Replace)
-        value = emitBinary(k, combinerOf(op.getKind(), element), element,
-                           k.read(k.result(), offset, lanes.count), value);
-      k.write(k.result(), offset, value);
-    });
+  size_t axes = separableAxes(op);
+  int64_t cost = k.typical(product(ArrayRef(shape).drop_front(axes)) +
+                           product(ArrayRef(updates).drop_front(axes)) * 8);
+  k.distributePoints(ArrayRef(shape).take_front(axes), cost, [&](const Shape &part) {
+    forElements(k, shape, part, k.lanesOf(elementOf(op)),
+                [&](const Shape &indices, const Lanes &lanes) {
+                  k.finish(indices, lanes, k.evaluate(op.getInput(), indices, lanes));
+                });
+    applyUpdates(k, op, part);
   });
 }
 
