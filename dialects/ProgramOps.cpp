@@ -6,8 +6,8 @@ namespace ingot {
 namespace {
 
 GlobalOp findGlobal(Operation *user, FlatSymbolRefAttr symbol, Type type,
-                    SymbolTableCollection &symbols) {
-  auto global = symbols.lookupNearestSymbolFrom<GlobalOp>(user, symbol);
+                    SymbolTableCollection &symbolTable) {
+  auto global = symbolTable.lookupNearestSymbolFrom<GlobalOp>(user, symbol);
   if (!global) {
     user->emitOpError() << symbol << " is not a parameter";
     return {};
@@ -54,8 +54,8 @@ LogicalResult GlobalOp::verify() {
   return success();
 }
 
-LogicalResult ParameterOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  GlobalOp global = findGlobal(*this, getSymbolAttr(), getType(), symbols);
+LogicalResult ParameterOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  GlobalOp global = findGlobal(*this, getSymbolAttr(), getType(), symbolTable);
   if (!global)
     return failure();
   if (getIsMutable() != (global.getKind() == ParameterKind::Mutable))
@@ -68,8 +68,8 @@ void ParameterOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &eff
     effects.emplace_back(MemoryEffects::Read::get(), getSymbolAttr());
 }
 
-LogicalResult SetParameterOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  GlobalOp global = findGlobal(*this, getSymbolAttr(), getValue().getType(), symbols);
+LogicalResult SetParameterOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  GlobalOp global = findGlobal(*this, getSymbolAttr(), getValue().getType(), symbolTable);
   if (!global)
     return failure();
   auto function = (*this)->getParentOfType<func::FuncOp>();

@@ -32,6 +32,6 @@ private:
 };
 
 /// Adds the `plan` and `run` functions of Program.h for one grouped function.
-mlir::LogicalResult lowerEntry(mlir::func::FuncOp entry, ProgramBuilder &builder);
+mlir::LogicalResult lowerEntry(mlir::func::FuncOp function, ProgramBuilder &builder);
 
 } // namespace ingot

@@ -24,7 +24,7 @@ using Bands = std::array<Band, 2>;
 
 Extent tileCount(const Bands &bands) { return bands[1].firstTile + bands[1].tiles; }
 
-/// Spreads known rows evenly, so that no tile is too low to hide the latency of its sums.
+/// Spreads the rows evenly, so that no tile is too low to hide the latency of its sums.
 Bands splitRows(const Extent &rows, int64_t height) {
   if (std::optional<int64_t> fixed = rows.constant()) {
     int64_t tiles = llvm::divideCeil(*fixed, height);
@@ -32,10 +32,11 @@ Bands splitRows(const Extent &rows, int64_t height) {
     int64_t tall = *fixed % tiles;
     return {{{low + 1, 0, tall, 0}, {low, tall, tiles - tall, tall * (low + 1)}}};
   }
-  Extent whole = floorDiv(rows, height);
-  int64_t low = (height + 1) / 2;
-  return {{{height, 0, whole, 0},
-           {low, whole, ceilDiv(rows - whole * height, low), whole * height, true}}};
+  // Only a few small counts cannot be made of these two heights, and overhang.
+  int64_t low = std::max<int64_t>(height - 1, 1);
+  Extent tiles = ceilDiv(rows, height);
+  Extent tall = maxOf(rows - tiles * low, 0);
+  return {{{height, 0, tall, 0}, {low, tall, tiles - tall, tall * height, true}}};
 }
 
 Bands splitColumns(const Extent &columns, int64_t width) {
@@ -99,7 +100,7 @@ private:
     Extent end;
   };
 
-  std::pair<Range, Range> claimTask(int64_t rowTiles, int64_t columnTiles) {
+  std::pair<Range, Range> claimTask(const Extent &rowTiles, int64_t columnTiles) {
     Shape counts = batchShape;
     counts.append(
         {ceilDiv(tileCount(rowBands), rowTiles), ceilDiv(tileCount(columnBands), columnTiles)});
@@ -137,24 +138,23 @@ private:
   /// A block of rows stays in cache, and the weights stream through, one tile's panels ahead.
   void emitColumnsOutermost() {
     int64_t tileBytes = tile.rows * k.typical(depth) * bytesPerElement(element);
-    int64_t rowTiles = k.typical(tileCount(rowBands));
     // With fewer tiles than this, fetching the weights again costs more than a cached block gains.
     constexpr int64_t fewestTiles = 24;
     int64_t fitting = std::max(k.target.l2Bytes / 2 / tileBytes, fewestTiles);
-    int64_t block = rows.isConstant()
-                        ? llvm::divideCeil(rowTiles, llvm::divideCeil(rowTiles, fitting))
-                        : fitting;
-    rowTiles = std::min(rowTiles, block);
+    Extent block = ceilDiv(tileCount(rowBands), ceilDiv(tileCount(rowBands), fitting));
     int64_t width = tile.vectors * lanes;
     auto [rowRange, columnRange] =
-        claimTask(block, tilesPerTask(rowTiles * tile.rows * width * k.typical(depth)));
+        claimTask(block, tilesPerTask(k.typical(block) * tile.rows * width * k.typical(depth)));
 
-    int64_t share = llvm::divideCeil(width * bytesPerElement(element), rowTiles);
+    // Each row tile asks for its share of the next panels.
+    Extent share = ceilDiv(width * bytesPerElement(element), block);
+    int64_t most = block == 1 ? 0 : k.typical(share) * (share.isConstant() ? 1 : 2);
+    share = k.let(minOf(share, most));
     forEach(columnBands, columnRange, [&](const Span &column) {
       Buffer next = panelsAt(roundUp(column.start + column.size, panelWidth));
       forEach(rowBands, rowRange, [&](const Span &row) {
-        Value start = k.advance(next.base, (row.tile - rowRange.first) * depth * share);
-        emitOne(row, column, rowStarts(row), {start, rowTiles > 1 ? share : 0});
+        Value start = k.advance(next.base, k.let(row.tile - rowRange.first) * depth * share);
+        emitOne(row, column, rowStarts(row), {start, share, most});
       });
     });
   }
@@ -163,20 +163,41 @@ private:
     return broadcastIndices(batch, ArrayRef(shapeOf(operand)).take_front(batch.size()), batchShape);
   }
 
-  std::pair<Buffer, Extent> locateLeft(const Extent &row, ArrayRef<Extent> along) {
+  std::pair<Buffer, Extent> locateLeft(ArrayRef<Extent> row, ArrayRef<Extent> along) {
     Shape indices = batchOf(op.getLhs());
-    indices.append(delinearize(row, rowShape));
+    llvm::append_range(indices, row);
     llvm::append_range(indices, along);
     return k.locate(op.getLhs(), indices);
   }
 
+  /// `indices` moved on by `step`, which is 0 or 1.
+  Shape nextRow(Shape indices, Extent step) {
+    for (size_t axis = indices.size(); axis-- > 1;) {
+      Extent moved = indices[axis] + step;
+      step = k.let(maxOf(moved + 1 - rowShape[axis], 0));
+      indices[axis] = k.let(moved - step * rowShape[axis]);
+    }
+    indices[0] += step;
+    return indices;
+  }
+
   SmallVector<Buffer> rowStarts(const Span &span) {
+    Shape none(op.getDepthRank(), 0);
+    // Dividing by an extent that only run time knows is slow, so only the first row does.
+    Extent any = k.placeholder(rows);
+    bool counts = rowShape.size() > 1 && !product(ArrayRef(rowShape).drop_front()).isConstant() &&
+                  !locateLeft(delinearize(any, rowShape), none).second.strideOf(any);
     SmallVector<Buffer> starts;
+    Extent previous;
+    Shape indices;
     for (int64_t position : llvm::seq(span.size)) {
       Extent row = span.start + position;
       if (span.mayOverhang)
         row = k.let(minOf(row, rows - 1));
-      auto [tensor, offset] = locateLeft(row, Shape(op.getDepthRank(), 0));
+      indices =
+          counts && position > 0 ? nextRow(indices, row - previous) : delinearize(row, rowShape);
+      previous = row;
+      auto [tensor, offset] = locateLeft(indices, none);
       starts.push_back(k.advanced(tensor, offset));
     }
     return starts;
@@ -185,14 +206,15 @@ private:
   /// Neighbouring axes that are contiguous, as a row of taps and the channels are, become one.
   SmallVector<DepthAxis> depthAxes() {
     Shape extents(ArrayRef(shapeOf(op.getLhs())).take_back(op.getDepthRank()));
+    Shape firstRow(rowShape.size(), 0);
     Shape along(extents.size(), 0);
-    Extent origin = locateLeft(0, along).second;
+    Extent origin = locateLeft(firstRow, along).second;
     SmallVector<DepthAxis> axes;
     for (auto [extent, index] : llvm::zip(extents, along)) {
       if (extent == 1)
         continue;
       index = 1;
-      Extent stride = locateLeft(0, along).second - origin;
+      Extent stride = locateLeft(firstRow, along).second - origin;
       index = 0;
       if (!axes.empty() && axes.back().stride == stride * extent)
         axes.back() = {axes.back().extent * extent, stride};
@@ -232,12 +254,19 @@ private:
 
     // Unrolled over the whole tile, a long epilogue costs more in compile time than it gains.
     constexpr int64_t longestInRegisters = 12;
-    if (!row.mayOverhang && !column.mayOverhang &&
-        Kernel::costOf(k.group.epilogue()) <= longestInRegisters) {
-      for (int64_t position : llvm::seq<int64_t>(sums.size())) {
-        int64_t across = position % vectors * lanes;
-        Lanes group = k.lanes(std::min(lanes, column.size - across));
-        finish(position / vectors, across, group, k.firstLanes(sums[position], group.count));
+    if (!column.mayOverhang && Kernel::costOf(k.group.epilogue()) <= longestInRegisters) {
+      for (int64_t down : llvm::seq(row.size)) {
+        auto finishRow = [&] {
+          for (int64_t vector : llvm::seq(vectors)) {
+            Lanes group = k.lanes(std::min(lanes, column.size - (vector * lanes)));
+            finish(down, vector * lanes, group,
+                   k.firstLanes(sums[(down * vectors) + vector], group.count));
+          }
+        };
+        if (row.mayOverhang && down > 0)
+          k.when(k.isLess(row.start + down, rows), finishRow);
+        else
+          finishRow();
       }
       return;
     }

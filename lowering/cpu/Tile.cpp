@@ -27,7 +27,7 @@ double cyclesFor(TileShape tile, int64_t rows, int64_t vectors) {
 }
 
 void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position, int64_t steps) {
-  for (int64_t offset = 0; offset < prefetch.bytesPerElement * steps; offset += cacheLine) {
+  for (int64_t offset = 0; offset < prefetch.mostPerElement * steps; offset += cacheLine) {
     Value address = k.advance(prefetch.start, position * prefetch.bytesPerElement + offset);
     LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
   }

@@ -24,8 +24,9 @@ struct DepthAxis {
 /// Memory to ask for while the sum runs, a little in every step.
 struct Prefetch {
   mlir::Value start;
-  /// How far to move on for each element of the depth.
-  int64_t bytesPerElement = 0;
+  /// How far to move on for each element of the depth, and a bound on that.
+  Extent bytesPerElement;
+  int64_t mostPerElement = 0;
 };
 
 struct TileOperands {
