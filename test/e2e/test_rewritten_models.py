@@ -13,6 +13,7 @@ from support import assert_close, onnxruntime_session, run_session
 # isort: split
 # These load ONNX Runtime, which `support` has to configure first.
 from onnxruntime import quantization
+from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_model
 
 
@@ -71,7 +72,12 @@ def test_quantized_classifier(load, rng, tmp_path, form, expected):
 
 def test_optimized_transformer(load, rng, tmp_path, minilm):
     path = tmp_path / "fused.onnx"
-    fused = optimize_model(str(minilm / "onnx" / "model.onnx"), "bert", 12, 384, opt_level=0)
+    options = FusionOptions("bert")
+    # That would need SymPy.
+    options.enable_shape_inference = False
+    fused = optimize_model(
+        str(minilm / "onnx" / "model.onnx"), "bert", 12, 384, options, opt_level=0
+    )
     fused.save_model_to_file(str(path))
     assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= operators(path)
 
