@@ -180,7 +180,7 @@ def test_scattering_out_of_range_is_a_status(check, tmp_path):
 def test_sorting(check):
     def sort(x):
         length = x.shape[-1]
-        return argsort(x, x.case.pick(length, length, length // 3), x.case.chance(0.5))
+        return argsort(x, x.case.pick(length, length, (length + 2) // 3), x.case.chance(0.5))
 
     def ties_and_nans(case):
         odd = with_special_values(case, (np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1), 0.5)
