@@ -33,7 +33,35 @@ Value RunFunction::pointerIn(Value array, int64_t position) {
   return e.load(e.advance(array, position * 8), e.pointerType());
 }
 
+/// The plan never sees sizes that come from data, and their products could wrap around. The same
+/// sum in floats shows that.
+static void failIfWrapped(HostEmitter &e, const Extent &extent, Location loc) {
+  Shape sums{extent};
+  extent.walk([&](const Atom &atom) {
+    if (!atom.isSymbol())
+      llvm::append_range(sums, atom.operands);
+  });
+  auto real = [&](const Extent &x) -> Value {
+    return arith::SIToFPOp::create(e, e.getF64Type(), e.valueOf(x));
+  };
+  for (const Extent &sum : sums) {
+    if (sum.isConstant() || sum.terms().front().factors.size() < 2)
+      continue;
+    Value lost = real(-sum);
+    for (const Extent::Term &term : sum.terms()) {
+      Value part = real(term.coefficient);
+      for (const auto &factor : term.factors)
+        part = arith::MulFOp::create(e, part, real(Extent(*factor)));
+      lost = arith::AddFOp::create(e, lost, part);
+    }
+    Value tooFar = arith::CmpFOp::create(e, arith::CmpFPredicate::OGT,
+                                         math::AbsFOp::create(e, lost), real(int64_t{1} << 62));
+    e.failIf(tooFar, INGOT_OUT_OF_MEMORY, loc, "the extents are too large for memory", sum);
+  }
+}
+
 Value RunFunction::growable(Value number, const Extent &bytes, bool keepContents) {
+  failIfWrapped(e, bytes, e.getUnknownLoc());
   Value pointer = e.callService(keepContents ? "ingot_rt_extend" : "ingot_rt_buffer",
                                 e.pointerType(), {number, e.valueOf(bytes)});
   Value null = LLVM::ZeroOp::create(e, e.pointerType());
@@ -120,7 +148,10 @@ LogicalResult RunFunction::emit(SetParameterOp write) {
 }
 
 LogicalResult RunFunction::emit(RequireOp check) {
-  if (check->getParentOp() == entry.function && usesOnly(check.getZero(), entry.dimensions))
+  bool isPlanned = usesOnly(check.getZero(), entry.dimensions);
+  if (!isPlanned)
+    failIfWrapped(e, check.getZero(), check.getLoc());
+  if (check->getParentOp() == entry.function && isPlanned)
     entry.earlyChecks.push_back(check);
   else
     e.require(check.getZero(), check.getLoc(), check.getMessage());
