@@ -28,6 +28,12 @@ def rng(request):
 
 
 @pytest.fixture
+def normal(rng):
+    """`normal(2, 3)` is a random float32 array."""
+    return lambda *shape: rng.standard_normal(shape).astype(np.float32)
+
+
+@pytest.fixture
 def load(tmp_path):
     """`load(model, *flags, threads=1)` compiles an ONNX model or a file and loads the library."""
     # dlopen would answer a path it has seen with the earlier library.
@@ -49,3 +55,11 @@ def minilm():
     except DownloadError:
         pytest.skip(f"{MINILM} cannot be downloaded from huggingface.co")
     return path.parent
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Shows the totals that a test has recorded, which pytest would print only on failure."""
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.getreports(outcome):
+            if totals := dict(report.user_properties).get("totals"):
+                terminalreporter.write_line(f"{report.head_line}: {totals}")

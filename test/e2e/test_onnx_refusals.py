@@ -53,20 +53,23 @@ FAULTY_NODES = [
     (node("Softmax", "x", "y", axis=1.0), "attribute 'axis' is of"),
     (node("Concat", "x x", "y"), "attribute 'axis' is missing"),
     (node("Cast", "x", "y", to=TensorProto.STRING), "string"),
-    (node("Reshape", "x sizes", "y"), "'shape' ('sizes') is known only at run time"),
+    (node("Unsqueeze", "x sizes", "y"), "--const sizes"),
     (node("Reshape", "x both", "y"), "more than one"),
     (node("Reshape", "x five", "y"), "32 and 5"),
-    (node("Squeeze", "open", "y"), "--dim"),
+    (node("SequenceAt", "x zero", "y"), "expected a sequence"),
     (node("Slice", "x zero five zero zero", "y"), "step on axis 0 is 0"),
     (node("Gather", "x five", "y"), "out of range"),
     (node("Conv", "x w", "y", group=2), "channels"),
     (node("Conv", "x w", "y", strides=[0, 1]), "'strides' holds 0"),
     (node("Conv", "x w", "y", kernel_shape=[3, 3]), "'kernel_shape' differs"),
-    (node("MaxPool", "x", "values y", kernel_shape=[2, 2]), "output 1 ('y') is not supported"),
-    (node("Resize", ["x", "", "scales"], "y", mode="linear", antialias=1), "antialias"),
+    (node("Relu", "x", "values y"), "output 1 ('y') is not supported"),
+    (node("Resize", ["x", "", "scales"], "y", mode="area"), "'area'"),
     (node("Pad", "open both", "y", mode="mirror"), "'mirror'"),
     (node("Dropout", ["x", "", "flag"], "y"), "training_mode"),
-    (node("BatchNormalization", "x pair pair pair pair", "y", training_mode=1), "training_mode"),
+    (node("Det", "open", "y"), "needs at least 2"),
+    (node("DFT", ["x", "", "five"], "y"), "no axis 5"),
+    (node("GridSample", "x x", "y"), "axis 3 of the grid"),
+    (node("RoiAlign", "x w zero", "y"), "the shape of the regions"),
     (node("BatchNormalization", "x pair pair pair pair", "n a b y c"), "no value in inference"),
     (node("Einsum", "pair", "y", equation="i->j"), "no input has"),
     (node("Relu", "y", "y"), "cycle"),
@@ -84,25 +87,25 @@ def test_faulty_node(refusal, faulty, cause):
 
 def test_all_unsupported_ops_are_listed_at_once(refusal, tmp_path):
     result = [helper.make_empty_tensor_value_info("chosen")]
-    branch = helper.make_graph([node("Det", "captured", "chosen")], "branch", [], result)
+    branch = helper.make_graph([node("StringSplit", "captured", "chosen")], "branch", [], result)
     model = model_of(
         [
-            node("NonZero", "x", "captured"),
+            node("ImageDecoder", "x", "captured"),
             node("If", "flag", "chosen", then_branch=branch, else_branch=branch),
             helper.make_node("Relu", ["chosen"], ["y"], domain="com.example"),
-            node("Unique", "x", "unused"),
+            node("StringConcat", "x x", "unused"),
         ]
     )
-    unsupported = {"Det", "If", "NonZero", "com.example.Relu"}
+    unsupported = {"ImageDecoder", "StringSplit", "com.example.Relu"}
     lines = refusal(model).splitlines()[1:]
     assert {line.split(":")[0].strip() for line in lines} == unsupported
     report = json.loads(run_ingot("inspect", tmp_path / "model.onnx", "--json").stdout)
     assert {op["name"] for op in report["operators"] if not op["supported"]} == unsupported
 
 
-@pytest.mark.parametrize(("opset", "cause"), [(6, "from opset 7"), (99, "opset 99")])
+@pytest.mark.parametrize(("opset", "cause"), [(19, "from opset 20"), (99, "opset 99")])
 def test_opset_out_of_reach(refusal, opset, cause):
-    assert cause in refusal(model_of([node("Add", "x x", "y")], opset))
+    assert cause in refusal(model_of([node("Gelu", "x", "y")], opset))
 
 
 def test_tensor_with_too_little_data(refusal):

@@ -204,7 +204,7 @@ void addShapes(OperatorTable &table) {
   table.add("DepthToSpace", 1, depthToSpace);
   table.add("Expand", 8, expand);
   table.add("Flatten", 1, flatten);
-  table.add("Identity", 1, [](Node &n) { return n.input(0); });
+  table.add("Identity", 1, [](Node &n) { return n.anyInput(0) ? n.anyInput(0) : n.input(0); });
   table.add("Reshape", 5, reshape);
   table.add("SpaceToDepth", 1, spaceToDepth);
   table.add("Split", 2, split);
