@@ -79,7 +79,12 @@ def test_optimized_transformer(load, rng, tmp_path, minilm):
         str(minilm / "onnx" / "model.onnx"), "bert", 12, 384, options, opt_level=0
     )
     fused.save_model_to_file(str(path))
-    assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= operators(path)
+    assert {
+        "Attention",
+        "EmbedLayerNormalization",
+        "SkipLayerNormalization",
+        "BiasGelu",
+    } <= operators(path)
 
     def sentences(batch, length):
         mask = np.arange(length) <= rng.integers(length, size=(batch, 1))

@@ -81,6 +81,27 @@ func.func @cuts_before_widening() -> tensor<2x4xf32> {
 
 // -----
 
+!bytes = tensor<4x4xi8>
+!t = tensor<4x4xf32>
+
+// CHECK-LABEL: func.func @keeps_weights_quantized
+//  CHECK-NEXT:   ingot.parameter @w.derived : tensor<4x4xi8>
+//  CHECK-NEXT:   ingot.cast
+//  CHECK-NEXT:   ingot.binary mul
+//  CHECK-NEXT:   ingot.transpose
+//  CHECK-NEXT:   return
+ingot.global frozen @w : !t
+func.func @keeps_weights_quantized() -> !t {
+  %w = ingot.parameter @w : !t
+  %q = ingot.cast %w : (!t) -> !bytes
+  %c = ingot.cast %q : (!bytes) -> !t
+  %m = ingot.binary mul %c, %c : (!t, !t) -> !t
+  %r = ingot.transpose %m [1, 0] : (!t) -> !t
+  return %r : !t
+}
+
+// -----
+
 !thin = tensor<65536x1xf32>
 !panel = tensor<65536x16xf32>
 !grown = tensor<65536x64xf32>
@@ -177,26 +198,5 @@ func.func @keeps_a_gather_that_may_never_run(%c: tensor<i1>) -> !t {
   } else {
     ingot.yield %w : !t
   }
-  return %r : !t
-}
-
-// -----
-
-!bytes = tensor<4x4xi8>
-!t = tensor<4x4xf32>
-
-// CHECK-LABEL: func.func @keeps_weights_quantized
-//  CHECK-NEXT:   ingot.parameter @w.derived : tensor<4x4xi8>
-//  CHECK-NEXT:   ingot.cast
-//  CHECK-NEXT:   ingot.binary mul
-//  CHECK-NEXT:   ingot.transpose
-//  CHECK-NEXT:   return
-ingot.global frozen @w : !t
-func.func @keeps_weights_quantized() -> !t {
-  %w = ingot.parameter @w : !t
-  %q = ingot.cast %w : (!t) -> !bytes
-  %c = ingot.cast %q : (!bytes) -> !t
-  %m = ingot.binary mul %c, %c : (!t, !t) -> !t
-  %r = ingot.transpose %m [1, 0] : (!t) -> !t
   return %r : !t
 }
