@@ -7,7 +7,7 @@ from kernels.graph import CALLS
 from kernels.targets import NATIVE
 from random_graphs.generator import model_of
 
-GRAPHS_PER_MODEL = 25
+GRAPHS_PER_MODEL = 50
 
 
 def _fault(graphs, directory, runner):

@@ -21,9 +21,11 @@ def _any_step(g):
 
 
 def _grow(g, x, count):
-    """Takes `count` steps, mostly each from the last one's result, and returns the results."""
+    """Takes up to `count` steps, mostly each from the last one's result, and returns the results."""
     results = []
-    while len(results) < count:
+    for _ in range(3 * count):
+        if len(results) == count:
+            break
         step = g.pick(*g.favourites) if g.favourites and g.chance(0.9) else _any_step(g)
         for _ in range(3):
             if y := g.attempt(step, x if g.chance(0.75) else g.pick(*g.values)):
@@ -101,7 +103,7 @@ def generate(seed):
         shape[1] = shape[1][:1] * CALLS
     g.values.append(g.input(shape, dtype))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        results = _grow(g, g.values[0], g.pick(3, 4, 5, 6))
+        results = _grow(g, g.values[0], g.pick(3, 3, 4, 5)) or g.values[:1]
     read = {x for node in g.nodes for x in node.inputs}
     g.outputs = [y for y in dict.fromkeys(results) if y not in read or y is results[-1]]
     # An output may also be an input, a weight, another output, or needed by later nodes.
