@@ -22,6 +22,8 @@ add_library(IngotDialect STATIC
   ExtentSyntax.cpp
   GraphBuilder.cpp
   IndexingOps.cpp
+  LowerBounds.cpp
+  LowerBounds.cpp
   OrderedOps.cpp
   ParameterAnalysis.cpp
   ProgramOps.cpp

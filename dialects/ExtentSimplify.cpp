@@ -158,7 +158,41 @@ bool isRemainderOf(const Extent &remainder, const Extent &divisor) {
   return remainder == 0 || (provablyAtMost(0, remainder) && provablyLess(remainder, divisor));
 }
 
+/// `max(limit, value)` or `min(limit, value)`, for a constant limit.
+struct Clamp {
+  Atom::Kind kind;
+  Extent limit;
+  Extent value;
+};
+
+/// Sees `extent` as a clamp, taking in a constant that is added to it.
+std::optional<Clamp> asClamp(const Extent &extent) {
+  if (extent.isConstant() || !isModest(extent))
+    return std::nullopt;
+  Extent first = extentOf(extent.terms().front());
+  Extent offset = extent - first;
+  const Atom *atom = first.asAtom();
+  if (!atom || (atom->kind != Atom::Min && atom->kind != Atom::Max) || !offset.isConstant() ||
+      !llvm::all_of(atom->operands, isModest))
+    return std::nullopt;
+  for (size_t side : {0, 1})
+    if (atom->operands[side].isConstant())
+      return Clamp{atom->kind, atom->operands[side] + offset, atom->operands[1 - side] + offset};
+  return std::nullopt;
+}
+
+/// The min or max of two extents in no provable order. Two constant limits become one.
+Extent extreme(Atom::Kind kind, const Extent &a, const Extent &b) {
+  if (a.isConstant() || b.isConstant())
+    if (std::optional<Clamp> inner = asClamp(a.isConstant() ? b : a); inner && inner->kind == kind)
+      return combine(kind, combine(kind, a.isConstant() ? a : b, inner->limit), inner->value);
+  return operation(kind, a, b);
+}
+
 Extent divideByConstant(const Extent &a, int64_t divisor) {
+  // Dividing inside a clamp lets the strides on both sides of it merge.
+  if (std::optional<Clamp> clamp = asClamp(a))
+    return combine(clamp->kind, floorDiv(clamp->limit, divisor), floorDiv(clamp->value, divisor));
   // (g * x + y) / (g * d) is x / d, for 0 <= y < g.
   for (const Term &term : a.terms()) {
     int64_t common = std::gcd(term.coefficient % divisor, divisor);
@@ -243,13 +277,13 @@ Extent roundUp(const Extent &a, int64_t multiple) { return ceilDiv(a, multiple) 
 Extent minOf(const Extent &a, const Extent &b) {
   if (provablyAtMost(a, b))
     return a;
-  return provablyAtMost(b, a) ? b : operation(Atom::Min, a, b);
+  return provablyAtMost(b, a) ? b : extreme(Atom::Min, a, b);
 }
 
 Extent maxOf(const Extent &a, const Extent &b) {
   if (provablyAtMost(a, b))
     return b;
-  return provablyAtMost(b, a) ? a : operation(Atom::Max, a, b);
+  return provablyAtMost(b, a) ? a : extreme(Atom::Max, a, b);
 }
 
 Extent broadcastOf(const Extent &a, const Extent &b) {

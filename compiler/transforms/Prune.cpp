@@ -2,6 +2,7 @@
 // and starts from nothing, so a cycle of reads and writes does not keep itself alive.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "dialects/LowerBounds.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -12,13 +13,25 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-using Checked = std::set<Extent, Extent::Order>;
+/// What the checks so far have shown.
+struct Checked {
+  std::set<Extent, Extent::Order> zeros;
+  LowerBounds bounds;
+
+  /// Takes in a check, and says whether it can fail after the others.
+  bool add(const Extent &zero) {
+    if (!zeros.insert(zero).second || bounds.simplify(zero) == 0)
+      return false;
+    bounds.assumeZero(zero);
+    return true;
+  }
+};
 
 void removeRepeatedChecks(Region &region, Checked checked) {
   for (Operation &op : llvm::make_early_inc_range(region.getOps())) {
     for (Region &inner : op.getRegions())
       removeRepeatedChecks(inner, checked);
-    if (auto check = dyn_cast<RequireOp>(op); check && !checked.insert(check.getZero()).second)
+    if (auto check = dyn_cast<RequireOp>(op); check && !checked.add(check.getZero()))
       check.erase();
   }
 }
@@ -119,7 +132,7 @@ struct PrunePass final : ModulePass<PrunePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    removeRepeatedChecks(module.getBodyRegion(), {Extent(0)});
+    removeRepeatedChecks(module.getBodyRegion(), {});
     removeDeadOps(module, Liveness(module));
     if (func::FuncOp startup = findStartup(module);
         startup && startup.getBody().hasOneBlock() && llvm::hasSingleElement(startup.front()))

@@ -1,5 +1,6 @@
 // Random expressions, built both as extents and as plain integers at many points.
 #include "dialects/Extent.h"
+#include "dialects/LowerBounds.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -186,6 +187,21 @@ TEST(ExtentProperty, SimplifyingKeepsTheValue) {
     for (int depth = 1; depth <= 4; ++depth)
       ASSERT_TRUE(world.agrees(world.expression(depth)));
   }
+}
+
+TEST(ExtentProperty, LowerBoundsKeepTheValue) {
+  unsigned shortened = 0;
+  for (unsigned seed = 0; seed < seedCount; ++seed) {
+    World world(seed);
+    Sample size = world.positive(2);
+    Sample sample = world.expression(world.between(1, 3));
+    Extent shorter =
+        LowerBounds({size.extent - std::ranges::min(size.values)}).simplify(sample.extent);
+    shortened += shorter != sample.extent ? 1 : 0;
+    sample.extent = shorter;
+    ASSERT_TRUE(world.agrees(sample));
+  }
+  EXPECT_GT(shortened, 10U);
 }
 
 TEST(ExtentProperty, ProofsHoldAtEveryPoint) {

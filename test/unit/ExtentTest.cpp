@@ -1,5 +1,6 @@
 // The simplifications that shape inference and the kernels' addressing rely on.
 #include "dialects/Extent.h"
+#include "dialects/LowerBounds.h"
 
 #include <gtest/gtest.h>
 
@@ -89,6 +90,18 @@ TEST(Extent, TakesTheSentinelsThatSlicesUse) {
   EXPECT_EQ(maxOf(s + smallest, 0), 0);
   EXPECT_FALSE(provablyLess(largest, s));
   EXPECT_TRUE(provablyLess(smallest, s));
+}
+
+TEST(Extent, KeepsAChainOfPoolsOneLevelDeep) {
+  auto pool = [](const Extent &size) { return floorDiv(maxOf(size - 2, 0), 2) + 1; };
+  EXPECT_EQ(pool(pool(pool(s))), maxOf(floorDiv(s, 8) - 1, 0) + 1);
+}
+
+TEST(LowerBounds, DropWhatNoValueNeeds) {
+  Extent prefixed = s + minOf(s, 1);
+  EXPECT_EQ(LowerBounds().simplify(prefixed - minOf(prefixed, 1)), s);
+  EXPECT_EQ(LowerBounds().simplify(prefixed), prefixed) << "s may be 0";
+  EXPECT_EQ(LowerBounds({2 * s - 1}).simplify(prefixed), s + 1);
 }
 
 TEST(Extent, BroadcastsWithOneOrItself) {

@@ -1,5 +1,6 @@
 // Slices, gathers and padding.
 #include "compiler/import/onnx/Operators.h"
+#include "dialects/LowerBounds.h"
 
 using namespace mlir;
 
@@ -99,9 +100,11 @@ Value slice(Node &n) {
     Extent extent = sizes[axis];
     int64_t step = std::clamp(*stride->constant(), -beyondAnyAxis, beyondAnyAxis);
     Extent last = step > 0 ? extent : extent - 1;
-    starts[axis] = clampBound(*first, extent, 0, last);
+    LowerBounds bounds(shapeOf(x));
+    starts[axis] = bounds.simplify(clampBound(*first, extent, 0, last));
     Extent distance = clampBound(*end, extent, step > 0 ? 0 : -1, last) - starts[axis];
-    sizes[axis] = maxOf(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0);
+    sizes[axis] =
+        bounds.simplify(maxOf(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0));
     steps[axis] = provablyAtMost(sizes[axis], 1) ? 1 : step;
   }
   return n.slice(x, starts, steps, sizes);

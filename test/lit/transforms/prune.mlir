@@ -51,6 +51,19 @@ func.func private @startup() {
 
 // -----
 
+// CHECK-LABEL: func.func @drops_implied_checks
+//  CHECK-NEXT:   ingot.require {{.*}} "at least 3"
+//  CHECK-NEXT:   ingot.require {{.*}} "at least 4"
+//  CHECK-NEXT:   return
+func.func @drops_implied_checks(%x: tensor<?xf32, #ingot.extents<n>>) {
+  ingot.require <max(0, 3 - n)>, "at least 3"
+  ingot.require <max(0, 1 - floordiv(n, 2))>, "at least 2"
+  ingot.require <max(0, 2 - floordiv(n, 2))>, "at least 4"
+  return
+}
+
+// -----
+
 // A check in a branch says nothing about what follows the branch.
 // CHECK-LABEL: func.func @drops_repeated_checks
 //  CHECK-NEXT:   ingot.require <n - 4>, "first"
