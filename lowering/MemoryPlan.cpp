@@ -15,7 +15,21 @@ Value sharedWith(Operation *op) {
   return group ? group.getInto() : Value();
 }
 
-bool needsMemory(Operation *op) {
+bool isCarried(Value tensor) {
+  auto loop = tensor.getDefiningOp<WhileOp>();
+  return loop && llvm::is_contained(loop.carriedResults(), tensor);
+}
+
+/// What a loop makes is planned only if no round can outgrow the result.
+bool needsMemory(OpResult result, const llvm::StringSet<> &dimensions) {
+  Operation *op = result.getOwner();
+  if (auto loop = dyn_cast<WhileOp>(op)) {
+    Shape shape = shapeOf(result);
+    return usesOnly(shape, dimensions) &&
+           (isCarried(result)
+                ? shapeOf(loop.getBody()->getArgument(result.getResultNumber())) == shape
+                : loop.getLimit() == shape.front());
+  }
   auto parameter = dyn_cast<ParameterOp>(op);
   return isa<GroupOp, IfOp>(op) || (parameter && parameter.getIsMutable());
 }
@@ -74,7 +88,7 @@ bool usesOnly(ArrayRef<Extent> extents, const llvm::StringSet<> &dimensions) {
 
 MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
                        const Tuning &tuning, unsigned &growables) {
-  findLifetimes(entry);
+  findLifetimes(entry, dimensions);
   placeOutputs(entry, dimensions);
   auto kindOf = [&](Value tensor) {
     return usesOnly(shapeOf(tensor), dimensions) ? Storage::Slot : Storage::Growable;
@@ -84,7 +98,7 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
   for (auto [tensor, lifetime] : lifetimes) {
     if (storage.contains(tensor))
       continue;
-    Extent bytes = bytesOf(tensor.getType());
+    Extent bytes = bytesOf(tensor.getType()) * (isCarried(tensor) ? 2 : 1);
     if (kindOf(tensor) == Storage::Growable) {
       storage[tensor] = {Storage::Growable,
                          growables + buffers.take(lifetime, tuning.typical(bytes))};
@@ -101,7 +115,7 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
   growables += buffers.size();
 }
 
-void MemoryPlan::findLifetimes(func::FuncOp entry) {
+void MemoryPlan::findLifetimes(func::FuncOp entry, const llvm::StringSet<> &dimensions) {
   llvm::DenseMap<Operation *, Lifetime> spans;
   SmallVector<Operation *> ops;
   entry.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -123,19 +137,21 @@ void MemoryPlan::findLifetimes(func::FuncOp entry) {
     if (Value shared = sharedWith(op)) {
       Value owner = owners.lookup(shared);
       owners[op->getResult(0)] = owner;
-    } else if (needsMemory(op)) {
-      for (Value result : op->getResults()) {
+      continue;
+    }
+    for (OpResult result : op->getResults())
+      if (needsMemory(result, dimensions)) {
         owners[result] = result;
         lifetimes[result] = spans[op];
       }
-    }
   }
 }
 
 void MemoryPlan::placeOutputs(func::FuncOp entry, const llvm::StringSet<> &dimensions) {
   for (OpOperand &output : entry.front().getTerminator()->getOpOperands()) {
     Value owner = owners.lookup(output.get());
-    if (owner && !storage.contains(owner) && usesOnly(shapeOf(output.get()), dimensions) &&
+    if (owner && !storage.contains(owner) && !isCarried(owner) &&
+        usesOnly(shapeOf(output.get()), dimensions) &&
         bytesOf(owner.getType()) == bytesOf(output.get().getType())) {
       storage[owner] = {Storage::Output, output.getOperandNumber()};
       direct.insert(output.getOperandNumber());
@@ -147,7 +163,6 @@ Value MemoryPlan::findOverwritable(Value tensor) const {
   auto group = tensor.getDefiningOp<GroupOp>();
   if (!group)
     return {};
-  Shape shape = shapeOf(tensor);
   for (auto [input, argument] : llvm::zip(group.getInputs(), group.getBody()->getArguments())) {
     Value owner = owners.lookup(input);
     auto sharesOwner = [&](Value other) { return owners.lookup(other) == owner; };

@@ -40,13 +40,15 @@ public:
 
   /// For the result of a group that has no `into`, an `if`, or the read of a mutable parameter.
   [[nodiscard]] Storage storageOf(mlir::Value tensor) const { return storage.at(tensor); }
+  /// Whether a loop's result has storage too. A carried one then has room for two.
+  [[nodiscard]] bool isPlanned(mlir::Value tensor) const { return storage.contains(tensor); }
   /// Whether result `number` is computed in the caller's memory, and needs no copy.
   [[nodiscard]] bool writesOutput(unsigned number) const { return direct.contains(number); }
   /// For each slot, the sizes in bytes of the tensors that use it.
   [[nodiscard]] llvm::ArrayRef<Shape> slots() const { return slotSizes; }
 
 private:
-  void findLifetimes(mlir::func::FuncOp entry);
+  void findLifetimes(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
   void placeOutputs(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
   /// An operand whose memory the group that makes `tensor` can overwrite as it goes.
   [[nodiscard]] mlir::Value findOverwritable(mlir::Value tensor) const;

@@ -35,6 +35,12 @@ void RunFunction::checkExtent(Value actual, const Extent &declared, Location loc
            declared);
 }
 
+void RunFunction::checkExtents(ArrayRef<Extent> actual, ArrayRef<Extent> declared, Location loc) {
+  for (auto [given, needed] : llvm::zip_equal(actual, declared))
+    if (given != needed)
+      checkExtent(e.valueOf(given), needed, loc);
+}
+
 void RunFunction::receive(ValueRange tensors, ValueRange crossing, Location loc) {
   SmallVector<std::pair<Value, Extent>> expected;
   for (Value tensor : tensors) {
@@ -65,9 +71,7 @@ LogicalResult RunFunction::emit(IfOp op) {
          llvm::zip(region.front().getTerminator()->getOperands(), op.getResults())) {
       Extent bytes = bytesOf(value.getType());
       if (memory.storageOf(result).kind != Storage::Growable)
-        for (auto [actual, declared] : llvm::zip(shapeOf(value), shapeOf(result)))
-          if (actual != declared)
-            checkExtent(e.valueOf(actual), declared, op.getLoc());
+        checkExtents(shapeOf(value), shapeOf(result), op.getLoc());
       Value address = allocate(result, bytes);
       e.copy(address, addresses.at(value), bytes);
       send(crossing, address, value);
@@ -79,9 +83,23 @@ LogicalResult RunFunction::emit(IfOp op) {
   return success();
 }
 
-void RunFunction::startStack(Values &crossing, Value stack, int64_t buffer) {
-  crossing.append({growable(e.int32(buffer), 0), e.valueOf(0)});
-  Shape shape = shapeOf(stack);
+/// A carried value has two places that take turns, so a round never writes what it reads.
+Value RunFunction::carry(Value tensor, Value result, const Extent &turn, int64_t buffers) {
+  if (!memory.isPlanned(result))
+    return copyToGrowable(arith::TruncIOp::create(e, e.getI32Type(), e.valueOf(turn + buffers)),
+                          tensor);
+  checkExtents(shapeOf(tensor), shapeOf(result), result.getLoc());
+  Extent bytes = bytesOf(result.getType());
+  Value address = e.advance(allocate(result, bytes), turn * bytes);
+  e.copy(address, addresses.at(tensor), bytes);
+  return address;
+}
+
+void RunFunction::startStack(Values &crossing, Value result, int64_t buffer) {
+  crossing.push_back(memory.isPlanned(result) ? allocate(result, bytesOf(result.getType()))
+                                              : growable(e.int32(buffer), 0));
+  crossing.push_back(e.valueOf(0));
+  Shape shape = shapeOf(result);
   for (const Extent &extent : llvm::drop_begin(shape)) {
     bool isKnown = true;
     extent.walk([&](const Atom &atom) { isKnown &= !atom.isSymbol() || e.isBound(atom.name); });
@@ -90,8 +108,9 @@ void RunFunction::startStack(Values &crossing, Value stack, int64_t buffer) {
 }
 
 /// `stack` is the address, the height, and the extents of the tensors so far.
-void RunFunction::pushOnStack(Values &crossing, ValueRange stack, Value tensor, int64_t buffer,
-                              Location loc) {
+void RunFunction::pushOnStack(Values &crossing, ValueRange stack, Value tensor, Value result,
+                              int64_t buffer) {
+  Location loc = result.getLoc();
   Extent height = e.indexFor(stack[1]);
   Shape shape = shapeOf(tensor);
   for (auto [earlier, extent] : llvm::zip(stack.drop_front(2), shape)) {
@@ -102,35 +121,36 @@ void RunFunction::pushOnStack(Values &crossing, ValueRange stack, Value tensor, 
              "a value that the loop stacks must have the same shape in every round", extent);
   }
   Extent bytes = bytesOf(tensor.getType());
-  Value address = growable(e.int32(buffer), (height + 1) * bytes, /*keepContents=*/true);
+  Value address = stack[0];
+  if (memory.isPlanned(result))
+    checkExtents(shape, ArrayRef(shapeOf(result)).drop_front(), loc);
+  else
+    address = growable(e.int32(buffer), (height + 1) * bytes, /*keepContents=*/true);
   e.copy(e.advance(address, height * bytes), addresses.at(tensor), bytes);
   crossing.append({address, e.valueOf(height + 1)});
   for (const Extent &extent : shape)
     crossing.push_back(e.valueOf(extent));
 }
 
-/// Each carried value has two buffers that take turns, so a round never writes what it reads.
 LogicalResult RunFunction::emit(WhileOp op) {
   int64_t firstBuffer = builder.program.growableBuffers;
   builder.program.growableBuffers += 2 * op.getNumResults();
   auto bufferOf = [&](size_t result) { return firstBuffer + (2 * static_cast<int64_t>(result)); };
   size_t carried = op.getInitial().size();
-  auto carry = [&](Value condition, const Extent &round, ValueRange values) {
+  auto handOn = [&](Value condition, const Extent &round, ValueRange values) {
     Values crossing{isTrue(condition), e.valueOf(round)};
     if (ExtentAttr limit = op.getLimitAttr())
       crossing[0] = arith::AndIOp::create(e, crossing[0], e.isLess(round, limit.getValue()));
-    for (auto [position, value] : llvm::enumerate(values)) {
-      Value number = e.valueOf(floorMod(round, 2) + bufferOf(position));
-      send(crossing, copyToGrowable(arith::TruncIOp::create(e, e.getI32Type(), number), value),
+    for (auto [position, value] : llvm::enumerate(values))
+      send(crossing, carry(value, op.getResult(position), floorMod(round, 2), bufferOf(position)),
            value);
-    }
     return crossing;
   };
 
   SmallVector<Type> types{e.getI1Type(), e.getI64Type()};
   types.append(crossingTypes(op.getResults()));
   Block *test = e.addBlock(types);
-  Values start = carry(op.getCondition(), 0, op.getInitial());
+  Values start = handOn(op.getCondition(), 0, op.getInitial());
   size_t firstStack = start.size();
   for (OpResult stack : op.stackedResults())
     startStack(start, stack, bufferOf(stack.getResultNumber()));
@@ -154,10 +174,11 @@ LogicalResult RunFunction::emit(WhileOp op) {
     if (failed(emitBlock(*op.getBody())))
       return failure();
     ValueRange yielded = op.getBody()->getTerminator()->getOperands();
-    Values next = carry(yielded.front(), round + 1, yielded.slice(1, carried));
+    Values next = handOn(yielded.front(), round + 1, yielded.slice(1, carried));
     ValueRange stacks = state.drop_front(firstStack);
     for (auto [position, value] : llvm::enumerate(yielded.drop_front(1 + carried))) {
-      pushOnStack(next, stacks, value, bufferOf(carried + position), op.getLoc());
+      pushOnStack(next, stacks, value, op.getResult(carried + position),
+                  bufferOf(carried + position));
       stacks = stacks.drop_front(rankOf(value) + 2);
     }
     LLVM::BrOp::create(e, next, test);

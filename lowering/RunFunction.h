@@ -56,9 +56,12 @@ private:
   void send(Values &crossing, Value address, Value tensor);
   void checkExtent(Value actual, const Extent &declared, mlir::Location loc);
   void receive(mlir::ValueRange tensors, mlir::ValueRange crossing, mlir::Location loc);
-  void startStack(Values &crossing, Value stack, int64_t buffer);
-  void pushOnStack(Values &crossing, mlir::ValueRange stack, Value tensor, int64_t buffer,
-                   mlir::Location loc);
+  void checkExtents(llvm::ArrayRef<Extent> actual, llvm::ArrayRef<Extent> declared,
+                    mlir::Location loc);
+  Value carry(Value tensor, Value result, const Extent &turn, int64_t buffers);
+  void startStack(Values &crossing, Value result, int64_t buffer);
+  void pushOnStack(Values &crossing, mlir::ValueRange stack, Value tensor, Value result,
+                   int64_t buffer);
 
   Entry &entry;
   const MemoryPlan &memory;

@@ -64,6 +64,13 @@ def padded_to_a_fixed_length():
     return make_model(nodes, INPUT, "y", {"length": [50], "width": [WIDTH], "axes": [0, 1], "w": w})
 
 
+def recurrent_layer():
+    """A loop whose rounds and shapes follow from the dimensions."""
+    rng = np.random.default_rng(1)
+    weights = {name: rng.standard_normal((1, WIDTH, WIDTH), np.float32) / 8 for name in "wr"}
+    return make_model([node("RNN", "x w r", "y", hidden_size=WIDTH)], INPUT, "y", weights)
+
+
 def filter_and_loop():
     """Finds the positive elements, then joins them to a list once for each of the batch."""
     body = helper.make_graph(
@@ -133,7 +140,9 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("make", [transformer_layer, padded_to_a_fixed_length, filter_and_loop])
+@pytest.mark.parametrize(
+    "make", [transformer_layer, padded_to_a_fixed_length, recurrent_layer, filter_and_loop]
+)
 def test_memory_stays_flat_over_10000_calls(tmp_path, rng, make):
     library = compile_model(make(), tmp_path, *RANGES)
     net = ingot.load(library)
