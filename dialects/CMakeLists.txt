@@ -23,7 +23,6 @@ add_library(IngotDialect STATIC
   GraphBuilder.cpp
   IndexingOps.cpp
   LowerBounds.cpp
-  LowerBounds.cpp
   OrderedOps.cpp
   ParameterAnalysis.cpp
   ProgramOps.cpp
