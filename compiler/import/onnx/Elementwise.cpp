@@ -9,6 +9,22 @@ namespace {
 using enum UnaryKind;
 using enum BinaryKind;
 
+/// Before opset 7, `axis` says where its axes lie among the first operand's.
+Value secondOperand(Node &n) {
+  Value x = n.input(1);
+  if (n.opset() >= 7)
+    return x;
+  n.ignore({"broadcast"});
+  Shape target = shapeOf(n.input(0));
+  int64_t spare = std::ssize(target) - rankOf(x);
+  int64_t axis = n.integer("axis", spare);
+  if (axis < 0 || axis > spare)
+    throw ModelError("the second input does not fit into the first at axis {0}", axis);
+  Shape shape = shapeOf(x);
+  shape.append(spare - axis, 1);
+  return n.fitting(n.reshape(x, shape), target);
+}
+
 Value combineAll(Node &n, BinaryKind kind) {
   SmallVector<Value> inputs = n.allInputs();
   Value result = inputs.front();
@@ -27,7 +43,7 @@ Value bySquaring(Node &n, Value base, int64_t exponent) {
 
 Value power(Node &n) {
   Value base = n.input(0);
-  Value exponent = n.input(1);
+  Value exponent = secondOperand(n);
   Type element = elementOf(base);
   if (std::optional<double> known = knownNumber(n, exponent)) {
     base = n.withRank(base, rankOf(exponent));
@@ -59,10 +75,17 @@ Value isInf(Node &n) {
                    n.like(x, negative ? -infinity : infinity));
 }
 
-/// Halving the exponent keeps it finite wherever the result is.
-Value hyperbolicCosine(Node &n, Value x) {
-  Value root = n.unary(Exp, n.times(n.unary(Abs, x), 0.5));
-  return n.add(n.mul(n.times(root, 0.5), root), n.div(n.like(x, 0.5), n.mul(root, root)));
+Value bitShift(Node &n) {
+  n.text("direction");
+  return n.binary(n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Shl : Shr, n.input(0),
+                  n.input(1));
+}
+
+/// A boolean is a byte that holds 0 or 1.
+Value bitCast(Node &n) {
+  auto stored = [&](Type type) { return type.isInteger(1) ? n.builder.getI8Type() : type; };
+  Value x = n.cast(n.input(0), stored(elementOf(n.input(0))));
+  return n.cast(n.create<BitcastOp>(tensorType(shapeOf(x), stored(n.type("to"))), x), n.type("to"));
 }
 
 Value convert(Node &n, Type element) {
@@ -75,47 +98,41 @@ Value convert(Node &n, Type element) {
 
 void addElementwise(OperatorTable &table) {
   using Unary = std::tuple<StringRef, int, UnaryKind>;
-  for (auto [name, since, kind] : std::initializer_list<Unary>{{"Abs", 6, Abs},
-                                                               {"BitwiseNot", 18, Not},
-                                                               {"Ceil", 6, Ceil},
-                                                               {"Cos", 7, Cos},
-                                                               {"Erf", 9, Erf},
-                                                               {"Exp", 6, Exp},
-                                                               {"Floor", 6, Floor},
-                                                               {"IsNaN", 9, IsNaN},
-                                                               {"Log", 6, Log},
-                                                               {"Neg", 6, Neg},
-                                                               {"Not", 1, Not},
-                                                               {"Relu", 6, Relu},
-                                                               {"Round", 11, Round},
-                                                               {"Sigmoid", 6, Sigmoid},
-                                                               {"Sign", 9, Sign},
-                                                               {"Sin", 7, Sin},
-                                                               {"Sqrt", 6, Sqrt},
-                                                               {"Tanh", 6, Tanh}})
+  for (auto [name, since, kind] : std::initializer_list<Unary>{
+           {"Abs", 6, Abs},     {"Acos", 7, Acos},       {"Acosh", 9, Acosh},
+           {"Asin", 7, Asin},   {"Asinh", 9, Asinh},     {"Atan", 7, Atan},
+           {"Atanh", 9, Atanh}, {"BitwiseNot", 18, Not}, {"Ceil", 6, Ceil},
+           {"Cos", 7, Cos},     {"Cosh", 9, Cosh},       {"Erf", 9, Erf},
+           {"Exp", 6, Exp},     {"Floor", 6, Floor},     {"IsNaN", 9, IsNaN},
+           {"Log", 6, Log},     {"Neg", 6, Neg},         {"Not", 1, Not},
+           {"Relu", 6, Relu},   {"Round", 11, Round},    {"Sigmoid", 6, Sigmoid},
+           {"Sign", 9, Sign},   {"Sin", 7, Sin},         {"Sinh", 9, Sinh},
+           {"Sqrt", 6, Sqrt},   {"Tan", 7, Tan},         {"Tanh", 6, Tanh}})
     table.add(name, since, [kind](Node &n) { return n.unary(kind, n.input(0)); });
 
   using Binary = std::tuple<StringRef, int, BinaryKind>;
-  for (auto [name, since, kind] : std::initializer_list<Binary>{{"Add", 7, Add},
-                                                                {"And", 7, And},
+  for (auto [name, since, kind] : std::initializer_list<Binary>{{"Add", 6, Add},
+                                                                {"And", 1, And},
                                                                 {"BitwiseAnd", 18, And},
                                                                 {"BitwiseOr", 18, Or},
                                                                 {"BitwiseXor", 18, Xor},
-                                                                {"Div", 7, Div},
-                                                                {"Mul", 7, Mul},
-                                                                {"Or", 7, Or},
-                                                                {"Sub", 7, Sub},
-                                                                {"Xor", 7, Xor}})
-    table.add(name, since, [kind](Node &n) { return n.binary(kind, n.input(0), n.input(1)); });
+                                                                {"Div", 6, Div},
+                                                                {"Mul", 6, Mul},
+                                                                {"Or", 1, Or},
+                                                                {"Sub", 6, Sub},
+                                                                {"Xor", 1, Xor}})
+    table.add(name, since,
+              [kind](Node &n) { return n.binary(kind, n.input(0), secondOperand(n)); });
 
   using Comparison = std::tuple<StringRef, int, CompareKind>;
   for (auto [name, since, kind] :
-       std::initializer_list<Comparison>{{"Equal", 7, CompareKind::Eq},
-                                         {"Greater", 7, CompareKind::Gt},
+       std::initializer_list<Comparison>{{"Equal", 1, CompareKind::Eq},
+                                         {"Greater", 1, CompareKind::Gt},
                                          {"GreaterOrEqual", 12, CompareKind::Ge},
-                                         {"Less", 7, CompareKind::Lt},
+                                         {"Less", 1, CompareKind::Lt},
                                          {"LessOrEqual", 12, CompareKind::Le}})
-    table.add(name, since, [kind](Node &n) { return n.compare(kind, n.input(0), n.input(1)); });
+    table.add(name, since,
+              [kind](Node &n) { return n.compare(kind, n.input(0), secondOperand(n)); });
 
   table.add("Max", 6, [](Node &n) { return combineAll(n, Max); });
   table.add("Min", 6, [](Node &n) { return combineAll(n, Min); });
@@ -124,17 +141,12 @@ void addElementwise(OperatorTable &table) {
     return n.div(combineAll(n, Add),
                  n.like(n.floatInput(0), static_cast<double>(n.allInputs().size())));
   });
-  table.add("Pow", 7, power);
+  table.add("Pow", 1, power);
   table.add("Mod", 10, modulo);
   table.add("IsInf", 10, isInf);
   table.add("Reciprocal", 6, [](Node &n) { return n.reciprocal(n.floatInput(0)); });
-  table.add("Tan", 7,
-            [](Node &n) { return n.div(n.unary(Sin, n.input(0)), n.unary(Cos, n.input(0))); });
-  table.add("Cosh", 9, [](Node &n) { return hyperbolicCosine(n, n.floatInput(0)); });
-  // A difference of exponentials would cancel near zero.
-  table.add("Sinh", 9, [](Node &n) {
-    return n.mul(n.unary(Tanh, n.input(0)), hyperbolicCosine(n, n.input(0)));
-  });
+  table.add("BitCast", 26, bitCast);
+  table.add("BitShift", 11, bitShift);
   table.add("Where", 9, [](Node &n) { return n.select(n.input(0), n.input(1), n.input(2)); });
   table.add("Cast", 6, [](Node &n) { return convert(n, n.type("to")); });
   table.add("CastLike", 15, [](Node &n) { return convert(n, elementOf(n.input(1))); });

@@ -17,7 +17,13 @@ Value withIntermediates(Node &n, Op op) {
   return op.getResult();
 }
 
+void requireTestMode(Node &n) {
+  if (n.opset() < 7 && !n.flag("is_test"))
+    throw ModelError("attribute 'is_test' must be 1; export for inference");
+}
+
 Value dropout(Node &n) {
+  requireTestMode(n);
   Value x = n.input(0);
   n.ignore({"ratio", "seed"});
   Value ratio = n.optionalInput(1);
@@ -30,10 +36,32 @@ Value dropout(Node &n) {
   return withIntermediates(n, DropoutOp::create(n.builder, n.loc, x.getType(), mask, x));
 }
 
+/// Normalises by the batch's own statistics, and returns the running ones moved toward them.
+Value batchNormalizationInTraining(Node &n) {
+  Value x = n.widen(n.inputOfRank(0, 2));
+  Axes axes = axisRange(0, rankOf(x));
+  axes.erase(axes.begin() + 1);
+  auto channels = [&](size_t i) {
+    return n.fitting(n.along(n.cast(n.floatInput(i), elementOf(x)), 1, rankOf(x)), shapeOf(x));
+  };
+  Value mean = n.reduce(ReduceKind::Mean, x, axes);
+  Value centred = n.sub(x, mean);
+  Value variance = n.reduce(ReduceKind::Mean, n.mul(centred, centred), axes);
+  double momentum = n.real("momentum", 0.9F);
+  for (auto [i, batch] : {std::pair{3, mean}, {4, variance}}) {
+    Value moved = n.add(n.times(channels(i), momentum), n.times(batch, 1 - momentum));
+    n.setOutput(i - 2, n.cast(n.mergeAxes(moved, 0), elementOf(n.input(i))));
+  }
+  Value deviation = n.unary(UnaryKind::Sqrt, n.add(variance, n.like(x, n.real("epsilon", 1e-5F))));
+  return n.cast(n.add(n.mul(n.div(centred, deviation), channels(1)), channels(2)),
+                elementOf(n.floatInput(0)));
+}
+
 Value batchNormalization(Node &n) {
-  n.ignore({"momentum"});
   if (n.flag("training_mode"))
-    throw ModelError("attribute 'training_mode' must be 0; export for inference");
+    return batchNormalizationInTraining(n);
+  requireTestMode(n);
+  n.ignore({"momentum"});
   if (!n.flag("spatial", true))
     throw ModelError("attribute 'spatial' is 0, but only 1 is supported");
   if (n.needs(3) || n.needs(4))
@@ -155,8 +183,8 @@ Value localResponseNormalization(Node &n) {
 } // namespace
 
 void addNormalization(OperatorTable &table) {
-  table.add("BatchNormalization", 7, batchNormalization);
-  table.add("Dropout", 7, dropout);
+  table.add("BatchNormalization", 6, batchNormalization);
+  table.add("Dropout", 6, dropout);
   table.add("GroupNormalization", 18, groupNormalization);
   table.add("InstanceNormalization", 6, instanceNormalization);
   table.add("LayerNormalization", 17, layerNormalization);
