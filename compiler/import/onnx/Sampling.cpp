@@ -64,7 +64,8 @@ Value deformConv(Node &n) {
   int64_t rank = rankOf(n.inputOfRank(0, 3, 6));
   Value filter = n.inputOfRank(1, rank, rank);
   Window window;
-  for (const Extent &taps : llvm::to_vector(llvm::drop_begin(shapeOf(filter), 2))) {
+  Shape shape = shapeOf(filter);
+  for (const Extent &taps : llvm::drop_begin(shape, 2)) {
     if (taps.constant().value_or(0) < 1)
       throw ModelError("the filter's shape is {0}, but its taps must be fixed and not empty",
                        toString(shape));
