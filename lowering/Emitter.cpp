@@ -9,21 +9,24 @@ namespace {
 
 using IntegerTest = arith::CmpIPredicate;
 
+constexpr size_t longSum = 16;
+
 /// Splits off the terms that vary fastest, or else the constant, as `{rest, part}`. The rest is
 /// then shared between neighbouring addresses, and can leave the inner loop.
 std::pair<Extent, Extent> splitInnermost(const Extent &extent) {
-  Extent constant;
-  std::map<int64_t, Extent> byDepth;
+  using Terms = std::vector<Extent::Term>;
+  Terms constant;
+  std::map<int64_t, Terms> byDepth;
   for (const Extent::Term &term : extent.terms()) {
-    Extent part(std::vector<Extent::Term>{term});
+    Extent part(Terms{term});
     int64_t depth = -1;
     part.walk([&](const Atom &atom) {
       if (atom.kind == Atom::Index)
         depth = std::max<int64_t>(depth, atom.number);
     });
-    (part.isConstant() ? constant : byDepth[depth]) += part;
+    (part.isConstant() ? constant : byDepth[depth]).push_back(term);
   }
-  Extent part = constant != 0 || byDepth.empty() ? constant : byDepth.rbegin()->second;
+  Extent part(!constant.empty() || byDepth.empty() ? constant : byDepth.rbegin()->second);
   return {extent - part, part};
 }
 
@@ -59,7 +62,9 @@ Value Emitter::compute(const Extent &extent) {
   if (extent.terms().size() > 1) {
     auto [rest, part] = splitInnermost(extent);
     if (rest == 0) {
-      part = Extent(extent.terms().take_back().vec());
+      // Halving a long sum keeps the recursion shallow.
+      size_t count = extent.terms().size();
+      part = Extent(extent.terms().take_back(count > longSum ? count / 2 : 1).vec());
       rest = extent - part;
     }
     Value first = valueOf(rest);

@@ -191,6 +191,17 @@ Value pad(Node &n) {
     high[axis] = pads[position + axes.size()];
     n.requireAtMost(-low[axis] - high[axis], shapeOf(x)[axis], "more is cropped than there is");
   }
+  // An extent padded by data gets one name, or a product of several has hundreds of terms.
+  PartlyKnown known = n.opset() < 11 ? PartlyKnown() : n.partlyKnown(1, "pads");
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    size_t trailing = position + axes.size();
+    if (known.empty() || (known[position] && known[trailing]))
+      continue;
+    Value size = n.size(shapeOf(x)[axis]);
+    for (size_t index : {position, trailing})
+      size = n.add(size, elementAt(n, n.input(1), static_cast<int64_t>(index)));
+    high[axis] = n.bindSize(size) - shapeOf(x)[axis] - low[axis];
+  }
 
   Value fill = n.opset() < 11 ? n.like(x, n.real("value", 0)) : n.optionalInput(2);
   StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
