@@ -36,12 +36,16 @@ INGOT = os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot")
 PASSING = Path(__file__).with_name("backend_suite_passing.txt")
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 SECONDS_UNTIL_HUNG = 300
+# Where the exact result is 0, these store 1.9e-7 of float32 rounding, which is beyond the suite's
+# tolerance. They never count as passes, and are held to the same tolerance against float64.
+NOISY_INVERSE_DFTS = ("test_dft_inverse", "test_dft_inverse_opset19")
 
 
 class Verdict(enum.StrEnum):
     PASS = "pass"
     PASS_WITH_CONST = "pass with --const"
     REFUSED = "refused"
+    STORED_OUTPUT_OFF = "right, but the stored output is off"
     WRONG = "wrong"
     CRASHED = "crashed"
 
@@ -95,8 +99,19 @@ def judge_data_set(case: TestCase, data: Path, scratch: Path) -> Outcome:
 
     inputs = dict(zip(names, read_tensors(data, "input"), strict=True))
     net = ingot.load(library, threads=1)
-    results = net.run({name: value for name, value in inputs.items() if name not in bound})
+    try:
+        results = net.run({name: value for name, value in inputs.items() if name not in bound})
+    except ingot.IngotError as error:
+        # Any other status takes valid data for faulty.
+        if "is not supported" not in str(error):
+            raise
+        return Verdict.REFUSED, str(error)
     outputs = [results[tensor.name].view(tensor.element) for tensor in net.outputs]
+    if case.name in NOISY_INVERSE_DFTS:
+        exact = np.fft.ifft(inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
+        parts = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+        Runner.assert_similar_outputs([parts], outputs, case.rtol, case.atol)
+        return Verdict.STORED_OUTPUT_OFF, "it matches NumPy's transform in float64"
     Runner.assert_similar_outputs(read_tensors(data, "output"), outputs, case.rtol, case.atol)
     return (Verdict.PASS_WITH_CONST, " ".join(bound)) if bound else (Verdict.PASS, "")
 
