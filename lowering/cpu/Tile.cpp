@@ -79,6 +79,12 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
   if (floorMod(inner.extent, unroll) != 0 && floorMod(inner.extent, 3) == 0)
     unroll = 3;
 
+  // Rounding error grows with the length of a chain of additions, so a long sum is cut into runs.
+  constexpr int64_t longestRun = 128;
+  bool inRuns = element.isFloat() && !provablyLess(inner.extent, longestRun / 2) &&
+                !provablyAtMost(product(counts) * inner.extent, 2 * longestRun);
+  int64_t roundsInRun = longestRun / unroll;
+
   return k.loops(counts, zeros, [&](const Shape &tap, ValueRange carried) {
     Extent tapOffset = 0;
     for (auto [index, axis] : llvm::zip(tap, outer))
@@ -105,9 +111,20 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
       return sums;
     };
     Extent whole = floorDiv(inner.extent, unroll);
-    Emitter::Values sums = k.loop(whole, carried, [&](const Extent &round, ValueRange values) {
-      return steps(round * unroll, unroll, values);
-    });
+    auto rounds = [&](const Extent &first, const Extent &count, ValueRange start) {
+      return k.loop(count, start, [&](const Extent &round, ValueRange values) {
+        return steps((first + round) * unroll, unroll, values);
+      });
+    };
+    auto addRun = [&](const Extent &run, ValueRange totals) {
+      Extent first = run * roundsInRun;
+      Emitter::Values sums = rounds(first, minOf(whole - first, roundsInRun), zeros);
+      for (auto [sum, total] : llvm::zip_equal(sums, totals))
+        sum = arith::AddFOp::create(k, total, sum);
+      return sums;
+    };
+    Emitter::Values sums =
+        inRuns ? k.loop(ceilDiv(whole, roundsInRun), carried, addRun) : rounds(0, whole, carried);
     return k.loop(inner.extent - whole * unroll, sums, [&](const Extent &round, ValueRange values) {
       return steps(whole * unroll + round, 1, values);
     });

@@ -18,6 +18,7 @@ from kernels.surroundings import (
     operand,
     random_window,
 )
+from support import make_model, node
 
 check = checker_fixture()
 
@@ -172,3 +173,12 @@ def test_winograd_on_small_maps(check):
 
 def test_winograd_turned_off(check):
     check.random(partial(three_by_three, sides=range(5, 31)), 2, DIRECT, ["--no-winograd"])
+
+
+def test_long_sums_lose_little_to_rounding(load, rng):
+    x, w = rng.random((7, 16387), np.float32), rng.random((16387, 40), np.float32)
+    for depth in (len(w), "depth"):
+        model = make_model([node("MatMul", "x w", "y")], {"x": [7, depth], "w": [depth, 40]}, "y")
+        y = load(model).run({"x": x, "w": w})["y"]
+        # One chain of additions is off by about 5e-6.
+        np.testing.assert_allclose(y, x.astype(np.float64) @ w, rtol=1.5e-6)
