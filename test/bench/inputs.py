@@ -72,3 +72,18 @@ def speech(samples: int, rate: int, seed: int = 0) -> NDArray[np.float32]:
     )
     signal = np.maximum(np.sin(12 * time), 0) * voice + 0.002 * rng.standard_normal(samples)
     return np.asarray(signal, np.float32)
+
+
+def log_mel(sound: NDArray[np.float32]) -> NDArray[np.float32]:
+    """80 mel bands for each 10 ms of sound at 16 kHz, on the scale that Whisper uses."""
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, 200), 400)[:-1:160]
+    power = np.abs(np.fft.rfft(frames * np.hanning(400))) ** 2
+    # The mel scale is linear up to 1 kHz, which is 15 mel, and logarithmic above.
+    mels = np.linspace(0, 45.25, 82)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
+    hertz = np.fft.rfftfreq(400, 1 / 16000)
+    bands = [
+        np.interp(hertz, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0]) for i in range(80)
+    ]
+    level = np.log10(np.maximum(np.array(bands) @ power.T, 1e-10))
+    return np.asarray(np.maximum(level, level.max() - 8) / 4 + 1, np.float32)

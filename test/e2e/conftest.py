@@ -13,12 +13,12 @@ from support import compile_model
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also test the benchmark models")
+    parser.addoption("--full", action="store_true", help="also test the large models")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("full") and not item.config.getoption("--full"):
-        pytest.skip("the benchmark models are tested only by ./dev test --full")
+        pytest.skip("the large models are tested only by ./dev test --full")
 
 
 @pytest.fixture

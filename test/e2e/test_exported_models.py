@@ -5,7 +5,7 @@ import pytest
 
 from agreement import Agreement
 from bench.exports import EXPORTS, exported
-from bench.inputs import excerpts, images, passage_ids, tokens
+from bench.inputs import excerpts, images, log_mel, passage_ids, speech, tokens
 from bench.models import MODELS
 from support import reference
 
@@ -54,10 +54,10 @@ def test_detr(load):
 
 
 def spectrograms(batch):
-    """In the range of Whisper's log-mel features, and ending in silence as its padding does."""
-    features = np.clip(0.4 * images(batch, 80, 3000)[:, 0], -0.6, 1.4)
-    features[..., 2200:] = -0.6
-    return {"input_features": features}
+    """Whisper's features of a few seconds of speech each, padded with silence to 30."""
+    sounds = [speech(16000 * (7 + 9 * row), 16000, seed=row) for row in range(batch)]
+    padded = [np.pad(sound, (0, 16000 * 30 - len(sound))) for sound in sounds]
+    return {"input_features": np.stack([log_mel(sound) for sound in padded])}
 
 
 def test_whisper_encoder(load):
