@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support import assert_outputs_close, onnxruntime_session, run_session
+from support import assert_close, assert_outputs_close, onnxruntime_session, run_session
 
 
 def describe(inputs):
@@ -14,7 +14,8 @@ class Agreement:
 
     def __init__(self, load, model, *flags, reference=None):
         self.net = load(model, *flags, threads=2)
-        self.session = onnxruntime_session(reference or model)
+        self.reference = reference or model
+        self.session = onnxruntime_session(self.reference)
 
     def expected(self, inputs):
         return run_session(self.session, inputs)
@@ -25,6 +26,17 @@ class Agreement:
             expected = self.expected(inputs)
             self.compare(self.net.run(inputs), expected, describe(inputs))
         return expected
+
+    def check_quantised(self, *runs):
+        """Also allows four times what optimising changes in ONNX Runtime's own answer."""
+        optimised = onnxruntime_session(self.reference, optimise=True)
+        for inputs in runs:
+            [actual] = self.net.run(inputs).values()
+            [expected] = self.expected(inputs).values()
+            [rewritten] = run_session(optimised, inputs).values()
+            assert actual.shape == expected.shape
+            if not np.abs(actual - expected).max() <= 4 * np.abs(rewritten - expected).max():
+                assert_close(actual, expected)
 
     def check_stream(self, state, chunks, carried):
         """Each engine feeds itself the outputs that `carried` maps inputs to."""

@@ -11,7 +11,7 @@ from agreement import Agreement
 from bench.cache import download
 from bench.inputs import PASSAGE, images, speech, tokens
 from bench.models import MINILM
-from support import SHARED, assert_close, onnxruntime_session, run_session, shared
+from support import SHARED, shared
 
 
 def test_minilm(load, minilm):
@@ -88,14 +88,7 @@ def test_keyword_spotter(load):
 def test_quantised_keyword_spotter(load, form):
     path, batched = keyword_spotter(form)
     model = Agreement(load, path, f"--shape={KEYWORD_INPUT}=batch,1960", reference=batched)
-    optimised = onnxruntime_session(batched, optimise=True)
-    for inputs in map(keyword_spectrograms, [1, 4, 19]):
-        [actual] = model.net.run(inputs).values()
-        [expected] = model.expected(inputs).values()
-        [rewritten] = run_session(optimised, inputs).values()
-        # Where ONNX Runtime differs from itself by more than usual, four times that is allowed.
-        if np.abs(actual - expected).max() > 4 * np.abs(rewritten - expected).max():
-            assert_close(actual, expected)
+    model.check_quantised(*map(keyword_spectrograms, [1, 4, 19]))
 
 
 def test_magika(load):

@@ -8,7 +8,6 @@ import pytest
 
 from agreement import Agreement
 from onnx_cases import Cases, ints
-from support import assert_close, onnxruntime_session, run_session
 
 # isort: split
 # These load ONNX Runtime, which `support` has to configure first.
@@ -60,14 +59,8 @@ def test_quantized_classifier(load, rng, tmp_path, form, expected):
             weight_type=unsigned,
         )
     assert expected <= operators(path)
-    model, optimised = Agreement(load, path), onnxruntime_session(path, optimise=True)
-    for batch in (1, 3, 8):
-        inputs = {"x0": c.normal(batch, 3, 12, 12)}
-        [actual] = model.net.run(inputs).values()
-        [wanted] = model.expected(inputs).values()
-        [rewritten] = run_session(optimised, inputs).values()
-        if np.abs(actual - wanted).max() > 4 * np.abs(rewritten - wanted).max():
-            assert_close(actual, wanted)
+    runs = [{"x0": c.normal(batch, 3, 12, 12)} for batch in (1, 3, 8)]
+    Agreement(load, path).check_quantised(*runs)
 
 
 def test_optimized_transformer(load, rng, tmp_path, minilm):
