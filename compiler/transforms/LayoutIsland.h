@@ -1,8 +1,8 @@
 // Connected ops that work in any order of the axes, and so can change their layout together.
 #pragma once
 
-#include "dialects/ParameterAnalysis.h"
 #include "compiler/transforms/Permutations.h"
+#include "dialects/ParameterAnalysis.h"
 
 #include "llvm/ADT/SetVector.h"
 
