@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 from kernels.graph import CALLS
 from random_graphs import steps
 from random_graphs.graph import FLOAT, OPSET, TYPES, Graph, ints
-from random_graphs.nodes import needed
+from random_graphs.nodes import MAX_ELEMENTS, needed
 from random_graphs.patterns import PATTERNS
 from random_graphs.reference import require
 from support import value_info
@@ -100,7 +100,8 @@ def generate(seed):
         shape = [g.extent() for _ in shape[g.pick(0, 0, 1) :]]
     if len(shape) > 2 and g.chance(0.7):
         # Weights need a fixed number of channels.
-        shape[1] = shape[1][:1] * CALLS
+        pinned = steps.replaced(shape, 1, shape[1][:1] * CALLS)
+        shape = pinned if np.prod(pinned, 0).max() <= MAX_ELEMENTS else shape
     g.values.append(g.input(shape, dtype))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         results = _grow(g, g.values[0], g.pick(3, 3, 4, 5)) or g.values[:1]
