@@ -21,7 +21,7 @@ def _any_step(g):
 
 
 def _grow(g, x, count):
-    """Takes up to `count` steps, mostly each from the last one's result, and returns the results."""
+    """Takes up to `count` steps, mostly each from the last one's result, and lists the results."""
     results = []
     for _ in range(3 * count):
         if len(results) == count:
