@@ -208,10 +208,14 @@ Value pad(Node &n) {
   if (mode == "constant")
     return n.pad(x, low, high, fill ? n.onlyElement(fill) : fill);
   for (int64_t axis : axes) {
+    Extent padded = shapeOf(x)[axis] + low[axis] + high[axis];
     Extent skipped = maxOf(-low[axis], 0);
     x = n.sliceAxis(x, axis, skipped, shapeOf(x)[axis] - skipped + minOf(high[axis], 0));
     if (!provablyAtMost(maxOf(low[axis], high[axis]), 0))
       x = padFromInput(n, x, axis, maxOf(low[axis], 0), maxOf(high[axis], 0), mode);
+    // The same extent, without the mins and maxes.
+    if (shapeOf(x)[axis] != padded)
+      x = n.sliceAxis(x, axis, 0, padded);
   }
   return x;
 }
