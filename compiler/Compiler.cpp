@@ -190,7 +190,7 @@ private:
 
   Error commit() {
     std::vector<StagedFile> files;
-    auto stage = [&](StringRef path, auto contents) -> Error {
+    auto stage = [&](StringRef path, const auto &contents) -> Error {
       Expected<StagedFile> file = StagedFile::create(path);
       return file ? files.emplace_back(std::move(*file)).write(contents) : file.takeError();
     };

@@ -55,7 +55,7 @@ static inline uint64_t ingot_checksum_finish(const struct ingot_checksum *sum) {
   uint64_t hash = 0;
   for (int i = 0; i < 4; ++i)
     hash += __builtin_rotateleft64(sum->lanes[i], turns[i]);
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) /* NOLINT(modernize-loop-convert): this is C too */
     hash = ((hash ^ ingot_checksum_round(0, sum->lanes[i])) * prime[0]) + prime[3];
   hash += sum->bytes;
   hash = (hash ^ (hash >> 33)) * prime[1];
