@@ -48,6 +48,15 @@ Bands splitColumns(const Extent &columns, int64_t width) {
   return {{{width, 0, 0, 0}, {width, 0, ceilDiv(columns, width), 0, true}}};
 }
 
+/// Hides how `pointer` was computed. LLVM's strength reduction would otherwise do that again in
+/// every step of the sum.
+Value pinned(Kernel &k, Value pointer) {
+  return LLVM::InlineAsmOp::create(k, pointer.getType(), pointer, "", "=r,0",
+                                   /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
+
 /// One tile's stretch of the rows or the columns.
 struct Span {
   Extent tile;
@@ -188,6 +197,7 @@ private:
     bool counts = rowShape.size() > 1 && !product(ArrayRef(rowShape).drop_front()).isConstant() &&
                   !locateLeft(delinearize(any, rowShape), none).second.strideOf(any);
     SmallVector<Buffer> starts;
+    Extent first;
     Extent previous;
     Shape indices;
     for (int64_t position : llvm::seq(span.size)) {
@@ -198,7 +208,11 @@ private:
           counts && position > 0 ? nextRow(indices, row - previous) : delinearize(row, rowShape);
       previous = row;
       auto [tensor, offset] = locateLeft(indices, none);
+      if (position == 0)
+        first = offset;
       starts.push_back(k.advanced(tensor, offset));
+      if (!(offset - first).isConstant())
+        starts.back().base = pinned(k, starts.back().base);
     }
     return starts;
   }
