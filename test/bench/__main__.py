@@ -81,7 +81,7 @@ def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
     if arguments.dynamic:
         builds = {"dynamic": [], "static": model.compile_flags}
     with tempfile.TemporaryDirectory() as folder:
-        entries = {build: Entry("ingot", Path(folder, f"lib{build}.so")) for build in builds}
+        entries = {build: Entry("ingot", Path(folder, f"libmodel_{build}.so")) for build in builds}
         costs = [
             measure_compilation(path, entries[build].file, [*flags, *arguments.flag])
             for build, flags in builds.items()

@@ -39,7 +39,7 @@ def environment() -> dict[str, Any]:
         "usable_cpus": len(os.sched_getaffinity(0)),
         "system": platform.platform(),
         "versions": {
-            "ingot": run_ingot("--version").stdout.strip(),
+            "ingot": run_ingot("--version").stdout.split()[-1],
             **{peer: importlib.metadata.version(peer) for peer in PEERS},
             "python": platform.python_version(),
         },
