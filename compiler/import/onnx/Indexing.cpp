@@ -24,7 +24,7 @@ Extent clampBound(const Extent &bound, const Extent &extent, const Extent &low,
 }
 
 /// The axes that `count` bounds or pads apply to.
-Axes axesFor(std::optional<Axes> given, size_t count, int64_t rank) {
+Axes axesFor(const std::optional<Axes> &given, size_t count, int64_t rank) {
   Axes axes = resolveAxes(given.value_or(axisRange(0, static_cast<int64_t>(count))), rank);
   if (axes.size() != count)
     throw ModelError("there are {0} axes, but values for {1}", axes.size(), count);

@@ -128,6 +128,7 @@ public:
 
   std::vector<ValueReport> values() override {
     std::vector<ValueReport> all;
+    all.reserve(inputInfos.size());
     for (const proto::ValueInfo *input : inputInfos)
       all.push_back({input->name()});
     for (const auto &stored : storedNames(model.graph()))
@@ -255,9 +256,12 @@ private:
     };
     for (const proto::Node *node : nodes)
       walkFrom(*node, model.opset_import());
-    for (size_t next = 0; next < called.size(); ++next)
-      for (const proto::Node &node : called[next]->node())
-        walkFrom(node, called[next]->opset_import());
+    // The list grows as the functions in it call others.
+    for (size_t next = 0; next < called.size();) {
+      const auto *function = called[next++];
+      for (const proto::Node &node : function->node())
+        walkFrom(node, function->opset_import());
+    }
   }
 
   struct Unsupported {
