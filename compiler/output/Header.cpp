@@ -13,7 +13,7 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
-constexpr StringLiteral instanceFunctions = R"(
+constexpr const char *instanceFunctions = R"(
 /* An instance holds the memory for one call at a time. Only one thread may use it at once.
  * Tensors are dense and row-major. The caller owns them, and no output may overlap another tensor.
  */
@@ -63,7 +63,7 @@ public:
     out << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
     if (program.externalWeights)
       documentWeights(program.externalWeights->fileName);
-    out << formatv(instanceFunctions.data(), name);
+    out << formatv(instanceFunctions, name);
     for (auto [entry, suffix] : zip_equal(program.entries, suffixes)) {
       writeDims(entry, suffix);
       writeRun(entry, suffix);

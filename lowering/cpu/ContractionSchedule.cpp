@@ -247,7 +247,8 @@ private:
     return k.advanced(tensor, offset + panelOffset(column, depth));
   }
 
-  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts, Prefetch prefetch) {
+  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
+               const Prefetch &prefetch) {
     TileOperands operands{llvm::to_vector(starts), {}, depthAxes(), prefetch};
     for (int64_t offset = 0; offset < column.size; offset += lanes) {
       Extent first = column.start + offset;

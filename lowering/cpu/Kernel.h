@@ -108,7 +108,7 @@ public:
   static int64_t costOf(mlir::Value map);
 
   /// The memory behind one of the group's arguments.
-  Buffer input(mlir::Value argument);
+  Buffer input(mlir::Value tensor);
   Buffer result();
   /// For a map that only loads: the tensor, and the offset of the element at `indices`.
   std::pair<Buffer, Extent> locate(mlir::Value map, llvm::ArrayRef<Extent> indices);
