@@ -1,0 +1,342 @@
+// Reads the JSON format of Paddle 3, and gives its ops the names that ProgramDesc has for them.
+#include "compiler/import/paddle/Program.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+namespace json = llvm::json;
+
+namespace ingot::paddle {
+namespace {
+
+constexpr int64_t newestVersion = 4;
+
+/// The lists are separated by spaces.
+struct Spelling {
+  StringRef type;
+  StringRef inputs = "X";
+  StringRef outputs = "Out";
+  /// Pairs of attribute names: PIR's, then ProgramDesc's.
+  StringRef renamed;
+};
+
+const Spelling *spellingOf(StringRef op) {
+  constexpr StringRef resized = "X OutSize SizeTensor Scale";
+  static const Spelling batchNorm{"batch_norm", "X Mean Variance Scale Bias",
+                                  "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace",
+                                  "data_format data_layout"};
+  static const Spelling rnn{"rnn", "Input PreState WeightList SequenceLength DropoutState",
+                            "Out DropoutState State Reserve"};
+  static const llvm::StringMap<Spelling> spellings{
+      {"add", {"elementwise_add", "X Y"}},
+      {"assign", {"assign"}},
+      {"batch_norm", batchNorm},
+      {"batch_norm_", batchNorm},
+      {"bilinear_interp", {"bilinear_interp_v2", resized, "Out", "data_format data_layout"}},
+      {"cast", {"cast", "X", "Out", "dtype out_dtype"}},
+      {"concat", {"concat", "X axis"}},
+      {"conv2d", {"conv2d", "Input Filter", "Output"}},
+      {"conv2d_transpose", {"conv2d_transpose", "Input Filter output_size", "Output"}},
+      {"depthwise_conv2d", {"depthwise_conv2d", "Input Filter", "Output"}},
+      {"divide", {"elementwise_div", "X Y"}},
+      {"dropout", {"dropout", "X Seed dropout_prob", "Out Mask", "mode dropout_implementation"}},
+      {"flatten", {"flatten_contiguous_range", "X", "Out XShape"}},
+      {"full", {"fill_constant", ""}},
+      {"full_int_array", {"full_int_array", ""}},
+      {"full_with_tensor", {"fill_constant", "ValueTensor shape"}},
+      {"hardsigmoid", {"hard_sigmoid"}},
+      {"hardswish", {"hard_swish"}},
+      {"layer_norm", {"layer_norm", "X Scale Bias", "Y Mean Variance"}},
+      {"matmul", {"matmul_v2", "X Y", "Out", "transpose_x trans_x transpose_y trans_y"}},
+      {"multiply", {"elementwise_mul", "X Y"}},
+      {"nearest_interp", {"nearest_interp_v2", resized, "Out", "data_format data_layout"}},
+      {"pool2d", {"pool2d", "X ksize"}},
+      {"relu", {"relu"}},
+      {"relu6", {"relu6"}},
+      {"reshape", {"reshape2", "X shape", "Out XShape"}},
+      {"rnn", rnn},
+      {"rnn_", rnn},
+      {"scale", {"scale", "X ScaleTensor"}},
+      {"shape", {"shape", "Input"}},
+      {"shape64", {"shape64", "Input"}},
+      {"sigmoid", {"sigmoid"}},
+      {"slice", {"slice", "Input starts ends"}},
+      {"softmax", {"softmax"}},
+      {"split", {"split", "X sections axis"}},
+      {"split_with_num", {"split", "X axis"}},
+      {"squeeze", {"squeeze2", "X axes", "Out XShape"}},
+      {"stack", {"stack", "X", "Y"}},
+      {"subtract", {"elementwise_sub", "X Y"}},
+      {"swish", {"swish"}},
+      {"tanh", {"tanh"}},
+      {"transpose", {"transpose2", "X", "Out", "perm axis"}},
+      {"unsqueeze", {"unsqueeze2", "X axes", "Out XShape"}}};
+  auto found = spellings.find(op);
+  return found == spellings.end() ? nullptr : &found->second;
+}
+
+[[noreturn]] void refuseDamaged(StringRef expected) {
+  throw ModelError("the Paddle program is damaged: expected {0}", expected);
+}
+
+const json::Value *optionalField(const json::Value &object, StringRef key) {
+  return object.getAsObject() ? object.getAsObject()->get(key) : nullptr;
+}
+
+const json::Value &field(const json::Value &object, StringRef key) {
+  const json::Value *value = optionalField(object, key);
+  if (!value)
+    refuseDamaged(("the key '" + key + "'").str());
+  return *value;
+}
+
+ArrayRef<json::Value> list(const json::Value &value, size_t least = 0) {
+  const json::Array *array = value.getAsArray();
+  if (!array || array->size() < least)
+    refuseDamaged(array ? "a longer list" : "a list");
+  return {array->data(), array->size()};
+}
+
+ArrayRef<json::Value> optionalList(const json::Value &object, StringRef key) {
+  const json::Value *value = optionalField(object, key);
+  return value && !value->getAsNull() ? list(*value) : ArrayRef<json::Value>();
+}
+
+StringRef text(const json::Value &value) {
+  if (std::optional<StringRef> found = value.getAsString())
+    return *found;
+  refuseDamaged("a string");
+}
+
+int64_t integer(const json::Value &value) {
+  if (std::optional<int64_t> found = value.getAsInteger())
+    return *found;
+  refuseDamaged("an integer");
+}
+
+StringRef tagOf(const json::Value &value) { return text(field(value, "#")); }
+
+Item plainItem(const json::Value &value) {
+  if (std::optional<bool> flag = value.getAsBoolean())
+    return int64_t{*flag};
+  if (std::optional<int64_t> whole = value.getAsInteger())
+    return *whole;
+  if (std::optional<double> real = value.getAsNumber())
+    return *real;
+  if (std::optional<StringRef> string = value.getAsString())
+    return string->str();
+  return {};
+}
+
+Item itemOf(const json::Value &attribute) {
+  if (const json::Value *special = optionalField(attribute, "VD")) {
+    double real = 0;
+    return llvm::to_float(text(*special), real) ? Item(real) : Item();
+  }
+  const json::Value *data = optionalField(attribute, "D");
+  if (!data)
+    return {};
+  return plainItem(tagOf(attribute) == "1.a_scalar" ? list(*data, 2)[1] : *data);
+}
+
+std::vector<Item> itemsOf(const json::Value &attribute) {
+  StringRef tag = tagOf(attribute);
+  if (tag != "0.a_array" && tag != "1.a_intarray")
+    return {itemOf(attribute)};
+  std::vector<Item> items;
+  for (const json::Value &entry : optionalList(attribute, "D"))
+    items.push_back(tag == "0.a_array" ? itemOf(entry) : plainItem(entry));
+  return items;
+}
+
+const json::Value &attributeOf(const json::Value &op, StringRef name) {
+  for (const json::Value &attribute : optionalList(op, "A"))
+    if (text(field(attribute, "N")) == name)
+      return field(field(attribute, "AT"), "D");
+  refuseDamaged(("the attribute '" + name + "'").str());
+}
+
+Variable variableOf(const json::Value &type) {
+  if (tagOf(type) != "0.t_dtensor")
+    return {tagOf(type).str()};
+  ArrayRef<json::Value> parts = list(field(type, "D"), 2);
+  StringRef element = llvm::StringSwitch<StringRef>(tagOf(parts[0]))
+                          .Case("0.t_bool", "bool")
+                          .Case("0.t_i8", "int8")
+                          .Case("0.t_ui8", "uint8")
+                          .Case("0.t_i16", "int16")
+                          .Case("0.t_i32", "int32")
+                          .Case("0.t_i64", "int64")
+                          .Case("0.t_f16", "float16")
+                          .Case("0.t_bf16", "bfloat16")
+                          .Case("0.t_f32", "float32")
+                          .Case("0.t_f64", "float64")
+                          .Case("0.t_c64", "complex64")
+                          .Case("0.t_c128", "complex128")
+                          .Default(tagOf(parts[0]));
+  return {element.str(), llvm::map_to_vector(list(parts[1]), integer)};
+}
+
+bool isPersistable(const json::Value &op) {
+  return llvm::any_of(optionalList(op, "OA"), [](const json::Value &flags) {
+    return text(field(flags, "N")) == "persistable" &&
+           llvm::is_contained(itemsOf(field(flags, "AT")), Item(int64_t{1}));
+  });
+}
+
+/// The slot of operand or result `number`. One that the spelling lacks goes by its number.
+std::string slotAt(StringRef slots, size_t number) {
+  SmallVector<StringRef> names;
+  llvm::SplitString(slots, names);
+  return number < names.size() ? names[number].str() : std::to_string(number);
+}
+
+class PirParser {
+public:
+  Program parse(const json::Value &root) {
+    const json::Value &header = field(root, "base_code");
+    if (text(field(header, "magic")) != "pir")
+      refuseDamaged("the magic word 'pir'");
+    if (int64_t version = integer(field(header, "version")); version > newestVersion)
+      throw ModelError("PIR version {0} is not supported; the newest that is, is {1}", version,
+                       newestVersion);
+    const json::Value &region = list(field(field(root, "program"), "regions"), 1)[0];
+    addBlock(list(field(region, "blocks"), 1)[0]);
+    llvm::sort(program.parameters);
+    program.parameters.erase(llvm::unique(program.parameters), program.parameters.end());
+    llvm::append_range(program.outputs, llvm::make_second_range(fetched));
+    return std::move(program);
+  }
+
+private:
+  using Names = std::vector<std::string>;
+
+  size_t addBlock(const json::Value &block) {
+    size_t number = program.blocks.size();
+    program.blocks.emplace_back();
+    for (const json::Value &argument : optionalList(block, "args")) {
+      int64_t id = integer(field(argument, "#"));
+      values[id] = {"argument." + std::to_string(-id)};
+    }
+    for (const json::Value &saved : optionalList(block, "ops"))
+      if (!addStructure(saved)) {
+        Op op = tagOf(saved) == "1.fetch" ? fetchOf(saved) : opOf(saved);
+        program.blocks[number].ops.push_back(std::move(op));
+      }
+    return number;
+  }
+
+  /// Handles the ops that only declare values, or pack them into lists and unpack them.
+  bool addStructure(const json::Value &op) {
+    StringRef tag = tagOf(op);
+    if (tag == "p") {
+      StringRef name = text(list(field(op, "A"), 4)[3]);
+      define(field(op, "O"), name.str());
+      program.parameters.push_back(name.str());
+    } else if (tag == "1.data" || tag == "1.feed") {
+      StringRef name = text(attributeOf(op, "name"));
+      define(list(field(op, "O"), 1)[0], name.str());
+      (isPersistable(op) ? program.parameters : program.inputs).push_back(name.str());
+    } else if (tag == "0.combine") {
+      Names all;
+      for (const json::Value &operand : optionalList(op, "I"))
+        llvm::append_range(all, namesOf(operand));
+      values[idOf(list(field(op, "O"), 1)[0])] = all;
+    } else if (tag == "0.split") {
+      Names all = namesOf(list(field(op, "I"), 1)[0]);
+      for (auto [result, name] : llvm::zip(optionalList(op, "O"), all))
+        values[idOf(result)] = {name};
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// A copy gives the output its name.
+  Op fetchOf(const json::Value &saved) {
+    std::string name = text(attributeOf(saved, "name")).str();
+    Names source = namesOf(list(field(saved, "I"), 1)[0]);
+    if (source.size() != 1 || !fetched.emplace(integer(attributeOf(saved, "col")), name).second)
+      refuseDamaged("one value and a 'col' of its own for each fetch");
+    program.variables.emplace(name, program.variables[source[0]]);
+    return {"assign", "fetch", {{"X", source}}, {{"Out", {name}}}, {}, {}, name};
+  }
+
+  Op opOf(const json::Value &saved) {
+    StringRef type = tagOf(saved);
+    const Spelling *known = type.consume_front("1.") ? spellingOf(type) : nullptr;
+    Spelling spelling = known ? *known : Spelling();
+    // ProgramDesc may mean something else by the same name, so an unknown op has no type.
+    Op op{spelling.type.str(), type.str()};
+    for (auto [number, operand] : llvm::enumerate(optionalList(saved, "I")))
+      if (Names names = namesOf(operand); !names.empty())
+        op.inputs[slotAt(spelling.inputs, number)] = names;
+    for (auto [number, result] : llvm::enumerate(optionalList(saved, "O")))
+      if (Names names = define(result, llvm::formatv("{0}.{1}", type, idOf(result)));
+          !names.empty()) {
+        op.outputs[slotAt(spelling.outputs, number)] = names;
+        if (op.name.empty())
+          op.name = names.front();
+      }
+    SmallVector<StringRef> renamed;
+    llvm::SplitString(spelling.renamed, renamed);
+    for (const json::Value &attribute : optionalList(saved, "A")) {
+      StringRef name = text(field(attribute, "N"));
+      for (size_t i = 0; i < renamed.size(); i += 2)
+        if (name == renamed[i])
+          name = renamed[i + 1];
+      op.attributes[name.str()] = itemsOf(field(attribute, "AT"));
+    }
+    for (const json::Value &region : optionalList(saved, "regions"))
+      for (const json::Value &block : optionalList(region, "blocks"))
+        op.blocks.push_back(addBlock(block));
+    return op;
+  }
+
+  static int64_t idOf(const json::Value &value) { return integer(field(value, "%")); }
+
+  /// Id 0 stands for an operand or a result that is left out.
+  Names namesOf(const json::Value &operand) {
+    int64_t id = idOf(operand);
+    if (id != 0 && !values.contains(id))
+      refuseDamaged(llvm::formatv("a definition of value {0} before its use", id).str());
+    return id == 0 ? Names() : values[id];
+  }
+
+  /// A result that is a list becomes a variable for each entry.
+  Names define(const json::Value &result, const std::string &name) {
+    if (idOf(result) == 0)
+      return {};
+    const json::Value &type = field(result, "TT");
+    bool isList = tagOf(type) == "0.t_vec";
+    Names names;
+    for (const json::Value &entry : isList ? optionalList(type, "D") : ArrayRef(type)) {
+      names.push_back(isList ? name + "." + std::to_string(names.size()) : name);
+      program.variables[names.back()] = variableOf(entry);
+    }
+    return values[idOf(result)] = names;
+  }
+
+  Program program{.format = "Paddle PIR"};
+  std::map<int64_t, Names> values;
+  std::map<int64_t, std::string> fetched;
+};
+
+} // namespace
+
+bool startsLikePir(StringRef content) {
+  content = content.ltrim();
+  return content.consume_front("{") && content.ltrim().starts_with("\"base_code\"");
+}
+
+Program parsePir(StringRef content) {
+  llvm::Expected<json::Value> root = json::parse(content);
+  if (!root)
+    throw ModelError("the Paddle program is damaged or truncated: {0}",
+                     llvm::toString(root.takeError()));
+  return PirParser().parse(*root);
+}
+
+} // namespace ingot::paddle

@@ -1,0 +1,68 @@
+// A Paddle program from either file format, in ProgramDesc's names for ops, slots and attributes.
+#pragma once
+
+#include "compiler/import/Reader.h"
+
+#include <map>
+
+namespace ingot::paddle {
+
+using Integers = llvm::SmallVector<int64_t>;
+
+/// Files disagree on widths, so a flag is an integer. `monostate` is any other kind of value.
+using Item = std::variant<std::monostate, int64_t, double, std::string>;
+
+/// The variables in each slot. None is empty.
+using Slots = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+struct Op {
+  /// What the operator table knows it by.
+  std::string type;
+  /// What the file calls it.
+  std::string savedType;
+  /// An attribute that variables supply is a slot with the attribute's name.
+  Slots inputs;
+  Slots outputs;
+  /// A single value is a list of one.
+  std::map<std::string, std::vector<Item>, std::less<>> attributes;
+  /// Positions in `Program::blocks`.
+  std::vector<size_t> blocks;
+  /// Paddle's ops have no names, so this is that of a variable that it writes.
+  std::string name;
+};
+
+/// Ops run in order, and may write a variable more than once.
+struct Block {
+  std::vector<Op> ops;
+};
+
+struct Variable {
+  /// As `float32`. For anything but a plain tensor, what it is instead.
+  std::string element;
+  /// -1 is an unknown extent.
+  Integers dims;
+};
+
+struct Program {
+  std::string format;
+  std::string producer;
+  /// The first is the entry.
+  std::vector<Block> blocks;
+  std::map<std::string, Variable> variables;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  /// The variables that have a stored value, sorted as a combined file holds them.
+  std::vector<std::string> parameters;
+};
+
+bool startsLikeProgramDesc(llvm::StringRef content);
+Program parseProgramDesc(llvm::StringRef content);
+bool startsLikePir(llvm::StringRef content);
+Program parsePir(llvm::StringRef content);
+
+/// The name of an element type by its number in ProgramDesc.
+std::string elementNumbered(int64_t number);
+/// Parses the description that precedes a stored tensor.
+Variable parseTensorDescription(llvm::StringRef content);
+
+} // namespace ingot::paddle

@@ -1,0 +1,131 @@
+"""Paddle's two formats, against what the framework gave for the programs in paddle_fixtures/."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import assert_close, reference, run_ingot, shared
+
+FIXTURES = Path(__file__).parent / "paddle_fixtures"
+TRAINING = FIXTURES / "program_desc" / "training"
+FORMATS = {"program_desc": ".pdmodel", "pir": ".json"}
+
+
+def arrays_under(arrays, prefix):
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    """`refusal(model, *flags)` is the message with which compiling fails."""
+    output = tmp_path / "librefused.so"
+    return lambda *arguments: run_ingot("compile", *arguments, "-o", output, status=1).stderr
+
+
+@pytest.fixture(params=FORMATS)
+def copied(request, tmp_path):
+    """A program with its weights, alone in a folder."""
+    for suffix in (".pdiparams", FORMATS[request.param]):
+        copy = shutil.copy(FIXTURES / request.param / f"lstm{suffix}", tmp_path)
+    return Path(copy)
+
+
+@pytest.mark.parametrize("folder", FORMATS)
+@pytest.mark.parametrize("program", ["arithmetic", "gru", "lstm", "resizing", "windows"])
+def test_ops(load, folder, program):
+    net = load(FIXTURES / folder / program)
+    arrays = np.load(FIXTURES / folder / f"{program}.npz")
+    for run in (0, 1):
+        actual = net.run(arrays_under(arrays, f"{run}/in/")).values()
+        expected = arrays_under(arrays, f"{run}/out/").items()
+        for y, (case, wanted) in zip(actual, expected, strict=True):
+            assert_close(y, wanted, case)
+
+
+def test_classifier_matches_its_onnx_twin(load, normal):
+    folder = shared("models", "ppocr-cls-v2")
+    net = load(folder / "inference", "--shape", "x=N,3,48,W")
+    for inputs in ({"x": normal(1, 3, 48, 192)}, {"x": normal(3, 3, 48, 77)}):
+        [actual] = net.run(inputs).values()
+        [expected] = reference(folder / "ch_ppocr_mobile_v2.0_cls_infer.onnx", inputs).values()
+        assert_close(actual, expected)
+
+
+@pytest.mark.parametrize("file", ["ppocr-rec-v4.pdmodel", "ppocr-det-v5.json", "ppocr-rec-v5.json"])
+def test_graph_lacks_only_its_weights(refusal, file):
+    assert "the weights are missing" in refusal(shared("models", "paddle-graphs", file))
+
+
+def test_sub_blocks_are_refused(refusal):
+    message = refusal(shared("models", "paddle-graphs", "slanet.pdmodel"))
+    assert "while: node" in message
+    assert "sub-blocks are not supported" in message
+
+
+@pytest.mark.parametrize("bound", [False, True])
+def test_training_program_with_a_file_for_each_parameter(load, tmp_path, bound):
+    (_, x), (name, expected) = np.load(TRAINING.with_suffix(".npz")).items()
+    np.save(tmp_path / "x.npy", x)
+    net = load(TRAINING, "--fetch", name, *(["--const", f"x={tmp_path}/x.npy"] if bound else []))
+    assert_close(net.run({} if bound else {"x": x})[name], expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "parts"),
+    [
+        ([], ["fetches nothing"]),
+        (["--fetch", "dropout_0.tmp_1"], ["'dropout_0.tmp_1' is kept only for training"]),
+        (["--fetch", "x", "--fetch", "conv2d_0.w_0"], ["sgd: node", "conv2d_grad: node"]),
+    ],
+)
+def test_what_only_training_computes_is_refused(refusal, flags, parts):
+    message = refusal(TRAINING, *flags)
+    assert all(part in message for part in parts), message
+
+
+@pytest.mark.parametrize(
+    ("damage", "part"),
+    [
+        (lambda weights: weights[:-1], "the file is truncated"),
+        (lambda weights: weights + b"abc", "has 3 more bytes"),
+        (lambda _: (FIXTURES / "pir/windows.pdiparams").read_bytes(), "but the program declares"),
+    ],
+)
+def test_damaged_weights(refusal, copied, damage, part):
+    weights = copied.with_suffix(".pdiparams")
+    weights.write_bytes(damage(weights.read_bytes()))
+    assert part in refusal(copied.parent)
+
+
+def test_missing_weights(refusal, copied):
+    copied.with_suffix(".pdiparams").unlink()
+    assert f"there is no {copied.with_suffix('.pdiparams')}" in refusal(copied)
+
+
+def test_truncated_program(refusal, copied):
+    copied.write_bytes(copied.read_bytes()[:1000])
+    assert "damaged or truncated" in refusal(copied)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        ('"LSTM"', '"RNN_TANH"', "attribute 'mode' is 'RNN_TANH'"),
+        ('"dropout_prob"', '"novelty"', "attribute 'novelty' is not supported"),
+        ('"0.t_f32"', '"0.t_c64"', "complex64 is not supported"),
+    ],
+)
+def test_refused_by_name(refusal, tmp_path, old, new, part):
+    shutil.copy(FIXTURES / "pir/lstm.pdiparams", tmp_path)
+    text = (FIXTURES / "pir/lstm.json").read_text()
+    (tmp_path / "lstm.json").write_text(text.replace(old, new))
+    assert part in refusal(tmp_path)
+
+
+def test_inspect(copied):
+    report = run_ingot("inspect", copied, "--dim", "x_1=7", "--json").stdout
+    assert json.loads(report)["format"].startswith("Paddle")
+    assert '"rnn' in report
