@@ -1,12 +1,15 @@
 find_package(Protobuf REQUIRED)
 
-set(schema ${CMAKE_CURRENT_SOURCE_DIR}/onnx/onnx.proto)
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/onnx/onnx.pb)
-add_custom_command(
-  OUTPUT ${generated}.cc ${generated}.h
-  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
-          ${schema}
-  DEPENDS ${schema})
+foreach(format onnx paddle)
+  set(schema ${CMAKE_CURRENT_SOURCE_DIR}/${format}/${format}.proto)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${format}/${format}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.cc ${generated}.h
+    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
+            ${schema}
+    DEPENDS ${schema})
+  list(APPEND generated_sources ${generated}.cc)
+endforeach()
 
 ingot_library(IngotImport
   SOURCES
@@ -15,6 +18,7 @@ ingot_library(IngotImport
     Import.cpp
     Interpolation.cpp
     KnownValues.cpp
+    Layers.cpp
     MlirReader.cpp
     Options.cpp
     Ordered.cpp
@@ -26,6 +30,13 @@ ingot_library(IngotImport
     RuntimeSizes.cpp
     Sequence.cpp
     Selection.cpp
+    Signature.cpp
+    mxnet/Arithmetic.cpp
+    mxnet/Files.cpp
+    mxnet/Layers.cpp
+    mxnet/Node.cpp
+    mxnet/Reader.cpp
+    mxnet/Shapes.cpp
     onnx/Activations.cpp
     onnx/Attention.cpp
     onnx/ControlFlow.cpp
@@ -61,5 +72,13 @@ ingot_library(IngotImport
     onnx/TensorStore.cpp
     onnx/Windows.cpp
     onnx/Wire.cpp
-    ${generated}.cc
+    paddle/Arithmetic.cpp
+    paddle/Layers.cpp
+    paddle/Node.cpp
+    paddle/Pir.cpp
+    paddle/ProgramDesc.cpp
+    paddle/Reader.cpp
+    paddle/Shapes.cpp
+    paddle/Weights.cpp
+    ${generated_sources}
   LINK IngotDialect protobuf::libprotobuf-lite)

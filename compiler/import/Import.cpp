@@ -2,8 +2,10 @@
 #include "compiler/import/Import.h"
 
 #include "compiler/import/Reader.h"
+#include "compiler/import/mxnet/Reader.h"
 #include "compiler/import/onnx/Reader.h"
 #include "compiler/import/onnx/Wire.h"
+#include "compiler/import/paddle/Reader.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -24,6 +26,10 @@ llvm::ErrorOr<std::unique_ptr<MemoryBuffer>> mapFile(StringRef file) {
 
 bool holdsModel(StringRef file) {
   auto buffer = mapFile(file);
+  if (buffer && paddle::startsLikeModel((*buffer)->getBuffer()))
+    return true;
+  if (buffer && mxnet::startsLikeSymbol((*buffer)->getBuffer()))
+    return true;
   return buffer &&
          (onnx::isWholeModel((*buffer)->getBuffer()) || startsLikeMlir((*buffer)->getBuffer()));
 }
@@ -37,7 +43,8 @@ std::vector<std::string> modelsIn(StringRef folder, StringRef stem) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     StringRef name = path::filename(entry->path());
-    if (!fs::is_regular_file(entry->path()) || !(stem.empty() || path::stem(name) == stem))
+    bool hasStem = path::stem(name) == stem || name == (stem + mxnet::symbolSuffix).str();
+    if (!fs::is_regular_file(entry->path()) || !(stem.empty() || hasStem))
       continue;
     if (holdsModel(entry->path()))
       models.push_back(entry->path());
@@ -60,8 +67,9 @@ std::string findModel(StringRef model) {
   if (!model.empty())
     models = isFolder ? modelsIn(model, "") : modelsIn(parent, path::filename(model));
   if (models.empty())
-    throw ModelError("{0}", isFolder ? "the folder holds no ONNX model or MLIR text"
-                                     : "no such file or folder");
+    throw ModelError("{0}",
+                     isFolder ? "the folder holds no ONNX, Paddle or MXNet model, and no MLIR text"
+                              : "no such file or folder");
   llvm::sort(models);
   if (models.size() > 1)
     throw ModelError("there are {0} models here; name one of {1}", models.size(),
@@ -75,6 +83,10 @@ std::unique_ptr<Reader> openModel(StringRef file, MLIRContext &context) {
   if (!buffer)
     throw ModelError("cannot read the file: {0}", buffer.getError().message());
   StringRef content = (*buffer)->getBuffer();
+  if (paddle::startsLikeModel(content))
+    return paddle::readModel(**buffer, context);
+  if (mxnet::startsLikeSymbol(content) || mxnet::startsLikeParameters(content))
+    return mxnet::readModel(std::move(*buffer), context);
   if (onnx::startsLikeModel(content))
     return onnx::readModel(std::move(*buffer), context);
   if (startsLikeMlir(content))
@@ -85,7 +97,7 @@ std::unique_ptr<Reader> openModel(StringRef file, MLIRContext &context) {
     throw ModelError("this is a Git LFS pointer, not the model; `git lfs pull` fetches it");
   if (content.starts_with("PK\3\4"))
     throw ModelError("this is a zip archive, such as a PyTorch checkpoint; export it to ONNX");
-  throw ModelError("this is not an ONNX model or MLIR text");
+  throw ModelError("this is not an ONNX model, a Paddle or MXNet model, or MLIR text");
 }
 
 /// Gives `use` the model's file and reader, and turns what is thrown into an error.

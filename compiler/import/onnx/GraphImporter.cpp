@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/GraphImporter.h"
 
+#include "compiler/import/Signature.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
 
@@ -13,14 +14,6 @@ namespace {
 /// Each can double the work of importing what follows it.
 constexpr int mostSpecialisations = 500;
 constexpr size_t deepestCalls = 100;
-
-std::string describeOperands(ArrayRef<Value> operands) {
-  SmallVector<std::string> types;
-  for (Value operand : operands)
-    if (operand && isa<RankedTensorType>(operand.getType()))
-      types.push_back(elementName(elementOf(operand)) + toString(shapeOf(operand)));
-  return types.empty() ? "" : " on " + llvm::join(types, ", ");
-}
 
 /// Throws the error that is being handled again, of the same kind, with `place` before its message.
 [[noreturn]] void rethrowAt(const std::string &place) {
@@ -39,15 +32,7 @@ std::string describeOperands(ArrayRef<Value> operands) {
 
 } // namespace
 
-void checkSize(Type type) {
-  if (!isa<RankedTensorType>(type))
-    return;
-  double count = 1;
-  for (const Extent &extent : shapeOf(type))
-    count *= static_cast<double>(std::max<int64_t>(extent.constant().value_or(1), 1));
-  if (count > mostElements)
-    throw ModelError("the shape {0} is too large", toString(shapeOf(type)));
-}
+void checkSize(Type type) { checkElementCount(type); }
 
 GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets)
     : state(state), graph(graph), opsets(opsets), order(orderNodes(graph)) {

@@ -1,4 +1,5 @@
 // Slices, gathers and padding.
+#include "compiler/import/Layers.h"
 #include "compiler/import/onnx/Operators.h"
 #include "dialects/LowerBounds.h"
 
@@ -159,21 +160,6 @@ Value gatherNd(Node &n) {
   for (int64_t k : llvm::seq(width))
     indices.push_back(n.reshape(n.sliceAxis(tuples, rankOf(tuples) - 1, k, 1), placed));
   return n.gather(x, indices, sources, shape);
-}
-
-/// Pads one axis with the tensor's own elements.
-Value padFromInput(Node &n, Value x, int64_t axis, const Extent &low, const Extent &high,
-                   StringRef mode) {
-  Extent extent = shapeOf(x)[axis];
-  n.requireAtMost(minOf(low + high, 1), extent, "an empty axis has nothing to pad with");
-  Value index = n.sub(n.iota(low + extent + high), n.size(low));
-  if (mode == "edge")
-    return n.take(x, axis, n.clamp(index, n.size(0), n.size(extent - 1)));
-  if (mode == "wrap")
-    return n.take(x, axis, n.binary(BinaryKind::Mod, index, n.size(extent)));
-  Value period = n.size(maxOf(2 * (extent - 1), 1));
-  Value phase = n.binary(BinaryKind::Mod, index, period);
-  return n.take(x, axis, n.binary(BinaryKind::Min, phase, n.sub(period, phase)));
 }
 
 Value pad(Node &n) {

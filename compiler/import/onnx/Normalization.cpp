@@ -1,4 +1,5 @@
 // Normalisation, and the operators that mean something else in training.
+#include "compiler/import/Layers.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -167,17 +168,13 @@ Value lpNormalization(Node &n) {
                 elementOf(n.input(0)));
 }
 
-/// The sum over neighbouring channels is a pool that takes them for a spatial axis.
 Value localResponseNormalization(Node &n) {
   Value x = n.inputOfRank(0, 2);
   int64_t size = n.integer("size");
   if (size < 1)
     throw ModelError("attribute 'size' is {0}, but must be positive", size);
-  Window window{{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
-  Value sums = n.reshape(n.pool(PoolKind::Sum, n.mergeAxes(n.mul(x, x), 2), window), shapeOf(x));
-  Value base = n.add(n.times(sums, n.real("alpha", 1e-4F) / static_cast<double>(size)),
-                     n.like(x, n.real("bias", 1)));
-  return n.div(x, n.binary(BinaryKind::Pow, base, n.like(x, n.real("beta", 0.75F))));
+  return normaliseLocally(n, x, size, n.real("alpha", 1e-4F), n.real("beta", 0.75F),
+                          n.real("bias", 1));
 }
 
 } // namespace

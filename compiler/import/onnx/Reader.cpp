@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Reader.h"
 
 #include "compiler/import/Options.h"
+#include "compiler/import/Signature.h"
 #include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
@@ -8,8 +9,6 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
-
-#include <set>
 
 using namespace mlir;
 
@@ -66,20 +65,6 @@ Type inputType(const proto::ValueInfo &info, const TensorReport &input, MLIRCont
   }
 }
 
-/// Folding leaves the steps of each shape computation behind, and layers repeat their checks.
-void removeLeftovers(Block &body) {
-  std::set<Extent, Extent::Order> checked;
-  for (RequireOp check : llvm::make_early_inc_range(body.getOps<RequireOp>()))
-    if (!checked.insert(check.getZero()).second)
-      check.erase();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
-    for (Region &region : op.getRegions())
-      removeLeftovers(region.front());
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  }
-}
-
 void checkOutputs(const proto::Graph &graph, const Values &results) {
   for (auto [output, result] : llvm::zip(graph.output(), results)) {
     if (!isa<RankedTensorType>(result.getType()))
@@ -89,11 +74,6 @@ void checkOutputs(const proto::Graph &graph, const Values &results) {
       throw Refusal("output '{0}': element type {1} is not supported", output.name(),
                     elementName(elementOf(result)));
   }
-}
-
-const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {
-  auto found = llvm::find_if(options.constants, [&](const auto &x) { return x.input == input; });
-  return found == options.constants.end() ? nullptr : &*found;
 }
 
 class OnnxReader final : public Reader {
@@ -190,10 +170,7 @@ private:
                               SideFile &sideFile) {
     OpBuilder builder(&context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
-    builder.setInsertionPointToStart(module->getBody());
-    auto function =
-        func::FuncOp::create(builder, module->getLoc(), "main", builder.getFunctionType({}, {}));
-    builder.setInsertionPointToStart(function.addEntryBlock());
+    func::FuncOp function = startMain(builder, *module);
     TensorStore store(*file, function, sideFile);
 
     llvm::StringMap<Value> given;
@@ -207,10 +184,7 @@ private:
         given[input.name] = store.keep(constants, type, constant->bytes, input.name);
         continue;
       }
-      std::ignore = function.insertArgument(
-          function.getNumArguments(), type,
-          builder.getDictionaryAttr(NamedAttribute(nameAttribute, name)), function.getLoc());
-      given[input.name] = function.getArguments().back();
+      given[input.name] = addInput(function, input.name, type);
     }
     recordRanges(options, function);
 
@@ -221,12 +195,8 @@ private:
       importer.define(name, value);
     Values results = importer.build();
     checkOutputs(model.graph(), results);
-    func::ReturnOp::create(builder, function.getLoc(), results);
-    function.setType(
-        builder.getFunctionType(function.getArgumentTypes(), ValueRange(results).getTypes()));
-    for (auto [number, output] : llvm::enumerate(model.graph().output()))
-      function.setResultAttr(number, nameAttribute, builder.getStringAttr(output.name()));
-    removeLeftovers(function.front());
+    finishMain(builder, function, results,
+               llvm::map_to_vector(model.graph().output(), [](const auto &x) { return x.name(); }));
     return module;
   }
 

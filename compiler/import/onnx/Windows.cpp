@@ -1,4 +1,5 @@
 // Convolution and pooling. ONNX has channels first, and the dialect has them last.
+#include "compiler/import/Layers.h"
 #include "compiler/import/Patches.h"
 #include "compiler/import/onnx/Operators.h"
 
@@ -6,9 +7,6 @@ using namespace mlir;
 
 namespace ingot::onnx {
 namespace {
-
-Value channelsLast(Node &n, Value x) { return n.moveAxis(x, 1, rankOf(x) - 1); }
-Value channelsFirst(Node &n, Value x) { return n.moveAxis(x, rankOf(x) - 1, 1); }
 
 Integers perAxis(StringRef name, Integers values, size_t count, int64_t least) {
   if (values.size() != count)
@@ -111,17 +109,8 @@ Value conv(Node &n) {
 Value convTranspose(Node &n) {
   Value x = channelsLast(n, n.inputOfRank(0, 3));
   auto [filter, taps] = filterFor(n, x);
-  auto rank = std::ssize(taps);
   int64_t groups = n.integer("group", 1);
-  int64_t channels = cast<RankedTensorType>(filter.getType()).getShape().back();
-  if (groups < 1 || channels % groups != 0)
-    throw ModelError("{0} input channels cannot form {1} groups", channels, groups);
-
-  // ONNX lists the groups with the input channels, and the dialect with the output channels.
-  Shape split = replaceAxis(shapeOf(filter), rank + 1, {groups, channels / groups});
-  Axes perm = axisRange(0, rank);
-  perm.append({rank + 2, rank + 1, rank});
-  filter = n.mergeAxes(n.transpose(n.reshape(filter, split), perm), rank + 1);
+  filter = withGroupedOutputs(n, filter, groups);
   return channelsFirst(n, withBias(n, n.convTranspose(x, filter, windowFrom(n, x, taps), groups)));
 }
 
@@ -216,29 +205,11 @@ Value columnsToImage(Node &n) {
 }
 
 Value averagePool(Node &n) {
-  Value x = n.widen(channelsLast(n, n.inputOfRank(0, 3)));
+  Value x = channelsLast(n, n.inputOfRank(0, 3));
   Window declared = windowOver(n, x, n.integers("kernel_shape"));
   Window window = withCeiling(n, x, declared);
-  Value sums = n.pool(PoolKind::Sum, x, window);
-
-  // The same window over ones counts what each sum holds.
-  Shape counted = shapeOf(x);
-  counted.front() = counted.back() = 1;
-  if (n.flag("count_include_pad"))
-    for (auto [axis, high] : llvm::enumerate(window.high)) {
-      Extent included = minOf(declared.high[axis], high);
-      counted[axis + 1] += std::exchange(window.low[axis], 0) + included;
-      high = high - included;
-    }
-  Shape none(window.taps.size(), 0);
-  double taps = 1;
-  for (int64_t count : window.taps)
-    taps *= static_cast<double>(count);
-  Value share =
-      window.low == none && window.high == none
-          ? n.like(x, 1 / taps)
-          : n.reciprocal(n.pool(PoolKind::Sum, n.broadcast(n.like(x, 1), counted), window));
-  return channelsFirst(n, n.cast(n.mul(sums, share), elementOf(n.floatInput(0))));
+  Value y = averageWindows(n, x, declared, window, n.flag("count_include_pad"));
+  return channelsFirst(n, n.cast(y, elementOf(n.floatInput(0))));
 }
 
 /// The `p`-th root of what `sum` makes of the `p`-th powers.

@@ -1,0 +1,71 @@
+#include "compiler/import/Layers.h"
+
+using namespace mlir;
+
+namespace ingot {
+
+Value channelsLast(IdiomBuilder &b, Value x) { return b.moveAxis(x, 1, rankOf(x) - 1); }
+Value channelsFirst(IdiomBuilder &b, Value x) { return b.moveAxis(x, rankOf(x) - 1, 1); }
+
+Value withGroupedOutputs(IdiomBuilder &b, Value filter, int64_t groups) {
+  int64_t rank = rankOf(filter) - 2;
+  int64_t channels = cast<RankedTensorType>(filter.getType()).getShape().back();
+  if (groups < 1 || channels % groups != 0)
+    throw ShapeError("{0} input channels cannot form {1} groups", channels, groups);
+
+  // Files list the groups with the input channels, and the dialect with the output channels.
+  Shape split = replaceAxis(shapeOf(filter), rank + 1, {groups, channels / groups});
+  Axes perm = axisRange(0, rank);
+  perm.append({rank + 2, rank + 1, rank});
+  return b.mergeAxes(b.transpose(b.reshape(filter, split), perm), rank + 1);
+}
+
+Value averageWindows(IdiomBuilder &b, Value x, const Window &declared, Window window,
+                     bool countsPadding) {
+  x = b.widen(x);
+  Value sums = b.pool(PoolKind::Sum, x, window);
+
+  // The same window over ones counts what each sum holds.
+  Shape counted = shapeOf(x);
+  counted.front() = counted.back() = 1;
+  if (countsPadding)
+    for (auto [axis, high] : llvm::enumerate(window.high)) {
+      Extent included = minOf(declared.high[axis], high);
+      counted[axis + 1] += std::exchange(window.low[axis], 0) + included;
+      high = high - included;
+    }
+  Shape none(window.taps.size(), 0);
+  double taps = 1;
+  for (int64_t count : window.taps)
+    taps *= static_cast<double>(count);
+  Value share =
+      window.low == none && window.high == none
+          ? b.like(x, 1 / taps)
+          : b.reciprocal(b.pool(PoolKind::Sum, b.broadcast(b.like(x, 1), counted), window));
+  return b.mul(sums, share);
+}
+
+/// The sum over neighbouring channels is a pool that takes them for a spatial axis.
+Value normaliseLocally(IdiomBuilder &b, Value x, int64_t size, double alpha, double beta,
+                       double bias) {
+  Window window{{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
+  Value sums = b.reshape(b.pool(PoolKind::Sum, b.mergeAxes(b.mul(x, x), 2), window), shapeOf(x));
+  Value base = b.add(b.times(sums, alpha / static_cast<double>(size)), b.like(x, bias));
+  return b.div(x, b.binary(BinaryKind::Pow, base, b.like(x, beta)));
+}
+
+Value padFromInput(IdiomBuilder &b, Value x, int64_t axis, const Extent &low, const Extent &high,
+                   StringRef mode) {
+  Extent extent = shapeOf(x)[axis];
+  b.requireAtMost(minOf(low + high, 1), extent, "an empty axis has nothing to pad with");
+  Value index = b.sub(b.iota(low + extent + high), b.size(low));
+  if (mode == "edge")
+    return b.take(x, axis, b.clamp(index, b.size(0), b.size(extent - 1)));
+  if (mode == "wrap")
+    return b.take(x, axis, b.binary(BinaryKind::Mod, index, b.size(extent)));
+  Value period = b.size(maxOf(2 * (extent - 1), 1));
+  Value phase = b.binary(BinaryKind::Mod, index, period);
+  return b.take(x, axis, b.binary(BinaryKind::Min, phase, b.sub(period, phase)));
+}
+
+} // namespace ingot

@@ -1,0 +1,262 @@
+// Elementwise operators, activations, reductions, ordering and products.
+#include "compiler/import/Activations.h"
+#include "compiler/import/Selection.h"
+#include "compiler/import/mxnet/Node.h"
+
+using namespace mlir;
+
+namespace ingot::mxnet {
+namespace {
+
+using Combine = std::function<Value(Node &, Value, Value)>;
+
+Value isTrue(Node &n, Value x) { return n.cast(x, n.builder.getI1Type()); }
+
+Value truncate(Node &n, Value x) {
+  return n.select(n.compare(CompareKind::Lt, x, n.like(x, 0)), n.unary(UnaryKind::Ceil, x),
+                  n.unary(UnaryKind::Floor, x));
+}
+
+Value roundHalfAway(Node &n) {
+  Value whole = truncate(n, n.input(0));
+  Value rest = n.unary(UnaryKind::Abs, n.sub(n.input(0), whole));
+  return n.select(n.compare(CompareKind::Ge, rest, n.like(rest, 0.5)),
+                  n.add(whole, n.unary(UnaryKind::Sign, n.input(0))), whole);
+}
+
+Value roundHalfDown(Node &n) {
+  Value x = n.input(0);
+  Value below = n.unary(UnaryKind::Floor, x);
+  Value above = n.unary(UnaryKind::Ceil, x);
+  return n.select(n.compare(CompareKind::Le, n.sub(x, below), n.sub(above, x)), below, above);
+}
+
+void addUnary(OperatorTable &table) {
+  using enum UnaryKind;
+  for (auto [name, kind] : std::initializer_list<std::pair<StringRef, UnaryKind>>{
+           {"abs", Abs},       {"negative", Neg},    {"sign", Sign},    {"relu", Relu},
+           {"floor", Floor},   {"ceil", Ceil},       {"sqrt", Sqrt},    {"exp", Exp},
+           {"log", Log},       {"erf", Erf},         {"tanh", Tanh},    {"sin", Sin},
+           {"cos", Cos},       {"sigmoid", Sigmoid}, {"tan", Tan},      {"arcsin", Asin},
+           {"arccos", Acos},   {"arctan", Atan},     {"sinh", Sinh},    {"cosh", Cosh},
+           {"arcsinh", Asinh}, {"arccosh", Acosh},   {"arctanh", Atanh}})
+    table.add(name, [kind](Node &n) { return n.unary(kind, n.input(0)); });
+  table.add("square", [](Node &n) { return n.mul(n.input(0), n.input(0)); });
+  table.add("reciprocal", [](Node &n) { return n.reciprocal(n.input(0)); });
+  table.add("rsqrt", [](Node &n) { return n.reciprocal(n.unary(Sqrt, n.input(0))); });
+  table.add("softsign", [](Node &n) { return softsign(n, n.input(0)); });
+  table.add("fix trunc", [](Node &n) { return truncate(n, n.input(0)); });
+  table.add("round", roundHalfAway);
+  table.add("rint", roundHalfDown);
+  table.add("logical_not", [](Node &n) {
+    return n.cast(n.unary(Not, isTrue(n, n.input(0))), elementOf(n.input(0)));
+  });
+  table.add("hard_sigmoid", [](Node &n) {
+    return hardSigmoid(n, n.input(0), n.real("alpha", 0.2), n.real("beta", 0.5));
+  });
+  table.add("clip", [](Node &n) {
+    Value x = n.input(0);
+    return n.clamp(x, n.like(x, n.real("a_min")), n.like(x, n.real("a_max")));
+  });
+  table.add("Cast cast",
+            [](Node &n) { return n.cast(n.input(0), n.type("dtype", elementOf(n.input(0)))); });
+}
+
+Value scalarOperand(Node &n) {
+  n.ignore({"is_int"});
+  double value = n.real("scalar");
+  if (elementOf(n.input(0)).isInteger() && value != std::trunc(value))
+    throw ModelError("attribute 'scalar' is {0}, but the tensor holds integers", value);
+  return n.like(n.input(0), value);
+}
+
+/// The four forms of one operation. `old` is its name in early files, as in `_PlusScalar`.
+void addForms(OperatorTable &table, StringRef name, StringRef old, const Combine &combine) {
+  table.add("broadcast_" + name, [=](Node &n) { return combine(n, n.input(0), n.input(1)); });
+  table.add("_" + name + " _" + old + " elemwise_" + name, [=](Node &n) {
+    Value x = n.input(0);
+    Value y = n.inputOfRank(1, rankOf(x), rankOf(x));
+    for (auto [left, right] : llvm::zip(shapeOf(x), shapeOf(y)))
+      n.requireEqual(left, right, "the extents of the two operands");
+    return combine(n, x, n.reshape(y, shapeOf(x)));
+  });
+  table.add("_" + name + "_scalar _" + old + "Scalar",
+            [=](Node &n) { return combine(n, n.input(0), scalarOperand(n)); });
+  table.add("_r" + name + "_scalar _R" + old + "Scalar",
+            [=](Node &n) { return combine(n, scalarOperand(n), n.input(0)); });
+}
+
+void addBinary(OperatorTable &table) {
+  using enum BinaryKind;
+  using enum CompareKind;
+  for (auto [name, old, kind] : std::initializer_list<std::tuple<StringRef, StringRef, BinaryKind>>{
+           {"add", "Plus", Add},
+           {"plus", "Plus", Add},
+           {"sub", "Minus", Sub},
+           {"minus", "Minus", Sub},
+           {"mul", "Mul", Mul},
+           {"div", "Div", Div},
+           {"power", "Power", Pow},
+           {"maximum", "Maximum", Max},
+           {"minimum", "Minimum", Min}})
+    addForms(table, name, old, [kind](Node &n, Value x, Value y) { return n.binary(kind, x, y); });
+  addForms(table, "mod", "Mod", [](Node &n, Value x, Value y) {
+    return n.select(isTrue(n, y), n.binary(Mod, x, y), n.like(x, 0));
+  });
+  for (auto [name, old, kind] :
+       std::initializer_list<std::tuple<StringRef, StringRef, CompareKind>>{
+           {"equal", "Equal", Eq},
+           {"not_equal", "NotEqual", Ne},
+           {"greater", "Greater", Gt},
+           {"greater_equal", "GreaterEqual", Ge},
+           {"lesser", "Lesser", Lt},
+           {"lesser_equal", "LesserEqual", Le}})
+    addForms(table, name, old, [kind](Node &n, Value x, Value y) {
+      return n.cast(n.compare(kind, x, y), elementOf(x));
+    });
+  for (auto [name, old, kind] : std::initializer_list<std::tuple<StringRef, StringRef, BinaryKind>>{
+           {"logical_and", "LogicalAnd", And},
+           {"logical_or", "LogicalOr", Or},
+           {"logical_xor", "LogicalXor", Xor}})
+    addForms(table, name, old, [kind](Node &n, Value x, Value y) {
+      return n.cast(n.binary(kind, isTrue(n, x), isTrue(n, y)), elementOf(x));
+    });
+  table.add("add_n ElementWiseSum", [](Node &n) {
+    n.ignore({"num_args"});
+    Value sum = n.input(0);
+    for (Value term : llvm::drop_begin(n.inputs()))
+      sum = n.add(sum, term);
+    return sum;
+  });
+  table.add("where", [](Node &n) {
+    Value condition = isTrue(n, n.input(0));
+    if (rankOf(condition) == 1)
+      condition = n.along(condition, 0, rankOf(n.inputOfRank(1, 1)));
+    return n.select(condition, n.input(1), n.input(2));
+  });
+}
+
+Value activation(Node &n) {
+  Value x = n.input(0);
+  StringRef kind = n.choice("act_type", {"relu", "sigmoid", "tanh", "softrelu", "softsign"});
+  if (kind == "softrelu")
+    return softplus(n, x);
+  if (kind == "softsign")
+    return softsign(n, x);
+  if (kind == "relu")
+    return n.unary(UnaryKind::Relu, x);
+  return n.unary(kind == "tanh" ? UnaryKind::Tanh : UnaryKind::Sigmoid, x);
+}
+
+Value leakyActivation(Node &n) {
+  Value x = n.input(0);
+  StringRef kind = n.choice("act_type", {"leaky", "prelu", "elu", "selu", "gelu"});
+  n.ignore({"lower_bound", "upper_bound"});
+  double slope = n.real("slope", 0.25);
+  if (kind == "leaky")
+    return leakyRelu(n, x, slope);
+  if (kind == "elu")
+    return exponentialLinear(n, x, slope);
+  if (kind == "selu")
+    return n.times(exponentialLinear(n, x, 1.6732632423543772), 1.0507009873554805);
+  if (kind == "gelu")
+    return n.unary(UnaryKind::Gelu, x);
+  Value slopes = rankOf(n.input(1)) == 1 && rankOf(x) > 1 ? n.along(n.input(1), 1, rankOf(x))
+                                                          : n.inputOfRank(1, rankOf(x), rankOf(x));
+  return whereNegative(n, x, n.mul(x, n.fitting(slopes, shapeOf(x))));
+}
+
+Value withoutReduced(Node &n, Value y, ArrayRef<int64_t> axes) {
+  return n.flag("keepdims") ? y : atLeastVector(n, n.dropAxes(y, axes));
+}
+
+Value reduction(Node &n, ReduceKind kind, Value x) {
+  Axes listed = resolveAxes(n.integers("axis"), rankOf(x));
+  Axes axes = axisRange(0, rankOf(x));
+  bool excludes = n.flag("exclude");
+  if (!listed.empty())
+    llvm::erase_if(axes, [&](int64_t x) { return llvm::is_contained(listed, x) == excludes; });
+  return withoutReduced(n, n.reduceOver(kind, x, axes), axes);
+}
+
+Value norm(Node &n) {
+  Value x = n.widen(n.input(0));
+  Value y = n.choice("ord", {"2", "1"}) == "1"
+                ? reduction(n, ReduceKind::Sum, n.unary(UnaryKind::Abs, x))
+                : n.unary(UnaryKind::Sqrt, reduction(n, ReduceKind::Sum, n.mul(x, x)));
+  return n.cast(y, elementOf(n.input(0)));
+}
+
+Value positionOfExtreme(Node &n, bool largest) {
+  Value x = n.input(0);
+  int64_t axis = n.axis("axis", {}, rankOf(x));
+  return withoutReduced(n, n.cast(topK(n, x, axis, 1, largest).positions, elementOf(x)), axis);
+}
+
+/// The first `count` in order, or all of them for a `count` that is not positive.
+Picked ordered(Node &n, int64_t count, bool ascendsByDefault) {
+  Value x = n.input(0);
+  if (n.isNone("axis"))
+    throw ModelError("attribute 'axis' is None, which is not supported");
+  int64_t axis = n.axis("axis", -1, rankOf(x));
+  Picked picked = topK(n, x, axis, count > 0 ? Extent(count) : shapeOf(x)[axis],
+                       !n.flag("is_ascend", ascendsByDefault));
+  return {picked.values, n.cast(picked.positions, n.type("dtype", n.builder.getF32Type()))};
+}
+
+Value best(Node &n) {
+  Picked picked = ordered(n, n.integer("k", 1), false);
+  StringRef wanted = n.choice("ret_typ", {"indices", "value", "both"});
+  if (wanted == "both")
+    n.addOutput(picked.positions);
+  return wanted == "indices" ? picked.positions : picked.values;
+}
+
+/// Contracts the last axis of one with the first of the other. Transposing swaps those roles.
+Value dot(Node &n) {
+  Value x = n.inputOfRank(0, 1);
+  Value y = n.inputOfRank(1, 1);
+  if (n.flag("transpose_a"))
+    x = n.moveAxis(x, 0, rankOf(x) - 1);
+  if (n.flag("transpose_b"))
+    y = n.moveAxis(y, rankOf(y) - 1, 0);
+  Shape shape = shapeOf(x);
+  Extent depth = shape.pop_back_val();
+  x = n.reshape(x, {product(shape), depth});
+  llvm::append_range(shape, llvm::drop_begin(shapeOf(y)));
+  return atLeastVector(n, n.reshape(n.matmul(x, n.mergeAxes(y, 1)), shape));
+}
+
+Value batchDot(Node &n) {
+  int64_t rank = rankOf(n.inputOfRank(0, 3));
+  auto operand = [&](size_t number, StringRef transposes) {
+    Value x = n.inputOfRank(number, rank, rank);
+    return n.flag(transposes) ? n.moveAxis(x, rank - 1, rank - 2) : x;
+  };
+  return n.matmul(operand(0, "transpose_a"), operand(1, "transpose_b"));
+}
+
+} // namespace
+
+void addArithmetic(OperatorTable &table) {
+  addUnary(table);
+  addBinary(table);
+  table.add("Activation", activation);
+  table.add("LeakyReLU", leakyActivation);
+  for (auto [names, kind] : {std::pair{"sum sum_axis", ReduceKind::Sum},
+                             {"mean", ReduceKind::Mean},
+                             {"prod", ReduceKind::Product},
+                             {"max max_axis", ReduceKind::Max},
+                             {"min min_axis", ReduceKind::Min}})
+    table.add(names, [kind](Node &n) { return reduction(n, kind, n.input(0)); });
+  table.add("norm", norm);
+  table.add("argmax", [](Node &n) { return positionOfExtreme(n, true); });
+  table.add("argmin", [](Node &n) { return positionOfExtreme(n, false); });
+  table.add("topk", best);
+  table.add("sort", [](Node &n) { return ordered(n, 0, true).values; });
+  table.add("argsort", [](Node &n) { return ordered(n, 0, true).positions; });
+  table.add("dot", dot);
+  table.add("batch_dot", batchDot);
+}
+
+} // namespace ingot::mxnet

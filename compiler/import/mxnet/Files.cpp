@@ -1,0 +1,287 @@
+#include "compiler/import/mxnet/Files.h"
+
+#include "compiler/import/Signature.h"
+#include "compiler/import/mxnet/Reader.h"
+
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+namespace json = llvm::json;
+
+namespace ingot::mxnet {
+namespace {
+
+constexpr llvm::StringLiteral byteOrderMark = "\xEF\xBB\xBF";
+
+/// The parser recurses, and no symbol nests anywhere near this deeply.
+void checkNesting(StringRef text) {
+  constexpr int deepest = 200;
+  int depth = 0;
+  bool isQuoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\')
+      ++i;
+    else if (text[i] == '"')
+      isQuoted = !isQuoted;
+    else if (!isQuoted && (text[i] == ']' || text[i] == '}'))
+      --depth;
+    else if (!isQuoted && (text[i] == '[' || text[i] == '{') && ++depth > deepest)
+      throw ModelError("the JSON is nested too deeply");
+  }
+}
+
+std::vector<Entry> parseEntries(const json::Array *list, size_t nodes, const Twine &owner) {
+  if (!list)
+    throw ModelError("{0} are missing", owner.str());
+  std::vector<Entry> entries;
+  for (const json::Value &item : *list) {
+    const json::Array *numbers = item.getAsArray();
+    if (!numbers || numbers->size() < 2)
+      throw ModelError("{0} must be lists of a node's and an output's number", owner.str());
+    std::optional<uint64_t> node = (*numbers)[0].getAsUINT64();
+    std::optional<uint64_t> output = (*numbers)[1].getAsUINT64();
+    if (!node || !output || *node >= nodes)
+      throw ModelError("{0} hold {1}, which is of no earlier node", owner.str(), item);
+    entries.push_back({*node, *output});
+  }
+  return entries;
+}
+
+SymbolNode parseNode(const json::Value &value, size_t number) {
+  const json::Object *object = value.getAsObject();
+  std::optional<StringRef> op = object ? object->getString("op") : std::nullopt;
+  std::optional<StringRef> name = object ? object->getString("name") : std::nullopt;
+  if (!op || !name)
+    throw ModelError("node {0} needs an 'op' and a 'name'", number);
+  SymbolNode node{op->str(), name->str()};
+  node.inputs = parseEntries(object->getArray("inputs"), number, "the inputs of '" + *name + "'");
+  for (StringRef key : {"param", "attr", "attrs"})
+    if (const json::Object *attributes = object->getObject(key))
+      for (const auto &[attribute, content] : *attributes) {
+        std::optional<StringRef> text = content.getAsString();
+        if (!text)
+          throw ModelError("node '{0}': attribute '{1}' is no string", *name, attribute.str());
+        node.attributes[attribute.str()] = *text;
+      }
+  return node;
+}
+
+/// Before 0.9, a file left out the moving statistics.
+void addStatistics(SymbolNode &node, Symbol &symbol) {
+  if (node.inputs.size() != 3 || !StringRef(node.op).contains("BatchNorm"))
+    return;
+  for (const char *suffix : {"_moving_mean", "_moving_var"}) {
+    node.inputs.push_back({symbol.nodes.size()});
+    symbol.nodes.push_back({"null", node.name + suffix});
+  }
+}
+
+class ParameterParser {
+public:
+  ParameterParser(StringRef content, MLIRContext &context) : rest(content), context(context) {}
+
+  StringRef take(uint64_t length) {
+    if (length > rest.size())
+      throw ModelError("the file is truncated: {0} more bytes are needed, but {1} are left", length,
+                       rest.size());
+    StringRef bytes = rest.take_front(length);
+    rest = rest.drop_front(length);
+    return bytes;
+  }
+
+  template <typename Integer>
+  Integer next() {
+    return llvm::support::endian::read<Integer>(take(sizeof(Integer)).data(),
+                                                llvm::endianness::little);
+  }
+
+  /// Has no type if the record is of an array that was never given a value.
+  StoredTensor tensor() {
+    constexpr uint32_t version1 = 0xF993FAC8;
+    constexpr uint32_t version2 = version1 + 1;
+    constexpr uint32_t version3 = version1 + 2;
+    auto magic = next<uint32_t>();
+    uint32_t indexArrays = magic == version2 || magic == version3 ? next<uint32_t>() : 0;
+    if (std::cmp_equal(indexArrays, std::numeric_limits<uint32_t>::max()))
+      indexArrays = 0;
+    if (indexArrays > 2)
+      throw ModelError("the storage type {0} is unknown", indexArrays);
+    StoredTensor stored{.storage = static_cast<StoredTensor::Storage>(indexArrays)};
+    Dimensions storedShape = indexArrays ? shape() : Dimensions();
+    Dimensions whole = magic >= version1 && magic <= version3 ? shape() : extents<uint32_t>(magic);
+    if (magic == version3 ? llvm::is_contained(whole, -1) : whole.empty())
+      return stored;
+    take(2 * sizeof(int32_t)); // The device that it was on.
+    Type element = typeOfFlag(next<int32_t>(), context);
+    stored.type = typeOf(whole, element);
+    SmallVector<RankedTensorType> indexTypes;
+    while (indexTypes.size() < indexArrays) {
+      Type index = typeOfFlag(next<int32_t>(), context);
+      if (!index.isSignlessInteger(64))
+        throw ModelError("its indices are {0}, but must be int64", elementName(index));
+      indexTypes.push_back(typeOf(shape(), index));
+    }
+    RankedTensorType held = indexArrays ? typeOf(storedShape, element) : stored.type;
+    stored.data = take(held.getNumElements() * bytesPerElement(element));
+    for (RankedTensorType type : indexTypes) {
+      std::vector<int64_t> &indices = stored.indices.emplace_back();
+      while (std::ssize(indices) < type.getNumElements())
+        indices.push_back(next<int64_t>());
+    }
+    return stored;
+  }
+
+private:
+  using Dimensions = SmallVector<int64_t>;
+
+  template <typename Integer>
+  Dimensions extents(uint32_t rank) {
+    constexpr uint32_t highestRank = 32;
+    if (rank > highestRank)
+      throw ModelError("the file is damaged: it gives a rank of {0}", rank);
+    Dimensions result;
+    while (result.size() < rank)
+      result.push_back(next<Integer>());
+    return result;
+  }
+
+  Dimensions shape() {
+    auto rank = next<int32_t>();
+    return rank == -1 ? Dimensions{-1} : extents<int64_t>(rank);
+  }
+
+  static RankedTensorType typeOf(ArrayRef<int64_t> shape, Type element) {
+    for (int64_t extent : shape)
+      if (extent < 0 || extent > maxDimension)
+        throw ModelError("the file is damaged: it gives an extent of {0}", extent);
+    auto type = RankedTensorType::get(shape, element);
+    checkElementCount(type);
+    return type;
+  }
+
+  StringRef rest;
+  MLIRContext &context;
+};
+
+} // namespace
+
+bool startsLikeSymbol(StringRef content) {
+  content.consume_front(byteOrderMark);
+  return content.ltrim().starts_with("{") && content.contains("\"nodes\"");
+}
+
+bool startsLikeParameters(StringRef content) {
+  return content.starts_with(StringRef("\x12\x01\0\0\0\0\0\0", sizeof(uint64_t)));
+}
+
+Symbol parseSymbol(StringRef text) {
+  text.consume_front(byteOrderMark);
+  checkNesting(text);
+  llvm::Expected<json::Value> root = json::parse(text);
+  if (!root)
+    throw ModelError("the JSON is damaged or truncated: {0}", llvm::toString(root.takeError()));
+  const json::Object *object = root->getAsObject();
+  const json::Array *nodes = object ? object->getArray("nodes") : nullptr;
+  if (!nodes)
+    throw ModelError("the JSON has no list of 'nodes', so it is no MXNet symbol");
+
+  Symbol symbol;
+  std::vector<size_t> places;
+  auto renumber = [&](std::vector<Entry> &entries) {
+    for (Entry &entry : entries)
+      entry.node = places[entry.node];
+  };
+  for (const json::Value &value : *nodes) {
+    SymbolNode node = parseNode(value, places.size());
+    renumber(node.inputs);
+    addStatistics(node, symbol);
+    places.push_back(symbol.nodes.size());
+    symbol.nodes.push_back(std::move(node));
+  }
+  symbol.heads = parseEntries(object->getArray("heads"), places.size(), "the 'heads'");
+  renumber(symbol.heads);
+  if (const json::Object *attributes = object->getObject("attrs"))
+    if (const json::Array *version = attributes->getArray("mxnet_version");
+        version && !version->empty())
+      symbol.version = version->back().getAsInteger().value_or(0);
+  // Before 0.9.5, -1 stood for all axes here.
+  constexpr int64_t firstWithNegativeAxis = 905;
+  for (SymbolNode &node : symbol.nodes)
+    if (symbol.version < firstWithNegativeAxis && (node.op == "argmax" || node.op == "argmin") &&
+        node.attributes["axis"] == "-1")
+      node.attributes.erase("axis");
+  return symbol;
+}
+
+Type typeOfFlag(int64_t flag, MLIRContext &context) {
+  Builder b(&context);
+  auto natural = [&](unsigned bits) { return b.getIntegerType(bits, /*isSigned=*/false); };
+  SmallVector<Type> types{b.getF32Type(), b.getF64Type(), b.getF16Type(), natural(8),
+                          b.getI32Type(), b.getI8Type(),  b.getI64Type(), b.getI1Type(),
+                          b.getI16Type(), natural(16),    natural(32),    natural(64),
+                          b.getBF16Type()};
+  if (flag < 0 || flag >= std::ssize(types))
+    throw ModelError("the element type {0} is unknown", flag);
+  return types[flag];
+}
+
+std::string StoredTensor::spread() const {
+  if (type.getNumElements() > maxDimension)
+    throw ModelError("the shape {0} is too large to be made dense", toString(shapeOf(type)));
+  auto check = [](bool holds) {
+    if (!holds)
+      throw ModelError("its sparse indices do not fit its shape and values");
+  };
+  int64_t width = bytesPerElement(type.getElementType());
+  std::string bytes(type.getNumElements() * width, 0);
+  if (data.empty())
+    return bytes;
+  check(!bytes.empty() && type.getRank() > 0);
+  int64_t rows = type.getDimSize(0);
+  int64_t rowLength = std::ssize(bytes) / rows;
+  if (storage == Storage::RowSparse) {
+    check(std::ssize(indices[0]) * rowLength == std::ssize(data));
+    for (auto [number, row] : llvm::enumerate(indices[0])) {
+      check(row >= 0 && row < rows);
+      llvm::copy(data.substr(number * rowLength, rowLength), &bytes[row * rowLength]);
+    }
+    return bytes;
+  }
+  const std::vector<int64_t> &starts = indices[0];
+  const std::vector<int64_t> &columns = indices[1];
+  check(type.getRank() == 2 && std::ssize(starts) == rows + 1 && llvm::is_sorted(starts) &&
+        starts.front() == 0 && starts.back() == std::ssize(columns) &&
+        std::ssize(columns) * width == std::ssize(data));
+  for (int64_t row : llvm::seq(rows))
+    for (int64_t number : llvm::seq(starts[row], starts[row + 1])) {
+      check(columns[number] >= 0 && columns[number] < type.getDimSize(1));
+      llvm::copy(data.substr(number * width, width),
+                 &bytes[(row * rowLength) + (columns[number] * width)]);
+    }
+  return bytes;
+}
+
+llvm::StringMap<StoredTensor> parseParameters(StringRef content, MLIRContext &context) {
+  if (content.starts_with("version https://git-lfs"))
+    throw ModelError("this is a Git LFS pointer, not the weights; `git lfs pull` fetches them");
+  ParameterParser parser(content, context);
+  if (!startsLikeParameters(parser.take(2 * sizeof(uint64_t))))
+    throw ModelError("this is not a file of MXNet parameters");
+  std::vector<StoredTensor> tensors;
+  for (auto count = parser.next<uint64_t>(); tensors.size() < count;)
+    tensors.push_back(parser.tensor());
+  if (parser.next<uint64_t>() != tensors.size())
+    throw ModelError("its tensors have no names");
+  llvm::StringMap<StoredTensor> named;
+  for (StoredTensor &tensor : tensors) {
+    StringRef name = parser.take(parser.next<uint64_t>());
+    if (!name.consume_front("arg:"))
+      name.consume_front("aux:");
+    if (tensor.type)
+      named[name] = std::move(tensor);
+  }
+  return named;
+}
+
+} // namespace ingot::mxnet

@@ -1,0 +1,158 @@
+#include "compiler/import/mxnet/Node.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace ingot::mxnet {
+namespace {
+
+/// Notes for training and placement, and hints to cuDNN, which any node may carry.
+bool isAnnotation(StringRef name) {
+  return name.starts_with("__") || name.starts_with("cudnn_") || name.ends_with("lr_mult") ||
+         name.ends_with("wd_mult") || name.ends_with("ctx_group") ||
+         name.ends_with("force_mirroring") || name.ends_with("mirror_stage") || name == "workspace";
+}
+
+template <typename Result>
+Result orMissing(StringRef name, std::optional<Result> fallback) {
+  if (!fallback)
+    throw ModelError("attribute '{0}' is missing", name);
+  return *fallback;
+}
+
+} // namespace
+
+std::optional<Bounds> parseTuple(StringRef text) {
+  Bounds elements;
+  for (StringRef item : llvm::split(text.trim("()[] "), ',')) {
+    item = item.trim();
+    int64_t value = 0;
+    if (item == "None")
+      elements.emplace_back();
+    else if (!item.rtrim('L').getAsInteger(10, value))
+      elements.emplace_back(std::clamp(value, -maxDimension, maxDimension));
+    else if (!item.empty())
+      return std::nullopt;
+  }
+  return elements;
+}
+
+Node::Node(OpBuilder &builder, RuntimeSizes &sizes, const SymbolNode &source, Values operands)
+    : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(source.name)), Checks::Emit),
+      sizes(sizes), source(source), operands(std::move(operands)) {}
+
+Value Node::input(size_t number) const {
+  if (number >= operands.size() || !operands[number])
+    throw ModelError("input {0} is missing", number);
+  return operands[number];
+}
+
+Value Node::inputOfRank(size_t number, int64_t least, int64_t most) const {
+  int64_t rank = rankOf(input(number));
+  if (rank < least || rank > most)
+    throw ModelError("input {0} has rank {1}, but needs {2} {3}", number, rank,
+                     rank < least ? "at least" : "at most", rank < least ? least : most);
+  return input(number);
+}
+
+std::optional<StringRef> Node::text(StringRef name) {
+  read.insert(name);
+  auto found = source.attributes.find(std::string_view(name));
+  if (found == source.attributes.end() || found->second == "None")
+    return std::nullopt;
+  return StringRef(found->second).trim();
+}
+
+bool Node::flag(StringRef name, bool fallback) {
+  if (!has(name))
+    return fallback;
+  return llvm::is_contained({"True", "true", "1"},
+                            choice(name, {"True", "False", "true", "false", "1", "0"}));
+}
+
+double Node::real(StringRef name, std::optional<double> fallback) {
+  std::optional<StringRef> given = text(name);
+  if (!given)
+    return orMissing(name, fallback);
+  double value = 0;
+  if (!llvm::to_float(*given, value))
+    throw ModelError("attribute '{0}' is '{1}', which is no number", name, *given);
+  return value;
+}
+
+int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) {
+  Integers values = integers(name);
+  if (values.size() > 1)
+    throw ModelError("attribute '{0}' has {1} values, but needs one", name, values.size());
+  return values.empty() ? orMissing(name, fallback) : values.front();
+}
+
+int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) {
+  int64_t value = integer(name, fallback);
+  if (value < 1)
+    throw ModelError("attribute '{0}' is {1}, but must be positive", name, value);
+  return value;
+}
+
+Bounds Node::bounds(StringRef name) {
+  StringRef given = text(name).value_or("");
+  std::optional<Bounds> elements = parseTuple(given);
+  if (!elements)
+    throw ModelError("attribute '{0}' is '{1}', but needs whole numbers", name, given);
+  return *elements;
+}
+
+Integers Node::integers(StringRef name) {
+  return llvm::map_to_vector(bounds(name),
+                             [&](std::optional<int64_t> x) { return orMissing(name, x); });
+}
+
+StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) {
+  StringRef given = text(name).value_or(choices.front());
+  if (!llvm::is_contained(choices, given))
+    throw ModelError("attribute '{0}' is '{1}', but what is supported is {2}", name, given,
+                     llvm::join(choices, ", "));
+  return given;
+}
+
+Type Node::type(StringRef name, Type fallback) {
+  // In the order of their flags.
+  SmallVector<StringRef> names{"float32", "float64", "float16", "uint8",
+                               "int32",   "int8",    "int64",   "bool"};
+  if (!has(name))
+    return fallback;
+  return typeOfFlag(llvm::find(names, choice(name, names)) - names.begin(), *builder.getContext());
+}
+
+Values Node::finish(Value first) {
+  for (const auto &[name, value] : source.attributes)
+    if (!read.contains(name) && !isAnnotation(name) && value != "None")
+      throw ModelError("attribute '{0}' is not supported", name);
+  outputs.insert(outputs.begin(), first);
+  return outputs;
+}
+
+const OperatorTable &OperatorTable::get() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    addArithmetic(all);
+    addLayers(all);
+    addShapes(all);
+    return all;
+  }();
+  return table;
+}
+
+void OperatorTable::add(const Twine &names, const Spelling &spelling) {
+  std::string list = names.str();
+  for (StringRef name : llvm::split(list, ' '))
+    spellings[name] = spelling;
+}
+
+const Spelling *OperatorTable::find(StringRef name) const {
+  auto found = spellings.find(name);
+  return found == spellings.end() ? nullptr : &found->second;
+}
+
+} // namespace ingot::mxnet

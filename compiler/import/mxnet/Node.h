@@ -1,0 +1,89 @@
+// One MXNet node as its operator's spelling sees it, and the table of those spellings.
+#pragma once
+
+#include "compiler/import/RuntimeSizes.h"
+#include "compiler/import/mxnet/Files.h"
+
+#include "llvm/ADT/StringSet.h"
+
+#include <functional>
+
+namespace ingot::mxnet {
+
+using Values = llvm::SmallVector<mlir::Value, 1>;
+using Integers = llvm::SmallVector<int64_t>;
+using Bounds = llvm::SmallVector<std::optional<int64_t>>;
+
+/// Python's spelling of a tuple, whose elements may be `None`. Nothing for any other text.
+std::optional<Bounds> parseTuple(llvm::StringRef text);
+
+/// Every accessor throws `ModelError` for what is missing or malformed. An attribute that is
+/// `None` counts as absent.
+class Node : public IdiomBuilder {
+public:
+  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, const SymbolNode &source, Values operands);
+
+  RuntimeSizes &sizes;
+
+  /// One that inference does not read is null.
+  [[nodiscard]] const Values &inputs() const { return operands; }
+  [[nodiscard]] Value input(size_t number) const;
+  [[nodiscard]] Value inputOfRank(size_t number, int64_t least, int64_t most = maxDimension) const;
+
+  bool has(llvm::StringRef name) { return text(name).has_value(); }
+  /// For the few attributes where `None` is not the default.
+  bool isNone(llvm::StringRef name) { return source.attributes.contains(name.str()) && !has(name); }
+  bool flag(llvm::StringRef name, bool fallback = false);
+  double real(llvm::StringRef name, std::optional<double> fallback = {});
+  int64_t integer(llvm::StringRef name, std::optional<int64_t> fallback = {});
+  int64_t positive(llvm::StringRef name, std::optional<int64_t> fallback = {});
+  int64_t axis(llvm::StringRef name, std::optional<int64_t> fallback, int64_t rank) {
+    return resolveAxis(integer(name, fallback), rank);
+  }
+  /// Both are empty for an absent attribute.
+  Bounds bounds(llvm::StringRef name);
+  Integers integers(llvm::StringRef name);
+  /// The first of `choices` is the default.
+  llvm::StringRef choice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices);
+  mlir::Type type(llvm::StringRef name, mlir::Type fallback);
+  /// For attributes that do not bear on inference.
+  void ignore(llvm::ArrayRef<llvm::StringRef> names) { read.insert_range(names); }
+
+  /// For the outputs after the first.
+  void addOutput(Value value) { outputs.push_back(value); }
+  /// All outputs. Refuses an attribute that the spelling did not read.
+  Values finish(Value first);
+
+private:
+  std::optional<llvm::StringRef> text(llvm::StringRef name);
+
+  const SymbolNode &source;
+  Values operands;
+  Values outputs;
+  llvm::StringSet<> read;
+};
+
+using Spelling = std::function<mlir::Value(Node &)>;
+
+class OperatorTable {
+public:
+  static const OperatorTable &get();
+
+  /// `names` are an operator's name and its aliases, with spaces between them.
+  void add(const llvm::Twine &names, const Spelling &spelling);
+  [[nodiscard]] const Spelling *find(llvm::StringRef name) const;
+
+private:
+  llvm::StringMap<Spelling> spellings;
+};
+
+void addArithmetic(OperatorTable &table);
+void addLayers(OperatorTable &table);
+void addShapes(OperatorTable &table);
+
+/// MXNet has no scalars: a result without axes has the shape `[1]`.
+inline mlir::Value atLeastVector(Node &n, mlir::Value x) {
+  return rankOf(x) == 0 ? n.insertAxis(x, 0) : x;
+}
+
+} // namespace ingot::mxnet

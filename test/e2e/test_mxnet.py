@@ -1,0 +1,170 @@
+"""MXNet's files and operators, against what MXNet computed for the saved fixtures."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from support import ROOT, assert_close, assert_outputs_close, run_ingot
+
+FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
+
+
+def saved(name):
+    return dict(np.load(FIXTURES / f"{name}.npz"))
+
+
+@pytest.mark.parametrize(
+    "name", ["elementwise", "reductions", "shapes", "windows", "layers", "recurrent", "sparse"]
+)
+def test_operators_match_mxnet(load, name):
+    actual = load(FIXTURES / name).run(saved(f"{name}-inputs"))
+    expected = saved(f"{name}-outputs")
+    assert_outputs_close(actual, expected)
+    # Stacked operators must not borrow each other's allowance.
+    for output in (output for output in expected if output.startswith("stack")):
+        for number, row in enumerate(expected[output]):
+            assert_close(actual[output][number], row, f"{output}[{number}]")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("windows", "N,4,H,W"), ("layers", "N,3,H,W"), ("recurrent", "T,N,3")]
+)
+def test_operators_match_with_dynamic_extents(load, name, shape):
+    model = load(FIXTURES / name, "--shape", f"x={shape}")
+    assert_outputs_close(model.run(saved(f"{name}-inputs")), saved(f"{name}-outputs"))
+
+
+def op(kind, name, *inputs, **attributes):
+    return {"op": kind, "name": name, "inputs": [[i, 0] for i in inputs], "param": attributes}
+
+
+def parameters(weights, layout="legacy"):
+    content = struct.pack("<3Q", 0x112, 0, len(weights))
+    start = {
+        "v1": struct.pack("<I", 0xF993FAC8),
+        "v2": struct.pack("<2I", 0xF993FAC9, 0),
+        "v3": struct.pack("<2I", 0xF993FACA, 0),
+    }
+    for array in weights.values():
+        extent = "I" if layout == "legacy" else "q"
+        content += start.get(layout, b"")
+        content += struct.pack(f"<I{array.ndim}{extent}3i", array.ndim, *array.shape, 1, 0, 0)
+        content += array.tobytes()
+    content += struct.pack("<Q", len(weights))
+    return content + b"".join(struct.pack("<Q", len(name)) + name.encode() for name in weights)
+
+
+def write(folder, nodes, weights=None, layout="legacy"):
+    symbol = folder / "net-symbol.json"
+    text = json.dumps({"nodes": nodes, "heads": [[len(nodes) - 1, 0]]}, indent=1)
+    symbol.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    if weights is not None:
+        (folder / "net-0003.params").write_bytes(parameters(weights, layout))
+    return symbol
+
+
+def refusal(model, *flags):
+    result = run_ingot("compile", model, "-o", model.parent / "libnet.so", *flags, status=None)
+    assert result.returncode > 0
+    return result.stderr
+
+
+DENSE = [
+    op("null", "data"),
+    op("null", "w"),
+    op("FullyConnected", "fc", 0, 1, num_hidden="9", no_bias="True"),
+    op("Custom", "dead", 2),
+    op("null", "label"),
+    op("Custom", "smoothed", 4),
+    op("LogisticRegressionOutput", "out", 2, 5),
+]
+
+
+@pytest.mark.parametrize(
+    ("layout", "path"),
+    [("legacy", "net-symbol.json"), ("v1", "net-0003.params"), ("v2", "net"), ("v3", ".")],
+)
+def test_each_layout_and_path_without_labels_or_dead_nodes(load, tmp_path, normal, layout, path):
+    w, x = normal(9, 8), normal(3, 8)
+    write(tmp_path, DENSE, {"arg:w": w}, layout)
+    outputs = load(tmp_path / path).run({"data": x})
+    assert_outputs_close(outputs, {"out_output": 1 / (1 + np.exp(-x @ w.T))})
+
+
+def test_fetch_const_and_dim(load, tmp_path, normal):
+    w, x = normal(9, 8), normal(3, 2, 4)
+    symbol = write(tmp_path, DENSE, {"arg:w": w})
+    expected = {"fc_output": x.reshape(3, 8) @ w.T}
+    model = load(symbol, "--fetch", "fc_output", "--shape", "data=N,2,4", "--dim", "N=3")
+    assert_outputs_close(model.run({"data": x}), expected)
+    np.save(tmp_path / "x.npy", x)
+    model = load(symbol, "--fetch", "fc_output", "--const", f"data={tmp_path / 'x.npy'}")
+    assert_outputs_close(model.run({}), expected)
+    assert "fc_output" in refusal(symbol, "--fetch", "fc")
+
+
+def test_check_finds_a_wrong_value(tmp_path, normal):
+    w, x = normal(9, 8), normal(3, 8)
+    symbol = write(tmp_path, DENSE, {"arg:w": w})
+    np.save(tmp_path / "x.npy", x)
+    flags = ["--input", f"data={tmp_path / 'x.npy'}", "--expect", tmp_path / "values.npz"]
+    np.savez(tmp_path / "values.npz", fc_output=x @ w.T)
+    run_ingot("check", symbol, *flags)
+    np.savez(tmp_path / "values.npz", fc_output=x @ w.T + 1)
+    result = run_ingot("check", symbol, *flags, status=1)
+    assert "fc_output" in result.stdout + result.stderr
+
+
+def test_old_batch_norm_finds_its_statistics(load, tmp_path, normal):
+    nodes = [op("null", "data"), op("null", "g"), op("null", "b"), op("BatchNorm", "bn", 0, 1, 2)]
+    x, b, mean, variance = normal(2, 3), normal(3), normal(3), normal(3) ** 2
+    weights = {"arg:g": b, "arg:b": b, "aux:bn_moving_mean": mean, "aux:bn_moving_var": variance}
+    outputs = load(write(tmp_path, nodes, weights), "--shape", "data=2,3").run({"data": x})
+    assert_close(outputs["bn_output"], (x - mean) / np.sqrt(variance + 1e-3) + b)
+
+
+def test_faulty_weights_are_named(tmp_path, normal):
+    assert "net-NNNN.params" in refusal(write(tmp_path, DENSE))
+    assert "has no weight 'w'" in refusal(write(tmp_path, DENSE, {"arg:v": normal(9, 8)}))
+    symbol = write(tmp_path, DENSE, {"arg:w": normal(7, 8)})
+    assert "node 'fc'" in refusal(symbol)
+    file = tmp_path / "net-0003.params"
+    file.write_bytes(file.read_bytes()[:100])
+    assert "net-0003.params: the file is truncated" in refusal(symbol)
+    (tmp_path / "net-0004.params").write_bytes(b"")
+    assert "2 files of weights" in refusal(symbol)
+
+
+def test_a_truncated_symbol_is_refused(tmp_path):
+    symbol = write(tmp_path, DENSE)
+    symbol.write_bytes(symbol.read_bytes()[:200])
+    assert "damaged or truncated" in refusal(symbol)
+
+
+def test_an_open_input_is_named(tmp_path):
+    assert "--shape image=" in refusal(write(tmp_path, [op("null", "image"), op("relu", "y", 0)]))
+
+
+def test_unsupported_operators_are_listed_together(tmp_path):
+    symbol = write(tmp_path, [op("null", "x"), op("Custom", "a", 0), op("ROIPooling", "b", 1)])
+    assert "Custom: node 'a'\n  ROIPooling: node 'b'" in refusal(symbol)
+    report = run_ingot("inspect", symbol, status=None).stdout
+    assert "MXNet" in report
+    assert "ROIPooling" in report
+
+
+@pytest.mark.parametrize(
+    ("kind", "attribute", "value"),
+    [
+        ("Pooling", "pool_type", "lp"),
+        ("Pooling", "layout", "NHWC"),
+        ("Dropout", "mode", "always"),
+        ("softmax", "use_length", "True"),
+        ("reshape_like", "lhs_begin", "1"),
+    ],
+)
+def test_attributes_are_refused_by_name(tmp_path, kind, attribute, value):
+    symbol = write(tmp_path, [op("null", "x"), op(kind, "y", 0, 0, **{attribute: value})])
+    assert f"attribute '{attribute}'" in refusal(symbol, "--shape", "x=1,2,3,4")
