@@ -252,10 +252,6 @@ Value softmaxAlong(Node &n, Value x, int64_t axis, bool log = false) {
   return n.moveAxis(n.softmax(n.moveAxis(x, axis, last), log), last, axis);
 }
 
-Value softmaxOfInstances(Node &n) {
-  return n.reshape(n.softmax(n.mergeAxes(n.inputOfRank(0, 1), 1)), shapeOf(n.input(0)));
-}
-
 Value softmax(Node &n, double sign, bool log) {
   if (n.flag("use_length"))
     throw ModelError("attribute 'use_length' is not supported");
@@ -269,7 +265,8 @@ Value softmaxOutput(Node &n) {
             "preserve_shape"});
   if (n.flag("multi_output"))
     return softmaxAlong(n, n.inputOfRank(0, 2), 1);
-  return n.flag("preserve_shape") ? n.softmax(n.input(0)) : softmaxOfInstances(n);
+  Value x = n.inputOfRank(0, 1);
+  return n.reshape(n.softmax(n.flag("preserve_shape") ? x : n.mergeAxes(x, 1)), shapeOf(x));
 }
 
 /// The prediction that a loss would judge.
@@ -392,7 +389,7 @@ void addLayers(OperatorTable &table) {
   table.add("log_softmax", [](Node &n) { return softmax(n, 1, true); });
   table.add("SoftmaxActivation", [](Node &n) {
     return n.choice("mode", {"instance", "channel"}) == "instance"
-               ? softmaxOfInstances(n)
+               ? n.softmax(n.input(0))
                : softmaxAlong(n, n.inputOfRank(0, 2), 1);
   });
   table.add("SoftmaxOutput Softmax", softmaxOutput);
