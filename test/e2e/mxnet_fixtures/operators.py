@@ -130,6 +130,8 @@ def layers():
     yield S.FullyConnected(x, num_hidden=5)
     yield S.FullyConnected(x, num_hidden=3, flatten=False, no_bias=True)
     yield from (S.BatchNorm(x), S.BatchNorm(x, fix_gamma=False, eps=0.1, axis=3), S.Dropout(x))
+    yield from (S.BatchNorm_v1(x), S.contrib.SyncBatchNorm(x, key="k", fix_gamma=False))
+    yield S.Convolution_v1(x, kernel=(2, 2), num_filter=2)
     yield from (S.LayerNorm(x), S.LayerNorm(x, axis=1, eps=0.1), S.InstanceNorm(x))
     for mode in ("instance", "channel", "spatial"):
         yield S.L2Normalization(x, mode=mode)
