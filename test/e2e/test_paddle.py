@@ -100,6 +100,13 @@ def test_damaged_weights(refusal, copied, damage, part):
     assert part in refusal(copied.parent)
 
 
+@pytest.mark.parametrize(("program", "weights"), [("__model__", "__params__"), ("model", "params")])
+def test_old_file_names(tmp_path, program, weights):
+    shutil.copy(FIXTURES / "program_desc/lstm.pdmodel", tmp_path / program)
+    shutil.copy(FIXTURES / "program_desc/lstm.pdiparams", tmp_path / weights)
+    run_ingot("compile", tmp_path, "-o", tmp_path / "libold.so")
+
+
 def test_missing_weights(refusal, copied):
     copied.with_suffix(".pdiparams").unlink()
     assert f"there is no {copied.with_suffix('.pdiparams')}" in refusal(copied)

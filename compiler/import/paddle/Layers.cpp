@@ -90,7 +90,7 @@ Value convTranspose(Node &n, Value x) {
 /// Cell i reaches from floor(i * extent / cells) to ceil((i + 1) * extent / cells).
 Value averageCells(Node &n, Value x, int64_t axis, int64_t cells) {
   Shape shape = shapeOf(x);
-  Extent extent = shape[axis];
+  const Extent &extent = shape[axis];
   auto reduced = [&](ReduceKind kind, Value y) {
     return n.dropAxes(n.reduceOver(kind, y, {axis + 1}), {axis + 1});
   };
