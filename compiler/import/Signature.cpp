@@ -59,7 +59,6 @@ const ConstantOption *constantFor(StringRef input, const ImportOptions &options)
 void checkElementCount(Type type) {
   if (!isa<RankedTensorType>(type))
     return;
-  constexpr double mostElements = 0x1p48;
   double count = 1;
   for (const Extent &extent : shapeOf(type))
     count *= static_cast<double>(std::max<int64_t>(extent.constant().value_or(1), 1));

@@ -15,6 +15,9 @@ void finishMain(mlir::OpBuilder &builder, mlir::func::FuncOp function, mlir::Val
 /// What `--const` gives for `input`, or null.
 const ConstantOption *constantFor(llvm::StringRef input, const ImportOptions &options);
 
+/// More than any memory holds, and far enough from overflow for sizes in bytes.
+constexpr double mostElements = 0x1p48;
+
 /// Throws `ModelError` for a tensor that no memory could hold.
 void checkElementCount(mlir::Type type);
 

@@ -32,8 +32,6 @@ constexpr size_t deepestCalls = 100;
 
 } // namespace
 
-void checkSize(Type type) { checkElementCount(type); }
-
 GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets)
     : state(state), graph(graph), opsets(opsets), order(orderNodes(graph)) {
   if (int64_t opset = opsetOf("", opsets); opset > newestOpset)
@@ -119,7 +117,7 @@ Values GraphImporter::spell(const proto::Node &source, const Values &operands, S
   Values results(node.finish((*spelling)(node)));
   for (Value result : results)
     if (result)
-      checkSize(result.getType());
+      checkElementCount(result.getType());
   return results;
 }
 

@@ -28,12 +28,6 @@ struct ModelState {
   int specialisations = 0;
 };
 
-/// More than any memory holds, and far enough from overflow for sizes in bytes.
-constexpr double mostElements = 0x1p48;
-
-/// Throws `ModelError` for a tensor that no memory could hold.
-void checkSize(mlir::Type type);
-
 /// Builds an If node. Each branch goes on with `sequel`, if there is one.
 Values buildBranches(Node &n, Sequel sequel);
 

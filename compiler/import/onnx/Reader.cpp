@@ -58,7 +58,7 @@ Type inputType(const proto::ValueInfo &info, const TensorReport &input, MLIRCont
     if (!input.shape)
       throw ModelError("it declares no shape; give one with --shape {0}=...", input.name);
     Type type = tensorType(*input.shape, element);
-    checkSize(type);
+    checkElementCount(type);
     return type;
   } catch (const ShapeError &error) {
     throw ModelError("input '{0}': {1}", input.name, error.what());

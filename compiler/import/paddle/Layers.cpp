@@ -168,7 +168,13 @@ SmallVector<Scaling> scalingsOf(Node &n, Value x) {
   }
   if (scales.size() != 2 || n.hasInput("SizeTensor") || n.hasInput("OutSize"))
     throw ModelError("'scale' is supported only with 2 values, and without an output size");
-  return {Scaling::byScale(1, shape[1], scales[0]), Scaling::byScale(2, shape[2], scales[1])};
+  SmallVector<Scaling> scalings{Scaling::byScale(1, shape[1], scales[0]),
+                                Scaling::byScale(2, shape[2], scales[1])};
+  // Where the size stays the same, Paddle copies instead of resampling.
+  if (std::min(scales[0], scales[1]) >= 1 && std::max(scales[0], scales[1]) > 1)
+    n.requireAtMost(shape[1] + shape[2] + 1, scalings[0].size + scalings[1].size,
+                    "a scale above 1 must enlarge the image");
+  return scalings;
 }
 
 Value resize(Node &n, Value x) {
