@@ -75,6 +75,7 @@ ingot_library(IngotImport
     paddle/Arithmetic.cpp
     paddle/Layers.cpp
     paddle/Node.cpp
+    paddle/Operators.cpp
     paddle/Pir.cpp
     paddle/ProgramDesc.cpp
     paddle/Reader.cpp

@@ -33,12 +33,18 @@ def copied(request, tmp_path):
     return Path(copy)
 
 
-@pytest.mark.parametrize("folder", FORMATS)
-@pytest.mark.parametrize("program", ["arithmetic", "gru", "lstm", "resizing", "windows"])
-def test_ops(load, folder, program):
-    net = load(FIXTURES / folder / program)
-    arrays = np.load(FIXTURES / folder / f"{program}.npz")
-    for run in (0, 1):
+PROGRAMS = [
+    f"{folder}/{path.stem}"
+    for folder, suffix in FORMATS.items()
+    for path in sorted((FIXTURES / folder).glob(f"*{suffix}"))
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_ops(load, program):
+    net = load(FIXTURES / program)
+    arrays = np.load(FIXTURES / f"{program}.npz")
+    for run in sorted({key.split("/")[0] for key in arrays}):
         actual = net.run(arrays_under(arrays, f"{run}/in/")).values()
         expected = arrays_under(arrays, f"{run}/out/").items()
         for y, (case, wanted) in zip(actual, expected, strict=True):

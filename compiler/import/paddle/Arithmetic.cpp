@@ -148,6 +148,25 @@ void addArithmetic(OperatorTable &table) {
     Value x = n.floatInput();
     return n.mul(x, n.unary(Sigmoid, n.times(x, n.real("beta", 1))));
   });
+
+  table.spell("add", {"elementwise_add", "X Y"});
+  table.spell("cast", {"cast", "X", "Out", "dtype out_dtype"});
+  table.spell("divide", {"elementwise_div", "X Y"});
+  table.spell("full", {"fill_constant", ""});
+  table.spell("full_int_array", {"full_int_array", ""});
+  table.spell("full_with_tensor", {"fill_constant", "ValueTensor shape"});
+  table.spell("hardsigmoid", {"hard_sigmoid"});
+  table.spell("hardswish", {"hard_swish"});
+  table.spell("matmul", {"matmul_v2", "X Y", "Out", "transpose_x trans_x transpose_y trans_y"});
+  table.spell("multiply", {"elementwise_mul", "X Y"});
+  table.spell("relu", {"relu"});
+  table.spell("relu6", {"relu6"});
+  table.spell("scale", {"scale", "X ScaleTensor"});
+  table.spell("sigmoid", {"sigmoid"});
+  table.spell("softmax", {"softmax"});
+  table.spell("subtract", {"elementwise_sub", "X Y"});
+  table.spell("swish", {"swish"});
+  table.spell("tanh", {"tanh"});
 }
 
 } // namespace ingot::paddle

@@ -320,6 +320,23 @@ void addLayers(OperatorTable &table) {
   table.add("layer_norm", layerNorm, "Y");
   table.add("pool2d", [](Node &n) { return onImages(n, "X", "data_format", pool); });
   table.add("rnn", rnn);
+
+  table.spell("batch_norm", {"batch_norm", "X Mean Variance Scale Bias",
+                             "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace",
+                             "data_format data_layout"});
+  table.spell("bilinear_interp", {"bilinear_interp_v2", "X OutSize SizeTensor Scale", "Out",
+                                  "data_format data_layout"});
+  table.spell("conv2d", {"conv2d", "Input Filter", "Output"});
+  table.spell("conv2d_transpose", {"conv2d_transpose", "Input Filter output_size", "Output"});
+  table.spell("depthwise_conv2d", {"depthwise_conv2d", "Input Filter", "Output"});
+  table.spell("dropout",
+              {"dropout", "X Seed dropout_prob", "Out Mask", "mode dropout_implementation"});
+  table.spell("layer_norm", {"layer_norm", "X Scale Bias", "Y Mean Variance"});
+  table.spell("nearest_interp", {"nearest_interp_v2", "X OutSize SizeTensor Scale", "Out",
+                                 "data_format data_layout"});
+  table.spell("pool2d", {"pool2d", "X ksize"});
+  table.spell("rnn", {"rnn", "Input PreState WeightList SequenceLength DropoutState",
+                      "Out DropoutState State Reserve"});
 }
 
 } // namespace ingot::paddle

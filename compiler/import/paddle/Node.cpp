@@ -216,8 +216,4 @@ void Node::refuseUnread() const {
       throw ModelError("attribute '{0}' is not supported", name);
 }
 
-void OperatorTable::add(StringRef type, std::function<Value(Node &)> build, StringRef slot) {
-  (*this)[type] = [build = std::move(build), slot](Node &n) { n.setOutput(slot, build(n)); };
-}
-
 } // namespace ingot::paddle

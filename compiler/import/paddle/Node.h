@@ -1,8 +1,8 @@
-// One Paddle op as its entry in the operator table sees it, and that table.
+// One Paddle op as its entry in the operator table sees it.
 #pragma once
 
 #include "compiler/import/RuntimeSizes.h"
-#include "compiler/import/paddle/Program.h"
+#include "compiler/import/paddle/Operators.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -66,17 +66,5 @@ private:
   llvm::StringSet<> read;
   llvm::StringMap<Value> written;
 };
-
-/// By `Op::type`.
-class OperatorTable : public llvm::StringMap<std::function<void(Node &)>> {
-public:
-  /// For an op that has one result in inference.
-  void add(llvm::StringRef type, std::function<mlir::Value(Node &)> build,
-           llvm::StringRef slot = "Out");
-};
-
-void addArithmetic(OperatorTable &table);
-void addLayers(OperatorTable &table);
-void addShapes(OperatorTable &table);
 
 } // namespace ingot::paddle

@@ -1,5 +1,5 @@
 // Reads the JSON format of Paddle 3, and gives its ops the names that ProgramDesc has for them.
-#include "compiler/import/paddle/Program.h"
+#include "compiler/import/paddle/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -12,70 +12,6 @@ namespace ingot::paddle {
 namespace {
 
 constexpr int64_t newestVersion = 4;
-
-/// The lists are separated by spaces.
-struct Spelling {
-  StringRef type;
-  StringRef inputs = "X";
-  StringRef outputs = "Out";
-  /// Pairs of attribute names: PIR's, then ProgramDesc's.
-  StringRef renamed;
-};
-
-const Spelling *spellingOf(StringRef op) {
-  constexpr StringRef resized = "X OutSize SizeTensor Scale";
-  static const Spelling batchNorm{"batch_norm", "X Mean Variance Scale Bias",
-                                  "Y MeanOut VarianceOut SavedMean SavedVariance ReserveSpace",
-                                  "data_format data_layout"};
-  static const Spelling rnn{"rnn", "Input PreState WeightList SequenceLength DropoutState",
-                            "Out DropoutState State Reserve"};
-  static const llvm::StringMap<Spelling> spellings{
-      {"add", {"elementwise_add", "X Y"}},
-      {"assign", {"assign"}},
-      {"batch_norm", batchNorm},
-      {"batch_norm_", batchNorm},
-      {"bilinear_interp", {"bilinear_interp_v2", resized, "Out", "data_format data_layout"}},
-      {"cast", {"cast", "X", "Out", "dtype out_dtype"}},
-      {"concat", {"concat", "X axis"}},
-      {"conv2d", {"conv2d", "Input Filter", "Output"}},
-      {"conv2d_transpose", {"conv2d_transpose", "Input Filter output_size", "Output"}},
-      {"depthwise_conv2d", {"depthwise_conv2d", "Input Filter", "Output"}},
-      {"divide", {"elementwise_div", "X Y"}},
-      {"dropout", {"dropout", "X Seed dropout_prob", "Out Mask", "mode dropout_implementation"}},
-      {"flatten", {"flatten_contiguous_range", "X", "Out XShape"}},
-      {"full", {"fill_constant", ""}},
-      {"full_int_array", {"full_int_array", ""}},
-      {"full_with_tensor", {"fill_constant", "ValueTensor shape"}},
-      {"hardsigmoid", {"hard_sigmoid"}},
-      {"hardswish", {"hard_swish"}},
-      {"layer_norm", {"layer_norm", "X Scale Bias", "Y Mean Variance"}},
-      {"matmul", {"matmul_v2", "X Y", "Out", "transpose_x trans_x transpose_y trans_y"}},
-      {"multiply", {"elementwise_mul", "X Y"}},
-      {"nearest_interp", {"nearest_interp_v2", resized, "Out", "data_format data_layout"}},
-      {"pool2d", {"pool2d", "X ksize"}},
-      {"relu", {"relu"}},
-      {"relu6", {"relu6"}},
-      {"reshape", {"reshape2", "X shape", "Out XShape"}},
-      {"rnn", rnn},
-      {"rnn_", rnn},
-      {"scale", {"scale", "X ScaleTensor"}},
-      {"shape", {"shape", "Input"}},
-      {"shape64", {"shape64", "Input"}},
-      {"sigmoid", {"sigmoid"}},
-      {"slice", {"slice", "Input starts ends"}},
-      {"softmax", {"softmax"}},
-      {"split", {"split", "X sections axis"}},
-      {"split_with_num", {"split", "X axis"}},
-      {"squeeze", {"squeeze2", "X axes", "Out XShape"}},
-      {"stack", {"stack", "X", "Y"}},
-      {"subtract", {"elementwise_sub", "X Y"}},
-      {"swish", {"swish"}},
-      {"tanh", {"tanh"}},
-      {"transpose", {"transpose2", "X", "Out", "perm axis"}},
-      {"unsqueeze", {"unsqueeze2", "X axes", "Out XShape"}}};
-  auto found = spellings.find(op);
-  return found == spellings.end() ? nullptr : &found->second;
-}
 
 [[noreturn]] void refuseDamaged(StringRef expected) {
   throw ModelError("the Paddle program is damaged: expected {0}", expected);
@@ -266,7 +202,8 @@ private:
 
   Op opOf(const json::Value &saved) {
     StringRef type = tagOf(saved);
-    const Spelling *known = type.consume_front("1.") ? spellingOf(type) : nullptr;
+    const Spelling *known =
+        type.consume_front("1.") ? OperatorTable::get().spellingOf(type) : nullptr;
     Spelling spelling = known ? *known : Spelling();
     // ProgramDesc may mean something else by the same name, so an unknown op has no type.
     Op op{spelling.type.str(), type.str()};

@@ -13,18 +13,9 @@ using namespace mlir;
 namespace ingot::paddle {
 namespace {
 
-const OperatorTable &operators() {
-  static const OperatorTable table = [] {
-    OperatorTable all;
-    addArithmetic(all);
-    addLayers(all);
-    addShapes(all);
-    return all;
-  }();
-  return table;
+bool isSupported(const Op &op) {
+  return op.blocks.empty() && OperatorTable::get().contains(op.type);
 }
-
-bool isSupported(const Op &op) { return op.blocks.empty() && operators().contains(op.type); }
 
 std::vector<std::string> variablesIn(const Slots &slots) {
   std::vector<std::string> all;
@@ -104,7 +95,7 @@ public:
     for (const Op *op : ops) {
       try {
         Node node(builder, sizes, program, *op, lookup);
-        operators().at(op->type)(node);
+        OperatorTable::get().at(op->type)(node);
         node.refuseUnread();
         for (const std::string &name : variablesIn(op->outputs))
           variables[name] = node.results().lookup(name);

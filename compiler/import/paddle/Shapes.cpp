@@ -163,6 +163,20 @@ void addShapes(OperatorTable &table) {
   table.add("stack", stack, "Y");
   table.add("transpose2", transpose);
   table.add("unsqueeze2", unsqueeze);
+
+  table.spell("assign", {"assign"});
+  table.spell("concat", {"concat", "X axis"});
+  table.spell("flatten", {"flatten_contiguous_range", "X", "Out XShape"});
+  table.spell("reshape", {"reshape2", "X shape", "Out XShape"});
+  table.spell("shape", {"shape", "Input"});
+  table.spell("shape64", {"shape64", "Input"});
+  table.spell("slice", {"slice", "Input starts ends"});
+  table.spell("split", {"split", "X sections axis"});
+  table.spell("split_with_num", {"split", "X axis"});
+  table.spell("squeeze", {"squeeze2", "X axes", "Out XShape"});
+  table.spell("stack", {"stack", "X", "Y"});
+  table.spell("transpose", {"transpose2", "X", "Out", "perm axis"});
+  table.spell("unsqueeze", {"unsqueeze2", "X axes", "Out XShape"});
 }
 
 } // namespace ingot::paddle
