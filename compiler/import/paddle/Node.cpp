@@ -41,11 +41,20 @@ bool isInert(StringRef name, ArrayRef<Item> items) {
 } // namespace
 
 Node::Node(OpBuilder &builder, RuntimeSizes &sizes, const Program &program, const Op &op,
-           Lookup lookup)
+           Lookup lookup, ArrayRef<std::string> needed)
     : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(op.name)), Checks::Emit),
-      sizes(sizes), program(program), op(op), lookup(lookup) {}
+      sizes(sizes), program(program), op(op), lookup(lookup), needed(needed) {}
 
 Values Node::optionalInputs(StringRef slot) {
+  Values all = inputsOfAnyKind(slot);
+  for (Value value : all)
+    if (!isa<RankedTensorType>(value.getType()))
+      throw ModelError("input '{0}' is {1}, which this op does not support", slot,
+                       isa<ComplexType>(value.getType()) ? "complex" : "a tensor array");
+  return all;
+}
+
+Values Node::inputsOfAnyKind(StringRef slot) {
   read.insert(slot);
   auto found = op.inputs.find(slot);
   return found == op.inputs.end() ? Values() : llvm::map_to_vector(found->second, lookup);
@@ -101,14 +110,46 @@ ArrayRef<Item> Node::items(StringRef name) {
   return found->second;
 }
 
-Shape Node::sizeList(StringRef name, Names slots, const std::optional<Shape> &fallback) {
+StringRef Node::slotFor(StringRef name, Names slots) {
   ignore(slots);
   ignore(name);
   for (StringRef slot : slots)
     if (hasInput(slot))
-      return knownExtents(slot);
-  if (hasInput(name))
-    return knownExtents(name);
+      return slot;
+  return hasInput(name) ? name : "";
+}
+
+Shape Node::runtimeSizeList(StringRef name, Names slots, Signs signs,
+                            const std::optional<Shape> &fallback) {
+  StringRef slot = slotFor(name, slots);
+  if (slot.empty())
+    return sizeList(name, slots, fallback);
+  Shape all;
+  for (Value tensor : inputs(slot)) {
+    if (!isa<IntegerType>(elementOf(tensor)) || !hasAtMost(tensor.getType(), smallTensorLimit))
+      throw ModelError("input '{0}' is {1} {2}, but must be a short list of integers", slot,
+                       elementName(elementOf(tensor)), toString(shapeOf(tensor)));
+    for (auto [index, known] : llvm::enumerate(knownElements(*this, tensor)))
+      all.push_back(known ? *known : sizes.bind(*this, tensor, static_cast<int64_t>(index), signs));
+  }
+  return all;
+}
+
+Value Node::number(StringRef name, Type element, std::optional<double> fallback, Names slots) {
+  if (StringRef slot = slotFor(name, slots); !slot.empty())
+    return cast(onlyElement(input(slot)), element);
+  ArrayRef<Item> given = items(name);
+  if (given.empty() && !fallback)
+    throw ModelError("attribute '{0}' is missing", name);
+  // An `i64` never passes through a `double`, which would round it.
+  if (given.size() == 1 && std::holds_alternative<int64_t>(given.front()))
+    return cast(size(std::get<int64_t>(given.front())), element);
+  return cast(scalar(real(name, fallback.value_or(0)), builder.getF64Type()), element);
+}
+
+Shape Node::sizeList(StringRef name, Names slots, const std::optional<Shape> &fallback) {
+  if (StringRef slot = slotFor(name, slots); !slot.empty())
+    return knownExtents(slot);
   if (!op.attributes.contains(name)) {
     if (!fallback)
       throw ModelError("attribute '{0}' is missing", name);
@@ -176,19 +217,39 @@ StringRef Node::choice(StringRef name, Names choices) {
   return chosen;
 }
 
-Type Node::type(StringRef name) {
+std::string Node::typeName(StringRef name) {
   ArrayRef<Item> all = items(name);
-  bool isNamed = !all.empty() && std::holds_alternative<std::string>(all.front());
-  return elementNamed(isNamed ? text(name, "").str() : elementNumbered(integer(name)),
-                      builder.getContext());
+  if (!all.empty() && std::holds_alternative<std::string>(all.front()))
+    return text(name, "").starts_with_insensitive("undefined") ? "" : text(name, "").str();
+  int64_t code = integer(name, -1);
+  return code < 0 ? "" : elementNumbered(code);
+}
+
+Type Node::type(StringRef name, Type fallback) {
+  std::string element = typeName(name);
+  if (element.empty() && !fallback)
+    throw ModelError("attribute '{0}' must name a type", name);
+  return element.empty() ? fallback : elementNamed(element, builder.getContext());
+}
+
+const Variable *Node::declaredOutput(StringRef slot) const {
+  auto names = op.outputs.find(slot);
+  if (names == op.outputs.end())
+    return nullptr;
+  auto variable = program.variables.find(names->second.front());
+  return variable == program.variables.end() ? nullptr : &variable->second;
 }
 
 bool Node::declaresScalar(StringRef slot) const {
+  const Variable *variable = declaredOutput(slot);
+  return variable && variable->dims.empty();
+}
+
+bool Node::isRead(StringRef slot) const {
   auto names = op.outputs.find(slot);
-  if (names == op.outputs.end())
-    return false;
-  auto variable = program.variables.find(names->second.front());
-  return variable != program.variables.end() && variable->second.dims.empty();
+  return names != op.outputs.end() && llvm::any_of(names->second, [&](const std::string &name) {
+           return llvm::is_contained(needed, name);
+         });
 }
 
 int64_t Node::outputCount(StringRef slot) const {

@@ -256,7 +256,7 @@ private:
     return values[idOf(result)] = names;
   }
 
-  Program program{.format = "Paddle PIR"};
+  Program program{.format = "Paddle PIR", .isPir = true};
   std::map<int64_t, Names> values;
   std::map<int64_t, std::string> fetched;
 };

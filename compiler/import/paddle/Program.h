@@ -46,6 +46,10 @@ struct Variable {
 struct Program {
   std::string format;
   std::string producer;
+  bool isPir = false;
+  /// Whether it holds gradients or an optimizer, or lacks feed ops. Only the inputs that the
+  /// outputs need are then kept.
+  bool isForTraining = false;
   /// The first is the entry.
   std::vector<Block> blocks;
   std::map<std::string, Variable> variables;
@@ -59,6 +63,12 @@ bool startsLikeProgramDesc(llvm::StringRef content);
 Program parseProgramDesc(llvm::StringRef content);
 bool startsLikePir(llvm::StringRef content);
 Program parsePir(llvm::StringRef content);
+
+std::vector<std::string> variablesIn(const Slots &slots);
+/// An op that gives `to` the value of `from`, of whatever kind that is.
+Op copyOp(const std::string &from, const std::string &to, llvm::StringRef savedType);
+/// Takes away the writes to parameters that only training makes.
+void dropTrainingWrites(Program &program);
 
 /// The name of an element type by its number in ProgramDesc.
 std::string elementNumbered(int64_t number);

@@ -17,13 +17,6 @@ bool isSupported(const Op &op) {
   return op.blocks.empty() && OperatorTable::get().contains(op.type);
 }
 
-std::vector<std::string> variablesIn(const Slots &slots) {
-  std::vector<std::string> all;
-  for (const auto &names : llvm::make_second_range(slots))
-    llvm::append_range(all, names);
-  return all;
-}
-
 /// The ops behind the last values of `outputs`, in order.
 std::vector<const Op *> neededOps(const Block &block, ArrayRef<std::string> outputs) {
   llvm::StringSet<> live;
@@ -89,12 +82,14 @@ public:
     variables[input.name] = load(input.name, {type, *place, bytes});
   }
 
-  void addOps(ArrayRef<const Op *> ops) {
+  void addOps(ArrayRef<const Op *> ops, std::vector<std::string> needed) {
+    for (const Op *op : ops)
+      llvm::append_range(needed, variablesIn(op->inputs));
     RuntimeSizes sizes(function);
     auto lookup = [&](const std::string &name) { return valueOf(name); };
     for (const Op *op : ops) {
       try {
-        Node node(builder, sizes, program, *op, lookup);
+        Node node(builder, sizes, program, *op, lookup, needed);
         OperatorTable::get().at(op->type)(node);
         node.refuseUnread();
         for (const std::string &name : variablesIn(op->outputs))
@@ -174,7 +169,7 @@ public:
       }
     }
     recordRanges(options, function);
-    importer.addOps(ops);
+    importer.addOps(ops, outputs);
     importer.addOutputs(outputs);
     return module;
   }
@@ -249,6 +244,13 @@ private:
 };
 
 } // namespace
+
+std::vector<std::string> variablesIn(const Slots &slots) {
+  std::vector<std::string> all;
+  for (const auto &names : llvm::make_second_range(slots))
+    llvm::append_range(all, names);
+  return all;
+}
 
 bool startsLikeModel(StringRef content) {
   return startsLikeProgramDesc(content) || startsLikePir(content);
