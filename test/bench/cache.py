@@ -14,7 +14,11 @@ CACHE = Path(os.environ.get("INGOT_CACHE") or _USER_CACHE / "ingot").resolve()
 HUB_CACHE = CACHE / "hub"
 
 
-class DownloadError(Exception):
+class UnavailableError(Exception):
+    """A model or a framework cannot be had on this machine."""
+
+
+class DownloadError(UnavailableError):
     """Hugging Face cannot be reached, or does not serve the file."""
 
 

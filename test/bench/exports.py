@@ -1,17 +1,15 @@
-"""Models that come without ONNX, each exported into the cache when it is first asked for."""
+"""Where models come from. Those that are exported go into the cache when first asked for."""
 
-import fcntl
 import os
-import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.cache import CACHE, HUB_CACHE
-
-EXPORTER = CACHE / "exporter"
-EXPORTER_REQUIREMENTS = Path(__file__).parents[1] / "requirements-export.txt"
+from bench.cache import CACHE, HUB_CACHE, UnavailableError, download
+from bench.environments import TESTS, locked, python_of
+from support import SHARED
 
 
 class Export(NamedTuple):
@@ -38,45 +36,68 @@ EXPORTS = {
 }
 
 
-def exporter_python() -> Path:
-    """The Python that has PyTorch, installed if its requirements are new."""
-    python, installed = EXPORTER / "bin" / "python", EXPORTER / "requirements.txt"
-    requirements = EXPORTER_REQUIREMENTS.read_text()
-    if installed.exists() and installed.read_text() == requirements:
-        return python
-    print(f"Installing PyTorch into {EXPORTER}", file=sys.stderr)
-    shutil.rmtree(EXPORTER, ignore_errors=True)
-    if shutil.which("micromamba"):
-        # conda-forge has a build without CUDA, which is gigabytes smaller. pip then keeps it.
-        pins = [line for line in requirements.splitlines() if line.startswith("torch")]
-        packages = ["python=3.12", "pip", "pytorch-cpu", *pins]
-        packages = [package.replace("torch==", "pytorch==") for package in packages]
-        create = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*create, "-p", str(EXPORTER), *packages], check=True)
-    else:
-        subprocess.run([sys.executable, "-m", "venv", EXPORTER], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-qr", EXPORTER_REQUIREMENTS], check=True)
-    installed.write_text(requirements)
-    return python
+class Source(NamedTuple):
+    """A saved model, and where its weights are from: a repository, "published" or "seeded"."""
+
+    file: Path
+    weights: str
+
+
+def made(name: str, make: Callable[[Path], object]) -> Path:
+    """A model's folder in the cache. If it is absent, `make` fills it, whole or not at all."""
+    folder = CACHE / "models" / name
+    with locked("models"):
+        if not folder.exists():
+            print(f"Exporting {name} into {folder}", file=sys.stderr)
+            partial = folder.with_suffix(".partial")
+            partial.mkdir(parents=True, exist_ok=True)
+            make(partial)
+            partial.rename(folder)
+    return folder
 
 
 def exported(name: str) -> Path:
     """The model's ONNX file. weights.txt beside it names the repository, or says "seeded"."""
-    folder = CACHE / "models" / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            python = exporter_python()
-            print(f"Exporting {name} into {folder}", file=sys.stderr)
-            partial = folder.with_suffix(".partial")
-            partial.mkdir(exist_ok=True)
-            export = [str(python), "-Wignore", "-m", "bench.export", str(partial / "model.onnx")]
-            subprocess.run(
-                [*export, *EXPORTS[name]],
-                cwd=Path(__file__).parents[1],
-                env={**os.environ, "HF_HUB_CACHE": str(HUB_CACHE), "TORCH_LOGS": "-onnx"},
-                check=True,
-            )
-            partial.rename(folder)
-    return folder / "model.onnx"
+
+    def export(folder: Path) -> None:
+        command = [str(python_of("exporter")), "-Wignore", "-m", "bench.export"]
+        subprocess.run(
+            [*command, str(folder / "model.onnx"), *EXPORTS[name]],
+            cwd=TESTS,
+            env={**os.environ, "HF_HUB_CACHE": str(HUB_CACHE), "TORCH_LOGS": "-onnx"},
+            check=True,
+        )
+
+    return made(name, export) / "model.onnx"
+
+
+def from_pytorch(name: str) -> Source:
+    file = exported(name)
+    return Source(file, file.with_name("weights.txt").read_text())
+
+
+def from_paddle_vision(architecture: str, environment: str) -> Source:
+    """One of paddle.vision.models, in the format that the environment's Paddle saves."""
+
+    def save(folder: Path) -> None:
+        script = TESTS / "e2e" / "paddle_fixtures" / "framework.py"
+        command = [python_of(environment), script]
+        subprocess.run([*command, "vision", architecture, folder / "model"], check=True)
+
+    folder = made(f"{environment}-{architecture}", save)
+    return Source(
+        folder / ("model.pdmodel" if environment == "paddle-2" else "model.json"), "seeded"
+    )
+
+
+def from_paddle_hub(name: str) -> Source:
+    repository = f"PaddlePaddle/{name}"
+    download(repository, "inference.pdiparams")
+    return Source(download(repository, "inference.json"), repository)
+
+
+def from_shared(path: str) -> Source:
+    file = SHARED / "models" / path
+    if not file.exists():
+        raise UnavailableError(f"../shared/models/{path} is not here")
+    return Source(file, "published")

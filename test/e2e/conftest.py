@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ingot
-from bench.cache import DownloadError, download
+from bench.cache import DownloadError, UnavailableError, download
 from bench.models import MINILM
 from support import compile_model
 
@@ -19,6 +19,14 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("full") and not item.config.getoption("--full"):
         pytest.skip("the large models are tested only by ./dev test --full")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except UnavailableError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""Frameworks whose requirements clash, each installed into the cache when it is first needed."""
+
+import fcntl
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench.cache import CACHE, UnavailableError
+
+TESTS = Path(__file__).parents[1]
+
+
+def listed(path: str) -> list[str]:
+    lines = (TESTS / path).read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+REQUIREMENTS = {
+    "exporter": listed("requirements-export.txt"),
+    "mxnet": listed("e2e/mxnet_fixtures/requirements.txt"),
+    "paddle-2": ["paddlepaddle==2.6.2", "numpy<2", "setuptools"],
+    "paddle-3": ["paddlepaddle==3.3.1", "setuptools"],
+}
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Keeps other processes from making the same part of the cache."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def create(folder: Path, requirements: list[str]) -> None:
+    pins = [line for line in requirements if line.startswith("torch")]
+    if pins and shutil.which("micromamba"):
+        # conda-forge has a build without CUDA, which is gigabytes smaller. pip then keeps it.
+        shutil.rmtree(folder, ignore_errors=True)
+        packages = ["python=3.12", "pip", "pytorch-cpu", *pins]
+        packages = [package.replace("torch==", "pytorch==") for package in packages]
+        command = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*command, "-p", str(folder), *packages], check=True)
+    else:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+
+
+def python_of(name: str) -> Path:
+    """The Python of one of REQUIREMENTS, installed if those are new."""
+    folder, requirements = CACHE / name, REQUIREMENTS[name]
+    python, installed = folder / "bin" / "python", folder / "installed"
+    with locked(name):
+        if not installed.exists() or installed.read_text() != " ".join(requirements):
+            print(f"Installing {' '.join(requirements)} into {folder}", file=sys.stderr)
+            create(folder, requirements)
+            install = [str(python), "-m", "pip", "install", "-q", *requirements]
+            if subprocess.run(install, check=False).returncode != 0:
+                raise UnavailableError(f"pip cannot install {' '.join(requirements)} here")
+            installed.write_text(" ".join(requirements))
+    return python
