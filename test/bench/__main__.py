@@ -7,9 +7,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from bench.cache import DownloadError
-from bench.contenders import PEERS, Entry
-from bench.exports import exported
+from bench.cache import UnavailableError
+from bench.contenders import Entry
+from bench.engines import PEERS
 from bench.measure import measure_compilation, race, usable_cpus
 from bench.models import DYNAMIC_MODELS, MODELS, Model
 from bench.report import Result, dynamic_table, environment, report, speed_table
@@ -73,23 +73,23 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
-    path = exported(name)
+    path, weights = model.source()
     title = f"{name} {'x'.join(map(str, model.size))}".strip()
     print(f"Measuring {title}", file=sys.stderr)
     inputs = model.inputs()
     builds = {"ingot": model.compile_flags}
     if arguments.dynamic:
-        builds = {"dynamic": [], "static": model.compile_flags}
+        builds = {"dynamic": list(model.naming_flags), "static": model.compile_flags}
     with tempfile.TemporaryDirectory() as folder:
         entries = {build: Entry("ingot", Path(folder, f"libmodel_{build}.so")) for build in builds}
         costs = [
             measure_compilation(path, entries[build].file, [*flags, *arguments.flag])
             for build, flags in builds.items()
         ]
-        entries |= {peer: Entry(peer, path) for peer in PEERS}
+        entries |= {peer: Entry(peer, path) for peer in PEERS if path.suffix in PEERS[peer].formats}
         return Result(
             title,
-            path.with_name("weights.txt").read_text(),
+            weights,
             costs[0],
             {count: race(entries, inputs, count, arguments.rounds) for count in arguments.threads},
         )
@@ -98,19 +98,18 @@ def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
 def main() -> int:
     arguments = parse_arguments()
     setting = {**environment(), "compile_flags": arguments.flag}
-    results = []
+    results, skipped = [], []
     for name, model in arguments.runs:
         try:
             results.append(benchmark(name, model, arguments))
-        except (
-            AssertionError,
-            ChildProcessError,
-            DownloadError,
-            subprocess.CalledProcessError,
-        ) as error:
+        except UnavailableError as error:
+            skipped.append(f"Skipped {name}: {str(error).splitlines()[0]}")
+        except (AssertionError, ChildProcessError, subprocess.CalledProcessError) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
     report(setting, results, dynamic_table if arguments.dynamic else speed_table, arguments.json)
-    return 0 if len(results) == len(arguments.runs) else 1
+    for line in skipped:
+        print(line)
+    return 0 if results and len(results) + len(skipped) == len(arguments.runs) else 1
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """Realistic inputs, since both rounding error and speed depend on the values."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
 from tokenizers import Tokenizer
 
 from bench.cache import download
@@ -29,6 +31,38 @@ def images(count: int, height: int, width: int, seed: int = 0) -> NDArray[np.flo
     pixels = np.fft.irfft2(spectrum, s=(height, width))
     normalised: NDArray[np.float32] = (pixels / pixels.std()).astype(np.float32)
     return normalised
+
+
+def rendered(text: str, size: int) -> Image.Image:
+    """Dark blue text on cream paper, with a margin, in the font that comes with Pillow."""
+    font, margin = ImageFont.load_default(size), size // 5
+    box = ImageDraw.Draw(Image.new("L", (0, 0))).textbbox((0, 0), text, font, spacing=size)
+    left, top, right, bottom = map(int, box)
+    paper = Image.new("RGB", (right - left + 2 * margin, bottom - top + 2 * margin), "ivory")
+    ImageDraw.Draw(paper).text((margin - left, margin - top), text, "navy", font, spacing=size)
+    return paper
+
+
+def planes(pictures: list[Image.Image], height: int, width: int) -> NDArray[np.float32]:
+    """The top left of each picture, which repeats if it is too small, as NCHW from -1 to 1."""
+    pixels = [
+        np.asarray(picture).take(range(height), 0, mode="wrap").take(range(width), 1, mode="wrap")
+        for picture in pictures
+    ]
+    return np.ascontiguousarray(np.transpose(pixels, (0, 3, 1, 2)) / 127.5 - 1, np.float32)
+
+
+def lines(count: int, height: int, width: int) -> NDArray[np.float32]:
+    """Images that are each filled by another line of text."""
+    texts = [PASSAGE[7 * row % 500 :][:100] for row in range(count)]
+    return planes([rendered(text, height * 3 // 4) for text in texts], height, width)
+
+
+def pages(count: int, height: int, width: int) -> NDArray[np.float32]:
+    """Images of a paragraph, each in larger type."""
+    return planes(
+        [rendered(textwrap.fill(PASSAGE, 60), 18 + 4 * i) for i in range(count)], height, width
+    )
 
 
 def passage_ids(repository: str) -> list[int]:

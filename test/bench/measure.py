@@ -11,9 +11,8 @@ import numpy as np
 import onnx
 
 from bench.contenders import Contender, Entry
+from bench.engines import PEERS
 from support import INGOT, Tensors, assert_outputs_close
-
-REFERENCE = "onnxruntime"
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,13 @@ class Timing:
     spread: float
     # The error against the reference, as a share of the error allowed.
     tolerance_used: float
+    # Of a peer.
+    version: str | None
 
 
 def weight_bytes(path: Path) -> int:
+    if path.suffix != ".onnx":
+        return path.with_suffix(".pdiparams").stat().st_size
     return sum(
         math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
         for tensor in onnx.load(path, load_external_data=False).graph.initializer
@@ -68,9 +71,9 @@ def usable_cpus() -> list[int]:
     return sorted(allowed, key=place_on_core)
 
 
-def summarise(rounds_ms: list[float], tolerance_used: float) -> Timing:
+def summarise(rounds_ms: list[float], tolerance_used: float, version: str | None) -> Timing:
     low, median, high = map(float, np.percentile(rounds_ms, [25, 50, 75]))
-    return Timing(rounds_ms, median, (high - low) / median, tolerance_used)
+    return Timing(rounds_ms, median, (high - low) / median, tolerance_used, version)
 
 
 def race(
@@ -83,8 +86,13 @@ def race(
             name: stack.enter_context(closing(Contender(entry, inputs, cpus)))
             for name, entry in entries.items()
         }
-        outputs = {name: contender.outputs() for name, contender in contenders.items()}
-        used = {name: assert_outputs_close(outputs[name], outputs[REFERENCE]) for name in outputs}
+        reference = next(name for name in contenders if name in PEERS)
+        used = {}
+        for name, contender in contenders.items():
+            try:
+                used[name] = assert_outputs_close(contender.outputs, contenders[reference].outputs)
+            except AssertionError as error:
+                raise AssertionError(f"{name} differs from {reference}: {error}") from None
 
         times: dict[str, list[float]] = {name: [] for name in contenders}
         order = list(contenders)
@@ -92,4 +100,6 @@ def race(
             for name in order:
                 times[name].append(contenders[name].time_round())
             order.reverse()
-    return {name: summarise(times[name], used[name]) for name in contenders}
+    return {
+        name: summarise(times[name], used[name], contenders[name].version) for name in contenders
+    }

@@ -1,6 +1,5 @@
 """The benchmark's results, as Markdown tables and as JSON."""
 
-import importlib.metadata
 import json
 import os
 import platform
@@ -11,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from bench.contenders import PEERS
+from bench.engines import PEERS
 from bench.measure import Compilation, Timing
 from support import run_ingot
 
@@ -24,6 +23,12 @@ class Result:
     weights: str
     compilation: Compilation
     timings_by_threads: dict[int, dict[str, Timing]]
+
+    @property
+    def peers(self) -> dict[str, str | None]:
+        """The peers that ran this model, with their versions."""
+        timings = next(iter(self.timings_by_threads.values()))
+        return {name: timings[name].version for name in PEERS if name in timings}
 
 
 def environment() -> dict[str, Any]:
@@ -40,7 +45,6 @@ def environment() -> dict[str, Any]:
         "system": platform.platform(),
         "versions": {
             "ingot": run_ingot("--version").stdout.split()[-1],
-            **{peer: importlib.metadata.version(peer) for peer in PEERS},
             "python": platform.python_version(),
         },
     }
@@ -60,8 +64,8 @@ def compilation_table(results: list[Result]) -> str:
             [
                 result.model,
                 result.weights,
-                f"{cost.weight_bytes / 1e6:.0f} MB",
-                f"{cost.library_bytes / 1e6:.0f} MB",
+                f"{cost.weight_bytes / 1e6:.1f} MB",
+                f"{cost.library_bytes / 1e6:.1f} MB",
                 f"{cost.seconds:.1f} s",
                 f"{cost.peak_resident_bytes / 1e6:.0f} MB",
             ]
@@ -73,23 +77,29 @@ def milliseconds(timing: Timing) -> str:
     return f"{timing.median_ms:.2f} ms ({timing.spread:.1%})"
 
 
+def peers_of(results: list[Result]) -> dict[str, str | None]:
+    return {name: version for result in results for name, version in result.peers.items()}
+
+
+def peer_cells(timings: dict[str, Timing], results: list[Result]) -> list[str]:
+    return [milliseconds(timings[peer]) if peer in timings else "" for peer in peers_of(results)]
+
+
 def speed_table(results: list[Result]) -> str:
-    peer_headings = [heading for peer in PEERS for heading in (peer, "Times as fast")]
-    rows = [["Model", "Threads", "ingot", *peer_headings, "Tolerance used"]]
+    rows = [["Model", "Threads", "ingot", *peers_of(results), "Times as fast", "Tolerance used"]]
     for result in results:
         for threads, timings in result.timings_by_threads.items():
             ours = timings["ingot"]
-            row = [result.model, str(threads), milliseconds(ours)]
-            for peer in PEERS:
-                ratio = timings[peer].median_ms / ours.median_ms
-                verdict = " (tie)" if abs(ratio - 1) <= TIE else " (slower)" if ratio < 1 else ""
-                row += [milliseconds(timings[peer]), f"{ratio:.2f}{verdict}"]
-            rows.append([*row, f"{ours.tolerance_used:.1%}"])
-    return table(rows)
+            ratio = min(timings[peer].median_ms for peer in result.peers) / ours.median_ms
+            verdict = " (tie)" if abs(ratio - 1) <= TIE else " (slower)" if ratio < 1 else ""
+            row = [result.model, str(threads), milliseconds(ours), *peer_cells(timings, results)]
+            rows.append([*row, f"{ratio:.2f}{verdict}", f"{ours.tolerance_used:.1%}"])
+    return table(rows) + '\n\n"Times as fast" compares Ingot with the fastest peer in its row.'
 
 
 def dynamic_table(results: list[Result]) -> str:
-    rows = [["Model", "Threads", "Dynamic", "Static", "Times as long", *PEERS, "Tolerance used"]]
+    peers = peers_of(results)
+    rows = [["Model", "Threads", "Dynamic", "Static", "Times as long", *peers, "Tolerance used"]]
     for result in results:
         for threads, timings in result.timings_by_threads.items():
             dynamic, static = timings["dynamic"], timings["static"]
@@ -100,7 +110,7 @@ def dynamic_table(results: list[Result]) -> str:
                     milliseconds(dynamic),
                     milliseconds(static),
                     f"{dynamic.median_ms / static.median_ms:.2f}",
-                    *(milliseconds(timings[peer]) for peer in PEERS),
+                    *peer_cells(timings, results),
                     f"{dynamic.tolerance_used:.1%}",
                 ]
             )
@@ -113,6 +123,7 @@ def report(
     tabulate: Callable[[list[Result]], str],
     json_path: Path,
 ) -> None:
+    setting = {**setting, "versions": setting["versions"] | peers_of(results)}
     versions = ", ".join(f"{name} {version}" for name, version in setting["versions"].items())
     print(f"\n{setting['cpu']}; {versions}\n")
     print(compilation_table(results), tabulate(results), sep="\n\n")
