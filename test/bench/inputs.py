@@ -49,7 +49,9 @@ def planes(pictures: list[Image.Image], height: int, width: int) -> NDArray[np.f
         np.asarray(picture).take(range(height), 0, mode="wrap").take(range(width), 1, mode="wrap")
         for picture in pictures
     ]
-    return np.ascontiguousarray(np.transpose(pixels, (0, 3, 1, 2)) / 127.5 - 1, np.float32)
+    # A scan has grain. Without it, rounding errors in a sum over the paper would all have one sign.
+    grain = np.random.default_rng(0).uniform(0.94, 1, (len(pictures), 3, height, width))
+    return np.ascontiguousarray(np.transpose(pixels, (0, 3, 1, 2)) * grain / 127.5 - 1, np.float32)
 
 
 def lines(count: int, height: int, width: int) -> NDArray[np.float32]:
