@@ -10,7 +10,7 @@ static char *unquote(char *text) {
   if (text[0] != '\'')
     return text;
   char *to = text;
-  for (const char *from = text + 1; *from && (*from != '\'' || *++from == '\''); ++from)
+  for (const char *from = text + 1; from[0] && from[1]; from += *from == '\'' ? 2 : 1)
     *to++ = *from;
   *to = '\0';
   return text;
