@@ -17,9 +17,9 @@ namespace {
 constexpr size_t namesShown = 10;
 
 /// The values called `names`, in the order in which they are computed.
-Expected<std::vector<ValueReport>> findValues(const CheckArguments &arguments,
+Expected<std::vector<ValueReport>> findValues(const Model &model, const CheckArguments &arguments,
                                               ArrayRef<StringRef> names) {
-  Expected<std::vector<ValueReport>> values = listValues(arguments.model.path);
+  Expected<std::vector<ValueReport>> values = model.values();
   if (!values)
     return values;
   StringSet<> unfound(from_range, names);
@@ -54,17 +54,34 @@ Expected<std::vector<StringRef>> chooseNames(const CheckArguments &arguments, co
   return names;
 }
 
-Expected<std::vector<Array>> compute(const CheckArguments &arguments,
+/// Leaves out the model's inputs that the compared values do not depend on.
+Error dropUnusedInputs(const Model &model, const ingot_entry_info &entry, CallArguments &call) {
+  Expected<std::vector<ValueReport>> values = model.values();
+  if (!values)
+    return values.takeError();
+  std::erase_if(call.inputs, [&](StringRef assignment) {
+    auto gives = [&](const auto &input) {
+      return assignment.starts_with(std::string(input.name) + "=");
+    };
+    return none_of(inputsOf(entry), gives) &&
+           any_of(*values, [&](const ValueReport &x) { return x.op.empty() && gives(x); });
+  });
+  return Error::success();
+}
+
+Expected<std::vector<Array>> compute(const Model &model, const CheckArguments &arguments,
                                      ArrayRef<ValueReport> values) {
   ModelArguments fetching = arguments.model;
   fetching.fetches.clear();
   for (const ValueReport &value : values)
     fetching.fetches.push_back(value.name);
-  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(fetching, arguments.code);
+  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(model, fetching, arguments.code);
   if (!library)
     return library.takeError();
-  Expected<Call> call = Call::prepare(library->model, library->withWeights(arguments.call), {},
-                                      Call::MissingInputs::Refuse);
+  CallArguments given = library->withWeights(arguments.call);
+  if (Error error = dropUnusedInputs(model, *library->model.entries[0], given))
+    return error;
+  Expected<Call> call = Call::prepare(library->model, given, {}, Call::MissingInputs::Refuse);
   if (!call)
     return call.takeError();
   if (Error error = call->run())
@@ -115,10 +132,13 @@ Error checkCommand(const CheckArguments &arguments) {
   Expected<std::vector<StringRef>> names = chooseNames(arguments, *expected);
   if (!names)
     return names.takeError();
-  Expected<std::vector<ValueReport>> values = findValues(arguments, *names);
+  Expected<Model> model = openModel(arguments.model.path);
+  if (!model)
+    return model.takeError();
+  Expected<std::vector<ValueReport>> values = findValues(*model, arguments, *names);
   if (!values)
     return values.takeError();
-  Expected<std::vector<Array>> arrays = compute(arguments, *values);
+  Expected<std::vector<Array>> arrays = compute(*model, arguments, *values);
   if (!arrays)
     return arrays.takeError();
 

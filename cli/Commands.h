@@ -13,7 +13,7 @@ namespace ingot::cli {
 struct ModelArguments {
   /// Whether an option is given that only an import can follow. `--dim` also suits a call.
   [[nodiscard]] bool changesModel() const {
-    return !shapes.empty() || !constants.empty() || !fetches.empty();
+    return !shapes.empty() || !constants.empty() || !fetches.empty() || !feeds.empty();
   }
 
   /// A model, or for some commands a library.
@@ -23,6 +23,7 @@ struct ModelArguments {
   /// Each is NAME=FILE.
   std::vector<std::string> constants;
   std::vector<std::string> fetches;
+  std::vector<std::string> feeds;
 };
 
 struct CodeArguments {
@@ -61,6 +62,8 @@ struct CompileArguments {
 struct InspectArguments {
   ModelArguments model;
   WeightsArguments weights;
+  bool values = false;
+  bool kernels = false;
   bool json = false;
 };
 

@@ -88,14 +88,14 @@ Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArgu
 }
 
 /// Shows each phase if standard error is a terminal.
-Expected<Program> compileWithProgress(CompileOptions options) {
+Expected<Program> compileWithProgress(const Model &model, CompileOptions options) {
   if (!errs().is_displayed())
-    return compile(options);
+    return compile(model, options);
   constexpr StringLiteral clearLine = "\r\033[K";
   options.onPhase = [&](StringRef phase) {
     errs() << clearLine << printable(sys::path::filename(options.model)) << ": " << phase << "...";
   };
-  Expected<Program> program = compile(options);
+  Expected<Program> program = compile(model, options);
   errs() << clearLine;
   return program;
 }
@@ -146,10 +146,16 @@ Expected<ImportOptions> readImportOptions(const ModelArguments &model) {
       return make_error<UsageError>("--fetch is given twice for '" + fetch + "'");
     options->fetches.push_back(fetch);
   }
+  for (const std::string &feed : model.feeds) {
+    if (options->isFed(feed))
+      return make_error<UsageError>("--feed is given twice for '" + feed + "'");
+    options->feeds.push_back({feed});
+  }
   return options;
 }
 
-Expected<TemporaryLibrary> TemporaryLibrary::compile(const ModelArguments &model,
+Expected<TemporaryLibrary> TemporaryLibrary::compile(const Model &source,
+                                                     const ModelArguments &model,
                                                      const CodeArguments &code) {
   Expected<CompileOptions> options = readOptions(model, code);
   if (!options)
@@ -163,7 +169,7 @@ Expected<TemporaryLibrary> TemporaryLibrary::compile(const ModelArguments &model
   options->output = library->path();
   options->weightsFile = weights->path();
   options->name = "model";
-  if (Error error = compileWithProgress(*options).takeError())
+  if (Error error = compileWithProgress(source, *options).takeError())
     return error;
   Expected<const ingot_model &> loaded = loadLibrary(library->path());
   if (!loaded)
@@ -199,7 +205,11 @@ Error compileCommand(const CompileArguments &arguments) {
     options->header = header.str();
   }
 
-  Expected<Program> program = arguments.quiet ? compile(*options) : compileWithProgress(*options);
+  Expected<Model> model = openModel(options->model);
+  if (!model)
+    return model.takeError();
+  Expected<Program> program =
+      arguments.quiet ? compile(*model, *options) : compileWithProgress(*model, *options);
   if (!program)
     return program.takeError();
   std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

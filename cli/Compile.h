@@ -13,7 +13,7 @@ llvm::Expected<ImportOptions> readImportOptions(const ModelArguments &model);
 
 /// A model that is compiled and loaded for one command.
 struct TemporaryLibrary {
-  static llvm::Expected<TemporaryLibrary> compile(const ModelArguments &model,
+  static llvm::Expected<TemporaryLibrary> compile(const Model &source, const ModelArguments &model,
                                                   const CodeArguments &code);
 
   /// Adds where the weights are, if they were too large to embed.

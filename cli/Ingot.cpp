@@ -27,6 +27,8 @@ void addModel(CLI::App &command, ModelArguments &model, const char *help) {
   addRepeatable(command, "--const", model.constants, "NAME=FILE.npy",
                 "Bind an input at compile time");
   addRepeatable(command, "--fetch", model.fetches, "NAME", "Make these values the outputs");
+  addRepeatable(command, "--feed", model.feeds, "NAME",
+                "Cut the graph, and make this value an input");
 }
 
 void addWeights(CLI::App &command, WeightsArguments &weights) {
@@ -79,6 +81,8 @@ CLI::App &addInspect(CLI::App &app, InspectArguments &arguments) {
   CLI::App &command = *app.add_subcommand("inspect", "Describe a model or a compiled library");
   addModel(command, arguments.model, "A model or a library");
   addWeights(command, arguments.weights);
+  command.add_flag("--values", arguments.values, "List the values that can be fetched or fed");
+  command.add_flag("--kernels", arguments.kernels, "List the nodes that share each kernel");
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
 }
@@ -147,7 +151,7 @@ int parseAndRun(int argc, char **argv) {
   CLI::App &run = addRun(app, runArguments);
   CLI::App &check = addCheck(app, checkArguments);
   addBench(app, benchArguments);
-  CLI::App &operators = *app.add_subcommand("operators", "List the ONNX operators that compile");
+  CLI::App &operators = *app.add_subcommand("operators", "List the operators that compile");
 
   try {
     app.parse(argc, argv);

@@ -35,13 +35,52 @@ json::Object modelTensorJson(const TensorReport &tensor) {
                       {"shape", std::move(shape)}};
 }
 
-json::Object modelJson(const ModelReport &report) {
+TensorReport tensorOf(const ValueReport &value) { return {value.name, value.element, value.shape}; }
+
+int64_t unusedNodes(const ModelReport &report) {
+  return sum_of(map_range(report.operators, std::mem_fn(&OperatorReport::unused)), int64_t{0});
+}
+
+int64_t neverStoredBytes(const Savings &savings) {
+  return std::max<int64_t>(savings.intermediateBytes - savings.storedBytes, 0);
+}
+
+json::Value savingsJson(const std::optional<Savings> &savings) {
+  if (!savings)
+    return nullptr;
+  auto names = [](const NodeNames &nodes) { return jsonArray(nodes, jsonText); };
+  json::Object rewrites;
+  for (const auto &[what, places] : savings->rewrites)
+    rewrites[what] = jsonArray(places, names);
+  auto dimension = [](const DimensionInfo &item) {
+    return json::Object{{"name", jsonText(item.name)}, {"opt", item.opt}};
+  };
+  return json::Object{
+      {"rewrites", std::move(rewrites)},
+      {"launches", jsonArray(savings->launches, names)},
+      {"parameter_bytes", savings->parameterBytes},
+      {"intermediates", json::Object{{"dimensions", jsonArray(savings->dimensions, dimension)},
+                                     {"bytes", savings->intermediateBytes},
+                                     {"stored_bytes", savings->storedBytes},
+                                     {"saved_bytes", neverStoredBytes(*savings)}}}};
+}
+
+json::Object modelJson(const ModelFacts &facts) {
+  const ModelReport &report = facts.report;
+  auto value = [](const ValueReport &item) {
+    json::Object object = modelTensorJson(tensorOf(item));
+    object["node"] = item.op.empty() ? nullptr : jsonText(item.node);
+    object["op"] = item.op.empty() ? nullptr : jsonText(item.op);
+    return object;
+  };
   auto opset = [](const OpsetReport &item) {
     return json::Object{{"domain", jsonText(item.domain)}, {"version", item.version}};
   };
   auto op = [](const OperatorReport &item) {
-    return json::Object{
-        {"name", jsonText(item.name)}, {"count", item.count}, {"supported", item.supported}};
+    return json::Object{{"name", jsonText(item.name)},
+                        {"count", item.count},
+                        {"unused", item.unused},
+                        {"supported", item.supported}};
   };
   return json::Object{{"kind", "model"},
                       {"file", jsonText(report.file)},
@@ -54,6 +93,11 @@ json::Object modelJson(const ModelReport &report) {
                                                   {"elements", report.parameterCount},
                                                   {"bytes", report.parameterBytes}}},
                       {"operators", jsonArray(report.operators, op)},
+                      {"values", jsonArray(report.values, value)},
+                      {"removed", json::Object{{"nodes", unusedNodes(report)},
+                                               {"tensors", report.unusedTensors},
+                                               {"bytes", report.unusedBytes}}},
+                      {"optimized", savingsJson(facts.savings)},
                       {"problem", report.problem.empty() ? nullptr : jsonText(report.problem)}};
 }
 
@@ -64,7 +108,42 @@ std::vector<std::string> modelTensorRow(const TensorReport &tensor) {
   return {tensor.name, type};
 }
 
-void printModel(const ModelReport &report) {
+Rows savingsRows(const ModelReport &report, const Savings &savings) {
+  Rows rows;
+  for (const auto &[what, places] : savings.rewrites)
+    rows.push_back({what, std::to_string(places.size())});
+  auto sharing = count_if(savings.launches, [](const NodeNames &x) { return x.size() > 1; });
+  rows.push_back({"kernel launches", formatv("{0}, of which {1} fuse several nodes",
+                                             savings.launches.size(), sharing)});
+  rows.push_back({"parameters", formatv("{0} before, {1} after folding and packing",
+                                        formatBytes(report.parameterBytes),
+                                        formatBytes(savings.parameterBytes))});
+  if (savings.intermediateBytes == 0)
+    return rows;
+  std::string text =
+      formatv("{0} before, {1} stored, {2} saved", formatBytes(savings.intermediateBytes),
+              formatBytes(savings.storedBytes), formatBytes(neverStoredBytes(savings)));
+  for (auto [number, dimension] : enumerate(savings.dimensions))
+    text += formatv(", {0}{1}={2}", number == 0 ? "at " : "", dimension.name, dimension.opt);
+  rows.push_back({"intermediate results", text});
+  return rows;
+}
+
+void printSavings(const ModelFacts &facts) {
+  const ModelReport &report = facts.report;
+  Rows rows;
+  if (int64_t count = unusedNodes(report))
+    rows.push_back({"dead nodes cut", std::to_string(count)});
+  if (report.unusedTensors > 0)
+    rows.push_back({"dead parameters cut", formatv("{0}, {1} saved", report.unusedTensors,
+                                                   formatBytes(report.unusedBytes))});
+  if (facts.savings)
+    append_range(rows, savingsRows(report, *facts.savings));
+  printSection("Fused and removed", "ll", rows, std::identity());
+}
+
+void printModel(const ModelFacts &facts, const InspectArguments &arguments) {
+  const ModelReport &report = facts.report;
   std::string title = report.file + ": " + report.format + " model";
   if (!report.producer.empty())
     title += " from " + report.producer;
@@ -77,9 +156,24 @@ void printModel(const ModelReport &report) {
   printSection("Inputs", "ll", report.inputs, modelTensorRow);
   printSection("Outputs", "ll", report.outputs, modelTensorRow);
   printSection("Operators", "lrl", report.operators, [](const OperatorReport &op) {
+    std::string unused = op.unused > 0 ? std::to_string(op.unused) + " dead" : "";
     return std::vector<std::string>{op.name, std::to_string(op.count),
-                                    op.supported ? "" : "unsupported"};
+                                    op.supported ? unused : "unsupported"};
   });
+  printSavings(facts);
+  if (arguments.kernels && facts.savings)
+    printSection("Kernel launches", "rl", enumerate(facts.savings->launches), [](const auto &item) {
+      return std::vector<std::string>{std::to_string(item.index()), join(item.value(), ", ")};
+    });
+  if (arguments.values)
+    printSection("Values", "llll", report.values, [](const ValueReport &value) {
+      std::vector<std::string> row = modelTensorRow(tensorOf(value));
+      row.insert(row.end(), {value.op, value.node});
+      return row;
+    });
+  else
+    outs() << formatv("\n--values lists the {0} that --fetch and --feed can name\n",
+                      formatCount(std::ssize(report.values), "value"));
   if (report.problem.empty())
     return;
   outs() << "\nIt cannot be compiled as it is:\n";
@@ -167,7 +261,10 @@ void printLibrary(StringRef path, const ingot_model &model) {
 Error inspectLibrary(const InspectArguments &arguments) {
   if (arguments.model.changesModel() || !arguments.model.dimensions.empty())
     return make_error<UsageError>(
-        "--shape, --dim, --const and --fetch apply to a model, not to a compiled library");
+        "--shape, --dim, --const, --fetch and --feed apply to a model, not to a compiled library");
+  if (arguments.values || arguments.kernels)
+    return make_error<UsageError>(
+        "--values and --kernels apply to a model, not to a compiled library");
   Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
   if (!model)
     return model.takeError();
@@ -195,13 +292,16 @@ Error inspectCommand(const InspectArguments &arguments) {
   Expected<ImportOptions> options = readImportOptions(arguments.model);
   if (!options)
     return options.takeError();
-  Expected<ModelReport> report = inspect(arguments.model.path, *options);
-  if (!report)
-    return report.takeError();
+  Expected<Model> model = openModel(arguments.model.path);
+  if (!model)
+    return model.takeError();
+  Expected<ModelFacts> facts = inspect(*model, *options);
+  if (!facts)
+    return facts.takeError();
   if (arguments.json)
-    printJson(modelJson(*report));
+    printJson(modelJson(*facts));
   else
-    printModel(*report);
+    printModel(*facts, arguments);
   return Error::success();
 }
 

@@ -81,7 +81,11 @@ Error runModel(const RunArguments &arguments) {
   if (arguments.call.weights.isGiven())
     return make_error<UsageError>(
         "--weights-file and --verify-weights apply to a compiled library, not to a model");
-  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(arguments.model, arguments.code);
+  Expected<Model> model = openModel(arguments.model.path);
+  if (!model)
+    return model.takeError();
+  Expected<TemporaryLibrary> library =
+      TemporaryLibrary::compile(*model, arguments.model, arguments.code);
   if (!library)
     return library.takeError();
   return runAndReport(Call::prepare(library->model, library->withWeights(arguments.call), {},
@@ -91,8 +95,9 @@ Error runModel(const RunArguments &arguments) {
 
 Error runLibrary(const RunArguments &arguments) {
   if (arguments.model.changesModel() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
-    return make_error<UsageError>("--shape, --const, --fetch, --cpu and --no-winograd apply to a "
-                                  "model, not to a compiled library");
+    return make_error<UsageError>(
+        "--shape, --const, --fetch, --feed, --cpu and --no-winograd apply to a "
+        "model, not to a compiled library");
   Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
   if (!model)
     return model.takeError();

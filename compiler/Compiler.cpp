@@ -26,19 +26,14 @@ constexpr int64_t embeddedByDefault = 1536 * mebibyte;
 /// Code reaches its data by 32-bit offsets. This leaves room for it, and for a program's own.
 constexpr int64_t embeddedAtMost = 1920 * mebibyte;
 
-mlir::DialectRegistry allDialects() {
-  mlir::DialectRegistry registry;
-  registerDialects(registry);
-  return registry;
-}
-
 /// Each phase returns early, with the output written, where `options.kind` asks for its text.
 class Compilation {
 public:
-  Compilation(const CompileOptions &options, StagedFile output, StagedFile derivedBytes)
-      : options(options), output(std::move(output)), derivedBytes(std::move(derivedBytes)),
-        sideFile(this->derivedBytes.path()), context(allDialects()),
-        diagnostics(context, options.model) {}
+  Compilation(const Model &model, const CompileOptions &options, StagedFile output,
+              StagedFile derivedBytes)
+      : model(model), options(options), output(std::move(output)),
+        derivedBytes(std::move(derivedBytes)), sideFile(this->derivedBytes.path()),
+        context(model.context()), diagnostics(context, options.model) {}
 
   Expected<Program> run() {
     if (Error error = importAndOptimize())
@@ -60,8 +55,7 @@ private:
 
   Error importAndOptimize() {
     options.onPhase("importing");
-    if (Error error = importModel(options.model, options.import, context, sideFile, &sources)
-                          .moveInto(module))
+    if (Error error = model.import(options.import, sideFile, &sources).moveInto(module))
       return error;
     llvm::append_range(sources, options.otherSources);
     for (const std::string &written : {options.output, options.header, options.depfile})
@@ -72,7 +66,7 @@ private:
 
     options.onPhase("optimising and packing weights");
     mlir::PassManager passes(&context);
-    buildOptimizationPipeline(passes, {sideFile, options.preparation});
+    buildOptimizationPipeline(passes, {&sideFile, options.preparation});
     return failed(passes.run(*module)) ? diagnostics.takeError() : Error::success();
   }
 
@@ -219,6 +213,7 @@ private:
     return Error::success();
   }
 
+  const Model &model;
   const CompileOptions &options;
   StagedFile output;
   StagedFile derivedBytes;
@@ -226,7 +221,7 @@ private:
   bool keepsSideFile = false;
   std::vector<std::string> sources;
 
-  mlir::MLIRContext context;
+  mlir::MLIRContext &context;
   DiagnosticLog diagnostics;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Program program;
@@ -241,7 +236,13 @@ std::string defaultWeightsFile(StringRef output) {
   return (output + INGOT_WEIGHTS_SUFFIX).str();
 }
 
-Expected<Program> compile(const CompileOptions &options) {
+Expected<Model> openModel(StringRef path) {
+  mlir::DialectRegistry dialects;
+  registerDialects(dialects);
+  return Model::open(path, dialects);
+}
+
+Expected<Program> compile(const Model &model, const CompileOptions &options) {
   Expected<StagedFile> output = StagedFile::create(options.output);
   if (!output)
     return output.takeError();
@@ -250,21 +251,25 @@ Expected<Program> compile(const CompileOptions &options) {
                                           : StagedFile::createTemporary();
   if (!derivedBytes)
     return derivedBytes.takeError();
-  return Compilation(options, std::move(*output), std::move(*derivedBytes)).run();
+  return Compilation(model, options, std::move(*output), std::move(*derivedBytes)).run();
 }
 
-Expected<ModelReport> inspect(StringRef model, const ImportOptions &options) {
+Expected<ModelFacts> inspect(const Model &model, const ImportOptions &options) {
   Expected<StagedFile> derivedBytes = StagedFile::createTemporary();
   if (!derivedBytes)
     return derivedBytes.takeError();
   SideFile sideFile(derivedBytes->path());
-  mlir::MLIRContext context(allDialects());
-  return inspectModel(model, options, context, sideFile);
-}
-
-Expected<std::vector<ValueReport>> listValues(StringRef model) {
-  mlir::MLIRContext context(allDialects());
-  return listValues(model, context);
+  Expected<Inspection> inspection = model.inspect(options, sideFile);
+  if (!inspection)
+    return inspection.takeError();
+  ModelFacts facts{inspection->report};
+  if (!inspection->module)
+    return facts;
+  DiagnosticLog diagnostics(model.context(), facts.report.file);
+  facts.savings = measureSavings(*inspection);
+  if (!facts.savings && facts.report.problem.empty())
+    facts.report.problem = llvm::toString(diagnostics.takeError());
+  return facts;
 }
 
 } // namespace ingot

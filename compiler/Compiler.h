@@ -1,7 +1,7 @@
 // Takes a model through every phase, to files.
 #pragma once
 
-#include "compiler/import/Import.h"
+#include "compiler/Savings.h"
 #include "lowering/Lowering.h"
 
 #include <functional>
@@ -23,6 +23,7 @@ enum class OutputKind {
 enum class WeightsPlace { BySize, Embedded, External };
 
 struct CompileOptions {
+  /// What messages call the model.
   std::string model;
   ImportOptions import;
   /// The files that `import` was read from.
@@ -48,13 +49,18 @@ struct CompileOptions {
 /// Beside the file that `output` is or leads to, where a shared library looks unless it is told.
 std::string defaultWeightsFile(llvm::StringRef output);
 
+llvm::Expected<Model> openModel(llvm::StringRef path);
+
 /// Writes all of the outputs, or on failure none. The program is empty if `kind` stops before
 /// kernels are made.
-llvm::Expected<Program> compile(const CompileOptions &options);
+llvm::Expected<Program> compile(const Model &model, const CompileOptions &options);
 
-llvm::Expected<ModelReport> inspect(llvm::StringRef model, const ImportOptions &options);
+struct ModelFacts {
+  ModelReport report;
+  /// Absent if the model does not get through the passes.
+  std::optional<Savings> savings;
+};
 
-/// The values that can be fetched, in the order in which they are computed.
-llvm::Expected<std::vector<ValueReport>> listValues(llvm::StringRef model);
+llvm::Expected<ModelFacts> inspect(const Model &model, const ImportOptions &options);
 
 } // namespace ingot

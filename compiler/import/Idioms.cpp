@@ -1,5 +1,7 @@
 #include "compiler/import/Idioms.h"
 
+#include "compiler/import/Reader.h"
+
 using namespace mlir;
 
 namespace ingot {
@@ -29,6 +31,28 @@ Shape replaceAxis(ArrayRef<Extent> shape, int64_t axis, ArrayRef<Extent> extents
   llvm::append_range(result, extents);
   llvm::append_range(result, shape.drop_front(axis + 1));
   return result;
+}
+
+Shape settleOpenExtent(ArrayRef<Extent> from, Shape to) {
+  auto *open = llvm::find(to, -1);
+  if (open == to.end())
+    return to;
+  if (llvm::count(to, -1) > 1)
+    throw ModelError("the shape {0} leaves more than one extent open", toString(to));
+  Extent others = -product(to);
+  if (provablyAtMost(others, 0))
+    throw ModelError("the shape {0} does not settle its open extent", toString(to));
+  *open = floorDiv(product(from), others);
+  return to;
+}
+
+void padSame(Window &window, ArrayRef<Extent> spatial, bool favoursLow) {
+  for (auto [axis, stride] : llvm::enumerate(window.strides)) {
+    Extent reach = (ceilDiv(spatial[axis], stride) - 1) * stride + window.span(axis);
+    Extent total = maxOf(reach - spatial[axis], 0);
+    window.low[axis] = floorDiv(total + (favoursLow ? 1 : 0), 2);
+    window.high[axis] = total - window.low[axis];
+  }
 }
 
 Value IdiomBuilder::times(Value x, double factor) {

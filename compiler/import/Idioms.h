@@ -14,6 +14,11 @@ Axes resolveAxes(llvm::ArrayRef<int64_t> axes, int64_t rank);
 /// `first`, ..., `end - 1`
 Axes axisRange(int64_t first, int64_t end);
 Shape replaceAxis(llvm::ArrayRef<Extent> shape, int64_t axis, llvm::ArrayRef<Extent> extents);
+/// `to`, with a -1 in it replaced so that it has as many elements as `from`.
+Shape settleOpenExtent(llvm::ArrayRef<Extent> from, Shape to);
+/// Pads so that a window fits `ceil(extent / stride)` times on each of the `spatial` extents. An
+/// odd element goes to the high end, unless `favoursLow`.
+void padSame(Window &window, llvm::ArrayRef<Extent> spatial, bool favoursLow = false);
 
 class IdiomBuilder : public GraphBuilder {
 public:

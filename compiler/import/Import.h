@@ -1,4 +1,4 @@
-// Reads a saved model, in whichever format, into the `ingot` dialect.
+// What an import is asked for, and what it tells about a model.
 #pragma once
 
 #include "dialects/SideFile.h"
@@ -8,6 +8,7 @@
 #include "llvm/Support/Error.h"
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -47,43 +48,45 @@ struct ConstantOption {
   std::string bytes;
 };
 
+struct TensorReport {
+  std::string name;
+  /// As `float32`; empty if unknown.
+  std::string element;
+  /// Absent if unknown.
+  std::optional<Shape> shape;
+};
+
 struct ImportOptions {
+  [[nodiscard]] bool isFed(llvm::StringRef name) const {
+    return llvm::any_of(feeds, [&](const TensorReport &feed) { return feed.name == name; });
+  }
+
   std::vector<ShapeOption> shapes;
   std::vector<DimensionOption> dimensions;
   std::vector<ConstantOption> constants;
   /// If there are any, these values are the outputs.
   std::vector<std::string> fetches;
+  /// These values become inputs. `Model` fills in their types before a reader sees them.
+  std::vector<TensorReport> feeds;
+
+  /// A reader tells this of each value that can be fetched, as it builds it. It may be null.
+  std::function<void(llvm::StringRef name, mlir::Value value)> onValue = [](llvm::StringRef,
+                                                                            mlir::Value) {};
+  /// For a module that is only looked at: if no file holds a weight, it is declared without bytes.
+  bool allowsMissingWeights = false;
 };
 
 /// Parses the values of `--shape` and `--dim`. Fails with a `UsageError`.
 llvm::Expected<ImportOptions> parseImportOptions(llvm::ArrayRef<std::string> shapes,
                                                  llvm::ArrayRef<std::string> dimensions);
 
-/// `model` is a file, a path prefix or a folder that holds one model. The module points into the
-/// model's files and into `sideFile`. An error's message names the file and the cause.
-///
-/// MLIR text may use any dialect in the context's registry. `files`, if given, gets the path of
-/// every file that the model consists of.
-llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
-importModel(llvm::StringRef model, const ImportOptions &options, mlir::MLIRContext &context,
-            SideFile &sideFile, std::vector<std::string> *files = nullptr);
-
 struct ValueReport {
   std::string name;
   /// What computes it. Both are empty for an input or a stored tensor.
   std::string node;
   std::string op;
-};
-
-/// The values that can be fetched, in the order in which they are computed.
-llvm::Expected<std::vector<ValueReport>> listValues(llvm::StringRef model,
-                                                    mlir::MLIRContext &context);
-
-struct TensorReport {
-  std::string name;
-  /// As `float32`; empty if unknown.
+  /// As in `TensorReport`. A reader gives what the file declares.
   std::string element;
-  /// Absent if unknown.
   std::optional<Shape> shape;
 };
 
@@ -93,6 +96,11 @@ struct OperatorReport {
   int64_t count = 0;
   /// False only if the outputs depend on it and it cannot be imported.
   bool supported = true;
+  /// How many of its nodes the outputs do not depend on.
+  int64_t unused = 0;
+  /// The nodes that make it unsupported, and a remark on why.
+  std::vector<std::string> refusedNodes;
+  std::string remark;
 };
 
 struct OpsetReport {
@@ -113,14 +121,15 @@ struct ModelReport {
   int64_t parameterTensors = 0;
   int64_t parameterCount = 0;
   int64_t parameterBytes = 0;
+  /// Those of them that the outputs do not depend on.
+  int64_t unusedTensors = 0;
+  int64_t unusedBytes = 0;
   /// By name.
   std::vector<OperatorReport> operators;
-  /// Why `importModel` would fail; empty if it would not.
+  /// With inferred types in place of declared ones, as far as the import got.
+  std::vector<ValueReport> values;
+  /// Why importing would fail; empty if it would not.
   std::string problem;
 };
-
-/// Describes any model that can be read, whether or not it can be imported.
-llvm::Expected<ModelReport> inspectModel(llvm::StringRef model, const ImportOptions &options,
-                                         mlir::MLIRContext &context, SideFile &sideFile);
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 // Reads back the text that `--emit` writes, or that someone wrote in the dialect.
 #include "compiler/import/Options.h"
 #include "compiler/import/Reader.h"
+#include "lowering/Program.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -101,21 +102,22 @@ public:
     llvm::for_each(parsed->getOps<func::FuncOp>(), checkSignature);
   }
 
-  llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options, SideFile &) override {
+  llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
+                                               SideFile &) const override {
     if (!options.shapes.empty())
       return llvm::make_error<UsageError>(
           "--shape does not apply to MLIR text, whose types are written out; --dim does");
-    if (!options.constants.empty() || !options.fetches.empty())
-      return llvm::make_error<UsageError>("--const and --fetch do not apply to MLIR text");
+    if (!options.constants.empty() || !options.fetches.empty() || !options.feeds.empty())
+      return llvm::make_error<UsageError>("--const, --fetch and --feed do not apply to MLIR text");
     SmallVector<Shape> shapes;
     for (func::FuncOp entry : entriesOf(*parsed))
       for (Type type : entry.getArgumentTypes())
         shapes.push_back(shapeOf(type));
     if (llvm::Error error = checkDimensionNames(options, shapes))
       return error;
-    llvm::for_each(parsed->getOps<GlobalOp>(), checkInitialValue);
+    llvm::for_each(parsed.get().getOps<GlobalOp>(), checkInitialValue);
 
-    OwningOpRef<ModuleOp> module = parsed->clone();
+    OwningOpRef<ModuleOp> module = parsed.get().clone();
     if (!options.dimensions.empty())
       fixDimensions(options, *module);
     for (func::FuncOp entry : entriesOf(*module))
@@ -123,16 +125,16 @@ public:
     return module;
   }
 
-  ModelReport describe(const ImportOptions &) override {
+  ModelReport describe(const ImportOptions &) const override {
     ModelReport report{.format = "MLIR"};
     describeSignature(*parsed, report);
-    for (GlobalOp global : parsed->getOps<GlobalOp>()) {
+    for (GlobalOp global : parsed.get().getOps<GlobalOp>()) {
       ++report.parameterTensors;
       report.parameterCount += global.getType().getNumElements();
       report.parameterBytes += *bytesOf(global.getType()).constant();
     }
     std::map<StringRef, int64_t> counts;
-    for (auto function : parsed->getOps<func::FuncOp>())
+    for (auto function : parsed.get().getOps<func::FuncOp>())
       function.getBody().walk([&](Operation *op) {
         if (!op->hasTrait<OpTrait::IsTerminator>())
           ++counts[op->getName().getStringRef()];
@@ -142,7 +144,7 @@ public:
     return report;
   }
 
-  std::vector<ValueReport> values() override {
+  std::vector<ValueReport> values() const override {
     std::vector<ValueReport> outputs;
     for (const TensorReport &output : describe({}).outputs)
       outputs.push_back({output.name});
@@ -173,18 +175,23 @@ std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, MLIRContext &co
 }
 
 void describeSignature(ModuleOp module, ModelReport &report) {
-  auto describe = [](StringAttr name, Type type) {
-    return TensorReport{name ? name.str() : "",
-                        elementName(cast<ShapedType>(type).getElementType()), shapeOf(type)};
+  auto describe = [](DictionaryAttr attributes, Type type) {
+    auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
+    std::string element = elementName(cast<ShapedType>(type).getElementType());
+    Shape shape = shapeOf(type);
+    if (attributes && attributes.contains(complexAttribute) && !shape.empty()) {
+      element = element == "float64" ? "complex128" : "complex64";
+      shape.pop_back();
+    }
+    return TensorReport{name ? name.str() : "", element, shape};
   };
   report.inputs.clear();
   report.outputs.clear();
   for (func::FuncOp entry : entriesOf(module)) {
     for (auto [i, type] : llvm::enumerate(entry.getArgumentTypes()))
-      report.inputs.push_back(describe(entry.getArgAttrOfType<StringAttr>(i, nameAttribute), type));
+      report.inputs.push_back(describe(entry.getArgAttrDict(i), type));
     for (auto [i, type] : llvm::enumerate(entry.getResultTypes()))
-      report.outputs.push_back(
-          describe(entry.getResultAttrOfType<StringAttr>(i, nameAttribute), type));
+      report.outputs.push_back(describe(entry.getResultAttrDict(i), type));
   }
 }
 

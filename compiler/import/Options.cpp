@@ -191,6 +191,26 @@ Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &in
   return Error::success();
 }
 
+Error settleInputs(const ImportOptions &options, std::vector<TensorReport> &inputs,
+                   function_ref<bool(StringRef)> isNeeded) {
+  for (const TensorReport &feed : options.feeds)
+    if (llvm::none_of(inputs, [&](const TensorReport &x) { return x.name == feed.name; }))
+      inputs.push_back(feed);
+  // An option for an input that goes has shaped the fed values, so it is no error.
+  Error error = overrideShapes(options, inputs);
+  if (!options.feeds.empty())
+    std::erase_if(inputs,
+                  [&](const auto &x) { return !options.isFed(x.name) && !isNeeded(x.name); });
+  return error;
+}
+
+Shape declaredShape(StringRef name, ArrayRef<int64_t> dims) {
+  Shape shape;
+  for (auto [axis, extent] : llvm::enumerate(dims))
+    shape.push_back(extent < 0 ? Extent::dimension((name + "_" + Twine(axis)).str()) : extent);
+  return shape;
+}
+
 std::string nearestNames(StringRef name, ArrayRef<ValueReport> values) {
   constexpr size_t mostSuggestions = 5;
   std::vector<std::pair<unsigned, StringRef>> nearest;
@@ -203,10 +223,18 @@ std::string nearestNames(StringRef name, ArrayRef<ValueReport> values) {
 }
 
 Error checkFetches(const ImportOptions &options, ArrayRef<ValueReport> values) {
+  auto check = [&](StringRef name, StringRef verb) {
+    if (llvm::any_of(values, [&](const ValueReport &value) { return value.name == name; }))
+      return Error(Error::success());
+    return usageError("the model has no value '{0}' to {1}; the nearest names are {2}", name, verb,
+                      nearestNames(name, values));
+  };
   for (StringRef fetch : options.fetches)
-    if (llvm::none_of(values, [&](const ValueReport &value) { return value.name == fetch; }))
-      return usageError("the model has no value '{0}' to fetch; the nearest names are {1}", fetch,
-                        nearestNames(fetch, values));
+    if (Error error = check(fetch, "fetch"))
+      return error;
+  for (const TensorReport &feed : options.feeds)
+    if (Error error = check(feed.name, "feed"))
+      return error;
   return Error::success();
 }
 

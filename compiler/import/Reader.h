@@ -12,17 +12,19 @@ struct ModelError : ShapeError {
   using ShapeError::ShapeError;
 };
 
-/// One saved model. Making one, and importing, throw `ShapeError` where the model is at fault.
+/// One saved model, which no import changes. Making one, and importing, throw `ShapeError` where
+/// the model is at fault.
 class Reader {
 public:
   virtual ~Reader() = default;
 
   /// Returns an error only for options that do not suit the model.
   virtual llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>> import(const ImportOptions &options,
-                                                                   SideFile &sideFile) = 0;
+                                                                   SideFile &sideFile) const = 0;
   /// What can be told without importing, with the inputs and outputs as they are declared.
-  virtual ModelReport describe(const ImportOptions &options) = 0;
-  virtual std::vector<ValueReport> values() = 0;
+  [[nodiscard]] virtual ModelReport describe(const ImportOptions &options) const = 0;
+  /// What can be fetched or fed, in the order of computation.
+  [[nodiscard]] virtual std::vector<ValueReport> values() const = 0;
 };
 
 bool startsLikeMlir(llvm::StringRef content);

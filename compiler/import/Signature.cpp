@@ -1,5 +1,7 @@
 #include "compiler/import/Signature.h"
 
+#include "compiler/import/KnownValues.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 #include <set>
@@ -49,6 +51,105 @@ void finishMain(OpBuilder &builder, func::FuncOp function, ValueRange results,
   for (auto [number, name] : llvm::enumerate(names))
     function.setResultAttr(number, nameAttribute, builder.getStringAttr(name));
   removeLeftovers(function.front());
+}
+
+Value TensorSource::input(OpBuilder &builder, const TensorReport &input,
+                          const ImportOptions &options, Type element) {
+  try {
+    if (!element)
+      element = elementCalled(input.element, builder.getContext());
+    if (!element)
+      throw ModelError("element type {0} is not supported", input.element);
+    if (!input.shape)
+      throw ModelError("the files do not tell its shape; give one with --shape {0}=...",
+                       input.name);
+    RankedTensorType type = tensorType(*input.shape, element);
+    checkElementCount(type);
+    if (const ConstantOption *constant = constantFor(input.name, options))
+      return stored(builder, input.name, type, constant->bytes);
+    return addInput(function, input.name, type);
+  } catch (const ShapeError &error) {
+    throw ModelError("input '{0}': {1}", input.name, error.what());
+  }
+}
+
+Value TensorSource::stored(OpBuilder &builder, StringRef name, RankedTensorType type,
+                           StringRef bytes, BytesAttr place) {
+  if (hasAtMost(type, smallTensorLimit))
+    return GraphBuilder(builder, NameLoc::get(builder.getStringAttr(name)))
+        .constant(decodeTensor(type, bytes));
+  if (!place)
+    if (llvm::Error error =
+            sideFile.append(builder.getContext(), {bytes.data(), bytes.size()}).moveInto(place))
+      throw ModelError("{0}", llvm::toString(std::move(error)));
+  return parameter(builder, name, type, place);
+}
+
+Value TensorSource::parameter(OpBuilder &builder, StringRef name, RankedTensorType type,
+                              BytesAttr place) {
+  Location loc = NameLoc::get(builder.getStringAttr(name));
+  GlobalOp &global = globals[{place, type}];
+  if (!global || !place) {
+    OpBuilder before(function);
+    global = GlobalOp::create(before, loc, name, ParameterKind::Frozen, type, place);
+    symbols.insert(global);
+  }
+  return GraphBuilder(builder, loc).parameter(global);
+}
+
+Type elementCalled(StringRef name, MLIRContext *context) {
+  Builder types(context);
+  SmallVector<Type> all{types.getI1Type(), types.getF16Type(), types.getBF16Type(),
+                        types.getF32Type(), types.getF64Type()};
+  for (unsigned bits : {8, 16, 32, 64})
+    all.append({types.getIntegerType(bits), types.getIntegerType(bits, /*isSigned=*/false)});
+  const auto *found = llvm::find_if(all, [&](Type type) { return elementName(type) == name; });
+  return found == all.end() ? Type() : *found;
+}
+
+void countNode(ModelReport &report, StringRef op, StringRef node, NodeUse use, StringRef remark) {
+  auto entry = llvm::partition_point(report.operators, [&](const auto &x) { return x.name < op; });
+  if (entry == report.operators.end() || entry->name != op)
+    entry = report.operators.insert(entry, {op.str()});
+  ++entry->count;
+  entry->unused += use == NodeUse::Unused ? 1 : 0;
+  if (use != NodeUse::Unsupported)
+    return;
+  if (std::exchange(entry->supported, false))
+    entry->remark = remark;
+  entry->refusedNodes.push_back(node.str());
+}
+
+void countParameter(ModelReport &report, ArrayRef<int64_t> dims, int64_t elementBits,
+                    bool isNeeded) {
+  // A damaged file may declare any extents, and the sums must not overflow.
+  constexpr double most = 0x1p40;
+  double elements = 1;
+  for (int64_t extent : dims)
+    elements = std::clamp(elements * static_cast<double>(extent), 0.0, most);
+  int64_t bytes = ((static_cast<int64_t>(elements) * elementBits) + 7) / 8;
+  ++report.parameterTensors;
+  report.parameterCount += static_cast<int64_t>(elements);
+  report.parameterBytes += bytes;
+  if (isNeeded)
+    return;
+  ++report.unusedTensors;
+  report.unusedBytes += bytes;
+}
+
+void refuseUnsupported(const ModelReport &report) {
+  std::string list;
+  for (const OperatorReport &op : report.operators) {
+    if (op.refusedNodes.empty())
+      continue;
+    list += llvm::formatv("\n  {0}: node '{1}'", op.name, op.refusedNodes.front());
+    if (op.refusedNodes.size() > 1)
+      list += llvm::formatv(" and {0} more", op.refusedNodes.size() - 1);
+    if (!op.remark.empty())
+      list += " (" + op.remark + ")";
+  }
+  if (!list.empty())
+    throw ModelError("the model needs operators that are not supported:{0}", list);
 }
 
 const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {

@@ -1,4 +1,4 @@
-// The function that a reader builds: its inputs, its outputs, and the types that messages name.
+// What all readers share: the function's inputs, parameters and outputs, and the model's counts.
 #pragma once
 
 #include "compiler/import/Reader.h"
@@ -11,6 +11,45 @@ mlir::Value addInput(mlir::func::FuncOp function, llvm::StringRef name, mlir::Ty
 /// Returns `results` under `names`, and removes what building left unused.
 void finishMain(mlir::OpBuilder &builder, mlir::func::FuncOp function, mlir::ValueRange results,
                 llvm::ArrayRef<std::string> names);
+
+/// Brings tensors from outside into one function. Its methods throw `ModelError`.
+class TensorSource {
+public:
+  /// Parameters are declared before `function`.
+  TensorSource(mlir::func::FuncOp function, SideFile &sideFile)
+      : function(function), symbols(function->getParentOp()), sideFile(sideFile) {}
+
+  /// A new argument, or what `--const` gives. Its element type is `input`'s unless one is given.
+  mlir::Value input(mlir::OpBuilder &builder, const TensorReport &input,
+                    const ImportOptions &options, mlir::Type element = {});
+  /// A constant if it is small, and otherwise a parameter. `place` is where `bytes` lie in one of
+  /// the model's files; without it they are copied to the side file.
+  mlir::Value stored(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
+                     llvm::StringRef bytes, BytesAttr place = {});
+  /// A parameter of any size. `place` is null for a missing weight.
+  mlir::Value parameter(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
+                        BytesAttr place);
+
+private:
+  mlir::func::FuncOp function;
+  mlir::SymbolTable symbols;
+  SideFile &sideFile;
+  /// A body that is imported again shares its parameters.
+  llvm::DenseMap<std::pair<BytesAttr, mlir::Type>, GlobalOp> globals;
+};
+
+/// The inverse of `elementName`, or null.
+mlir::Type elementCalled(llvm::StringRef name, mlir::MLIRContext *context);
+
+enum class NodeUse : uint8_t { Unused, Supported, Unsupported };
+
+/// Adds a node to `report.operators`. `remark` may say why it is unsupported.
+void countNode(ModelReport &report, llvm::StringRef op, llvm::StringRef node, NodeUse use,
+               llvm::StringRef remark = "");
+void countParameter(ModelReport &report, llvm::ArrayRef<int64_t> dims, int64_t elementBits,
+                    bool isNeeded);
+/// Throws a `ModelError` that lists all of the report's unsupported operators, if it has any.
+void refuseUnsupported(const ModelReport &report);
 
 /// What `--const` gives for `input`, or null.
 const ConstantOption *constantFor(llvm::StringRef input, const ImportOptions &options);

@@ -194,12 +194,16 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
     });
     if (writes.empty())
       return;
-    SideFile named(sideFilePath);
-    FailureOr<Evaluation> evaluation = extract(startup, writes, symbols);
-    if (failed(evaluation) || failed(evaluate(*evaluation, sideFile ? *sideFile : named)))
-      return signalPassFailure();
-    for (SetParameterOp write : writes)
+    if (sideFile || !sideFilePath.empty()) {
+      SideFile named(sideFilePath);
+      FailureOr<Evaluation> evaluation = extract(startup, writes, symbols);
+      if (failed(evaluation) || failed(evaluate(*evaluation, sideFile ? *sideFile : named)))
+        return signalPassFailure();
+    }
+    for (SetParameterOp write : writes) {
+      noteRewrite(write.getLoc(), "constants evaluated");
       write.erase();
+    }
   }
 
   SideFile *sideFile;

@@ -68,6 +68,7 @@ struct FoldBatchNormIntoWeights final : OpRewritePattern<BatchNormOp> {
     Value scaledMean = builder.mul(mean, factor);
     Value shift = builder.sub(perChannel(norm.getBias()), scaledMean);
     Value result = builder.add(builder.rebuild(product, operands), shift);
+    noteRewrite(builder.loc, "batch norms folded");
     replaceValue(rewriter, norm.getResult(), builder.transpose(result, path.perm));
     return success();
   }

@@ -41,6 +41,7 @@ struct MergeProductsOfOneInput final : OpRewritePattern<MatMulOp> {
       moveAbove(rewriter, value, products.front());
     rewriter.setInsertionPoint(products.front());
     GraphBuilder builder = builderFor(rewriter, replaced);
+    noteRewrite(builder.loc, "sets of products merged");
     int64_t axis = rankOf(op) - 1;
     Value merged = builder.matmul(op.getLhs(), builder.concat(weights, axis));
     if (!biases.empty())

@@ -11,9 +11,13 @@
 
 namespace ingot {
 
+/// The category of the remarks in which the passes say what they did.
+constexpr llvm::StringLiteral rewriteRemarks = "rewrites";
+
 struct OptimizationOptions {
-  /// Takes the bytes of derived parameters. It must outlive the pipeline's run.
-  SideFile &sideFile;
+  /// Takes the bytes of derived parameters. It must outlive the pipeline's run. If it is null, they
+  /// are not computed, and the module can only be looked at.
+  SideFile *sideFile = nullptr;
   PreparationOptions preparation;
 };
 
@@ -43,7 +47,8 @@ mlir::func::FuncOp findStartup(mlir::ModuleOp module);
 std::unique_ptr<mlir::Pass> createHoistPass();
 
 /// Runs the frozen part of the startup function, and gives the parameters that it writes their
-/// initial values in `sideFile`. If that is null, the pass's option `side-file` names a new one.
+/// initial values in `sideFile`. If that is null, the pass's option `side-file` names a new one;
+/// without either, they are left without values.
 std::unique_ptr<mlir::Pass> createEvaluatePass(SideFile *sideFile);
 
 } // namespace ingot

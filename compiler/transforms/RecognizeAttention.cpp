@@ -159,6 +159,7 @@ struct RecognizeAttention final : OpRewritePattern<MatMulOp> {
     Value keep = match.condition;
     if (keep && !match.conditionKeeps)
       keep = builder.unary(UnaryKind::Not, keep);
+    noteRewrite(builder.loc, "attentions recognised");
     replaceValue(rewriter, root,
                  builder.create<AttentionOp>(root.getType(), query, key, value, bias, keep,
                                              APFloat(match.scale), APFloat(match.fill),

@@ -58,8 +58,9 @@ struct RecognizeGelu final : OpRewritePattern<BinaryOp> {
           ops.append(outside.ops);
           ops.push_back(mul);
           ops.append(whole.ops);
-          replaceValue(rewriter, root,
-                       builderFor(rewriter, ops).unary(UnaryKind::Gelu, inside.value));
+          GraphBuilder builder = builderFor(rewriter, ops);
+          noteRewrite(builder.loc, "GELUs recognised");
+          replaceValue(rewriter, root, builder.unary(UnaryKind::Gelu, inside.value));
           return success();
         }
     }

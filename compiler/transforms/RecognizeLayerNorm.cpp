@@ -102,6 +102,7 @@ struct RecognizeLayerNorm final : OpRewritePattern<BinaryOp> {
       return rewriter.notifyMatchFailure(root, "the axes are not neighbours");
 
     GraphBuilder builder = builderFor(rewriter, llvm::to_vector(llvm::reverse(match.ops)));
+    noteRewrite(builder.loc, "layer norms recognised");
     replaceValue(rewriter, root, normalize(builder, mean.getInput(), axes, epsilon));
     return success();
   }

@@ -20,6 +20,8 @@ struct SpellInferenceValues final : OpInterfaceRewritePattern<IntermediateResult
           replacements.emplace_back(result, value);
     if (replacements.empty())
       return rewriter.notifyMatchFailure(op, "the results in use have no value in inference");
+    if (isa<DropoutOp>(op))
+      noteRewrite(op.getLoc(), "dropouts removed");
     for (auto [result, value] : replacements)
       replaceValue(rewriter, result, value);
     return success();

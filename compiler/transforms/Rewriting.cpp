@@ -1,5 +1,9 @@
 #include "compiler/transforms/Rewriting.h"
 
+#include "compiler/transforms/Passes.h"
+
+#include "mlir/IR/Remarks.h"
+
 using namespace mlir;
 
 namespace ingot {
@@ -43,6 +47,10 @@ void applyPatterns(ModuleOp module, const FrozenRewritePatternSet &patterns,
 GraphBuilder builderFor(RewriterBase &rewriter, ArrayRef<Operation *> replaced) {
   return {rewriter, rewriter.getFusedLoc(
                         llvm::map_to_vector(replaced, [](Operation *op) { return op->getLoc(); }))};
+}
+
+void noteRewrite(Location loc, StringRef what) {
+  remark::passed(loc, remark::RemarkOpts::name(what).category(rewriteRemarks));
 }
 
 void replaceValue(RewriterBase &rewriter, Value old, Value value) {

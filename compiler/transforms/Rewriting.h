@@ -32,6 +32,8 @@ void applyPatterns(mlir::ModuleOp module, const mlir::FrozenRewritePatternSet &p
 
 /// A builder whose ops stand for all of `replaced` in messages and profiles.
 GraphBuilder builderFor(mlir::RewriterBase &rewriter, llvm::ArrayRef<mlir::Operation *> replaced);
+/// Tells `ingot inspect` of a rewrite. `what` is as "batch norms folded".
+void noteRewrite(mlir::Location loc, llvm::StringRef what);
 /// Gives the users of `old` an equal `value`, reshaped if its extents are spelled differently.
 void replaceValue(mlir::RewriterBase &rewriter, mlir::Value old, mlir::Value value);
 

@@ -41,6 +41,13 @@ GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const
       throw ModelError("two initializers are named '{0}'", tensor.name());
 }
 
+void GraphImporter::define(StringRef name, Value value) {
+  values[name] = value;
+  // A value that follows branches of different ranks has no one type.
+  if (!outer && callStack.empty() && isa<func::FuncOp>(state.builder.getBlock()->getParentOp()))
+    state.options.onValue(name, value);
+}
+
 Values GraphImporter::buildInner(const proto::Graph &inner, const Values &inputs, Sequel sequel) {
   GraphImporter importer(state, inner, opsets);
   importer.outer = this;

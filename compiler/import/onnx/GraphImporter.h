@@ -20,6 +20,7 @@ struct ModelState {
   mlir::OpBuilder &builder;
   TensorStore &store;
   RuntimeSizes &sizes;
+  const ImportOptions &options;
   RegionBuilder regions{builder, sizes};
   /// By the address of the initializer.
   std::map<const void *, mlir::Value> loaded;
@@ -37,7 +38,7 @@ public:
   GraphImporter(ModelState &state, const proto::Graph &graph)
       : GraphImporter(state, graph, state.model.opset_import()) {}
 
-  void define(llvm::StringRef name, mlir::Value value) { values[name] = value; }
+  void define(llvm::StringRef name, mlir::Value value);
   /// The graph's outputs, or what `sequel` makes of them. Throws `ShapeError`.
   Values build(Sequel sequel = {}) { return buildFrom(0, sequel); }
   /// The same for a graph that one of this graph's nodes holds.

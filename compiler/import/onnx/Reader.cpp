@@ -10,6 +10,8 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace ingot::onnx {
@@ -50,20 +52,51 @@ std::vector<TensorReport> declarations(ArrayRef<const proto::ValueInfo *> infos)
   return tensors;
 }
 
-Type inputType(const proto::ValueInfo &info, const TensorReport &input, MLIRContext *context) {
+/// Without the initializers, which older files list among them.
+SmallVector<const proto::ValueInfo *> inputsOf(const proto::Graph &graph) {
+  llvm::StringSet<> stored = storedNames(graph);
+  return llvm::filter_to_vector(llvm::make_pointer_range(graph.input()),
+                                [&](const auto *input) { return !stored.contains(input->name()); });
+}
+
+void checkInput(const proto::ValueInfo &info, MLIRContext *context) {
   try {
     if (!info.type().has_tensor_type())
       throw ModelError("only tensors are supported, not sequences, maps or optionals");
-    Type element = elementType(info.type().tensor_type().elem_type(), context);
-    if (!input.shape)
-      throw ModelError("it declares no shape; give one with --shape {0}=...", input.name);
-    Type type = tensorType(*input.shape, element);
-    checkElementCount(type);
-    return type;
+    elementType(info.type().tensor_type().elem_type(), context);
   } catch (const ShapeError &error) {
-    throw ModelError("input '{0}': {1}", input.name, error.what());
+    throw ModelError("input '{0}': {1}", info.name(), error.what());
   }
 }
+
+/// The graph that `--fetch` and `--feed` ask for, which is a clone if they change anything.
+class CutGraph {
+public:
+  CutGraph(const proto::Graph &whole, const ImportOptions &options)
+      : graph(options.fetches.empty() && options.feeds.empty() ? whole : cut(whole, options)),
+        order(orderNodes(graph)) {}
+
+private:
+  const proto::Graph &cut(const proto::Graph &whole, const ImportOptions &options) {
+    clone = whole;
+    if (!options.fetches.empty())
+      clone.clear_output();
+    for (const std::string &name : options.fetches)
+      clone.add_output()->set_name(name);
+    // A node may still be needed for its other outputs, so it writes to a name that nothing reads.
+    for (proto::Node &node : *clone.mutable_node())
+      for (std::string &name : *node.mutable_output())
+        if (options.isFed(name))
+          name += " (before it is fed)";
+    return clone;
+  }
+
+  proto::Graph clone;
+
+public:
+  const proto::Graph &graph;
+  const GraphOrder order;
+};
 
 void checkOutputs(const proto::Graph &graph, const Values &results) {
   for (auto [output, result] : llvm::zip(graph.output(), results)) {
@@ -79,138 +112,140 @@ void checkOutputs(const proto::Graph &graph, const Values &results) {
 class OnnxReader final : public Reader {
 public:
   OnnxReader(std::unique_ptr<llvm::MemoryBuffer> mapped, MLIRContext &context)
-      : file(std::move(mapped)), context(context), model(parseModel(file->getBuffer())),
-        order(orderNodes(model.graph())) {
-    // Older files list their initializers among the inputs.
-    llvm::StringSet<> stored = storedNames(model.graph());
-    for (const proto::ValueInfo &input : model.graph().input())
-      if (!stored.contains(input.name()))
-        inputInfos.push_back(&input);
+      : file(std::move(mapped)), context(context), model(parseModel(file->getBuffer())) {
+    // Refuses a graph that has no order.
+    orderNodes(model.graph());
   }
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
-                                               SideFile &sideFile) override {
-    std::vector<TensorReport> inputs = declarations(inputInfos);
-    if (llvm::Error error = overrideShapes(options, inputs))
+                                               SideFile &sideFile) const override {
+    CutGraph cut(model.graph(), options);
+    std::vector<TensorReport> inputs;
+    if (llvm::Error error = findInputs(cut, options, inputs))
       return error;
-    if (llvm::Error error = fetch(options))
-      return error;
-    if (model.graph().output().empty())
+    if (cut.graph.output().empty())
       throw ModelError("the graph has no outputs");
     try {
-      return build(inputs, options, sideFile);
+      return build(cut.graph, inputs, options, sideFile);
     } catch (const ShapeError &) {
       // Not checked first, since an operator in a branch that folds away does no harm.
-      refuseUnsupported();
+      refuseUnsupported(describe(options));
       throw;
     }
   }
 
-  std::vector<ValueReport> values() override {
+  [[nodiscard]] std::vector<ValueReport> values() const override {
+    const proto::Graph &graph = model.graph();
     std::vector<ValueReport> all;
-    all.reserve(inputInfos.size());
-    for (const proto::ValueInfo *input : inputInfos)
-      all.push_back({input->name()});
-    for (const auto &stored : storedNames(model.graph()))
-      all.push_back({stored.getKey().str()});
-    for (const proto::Node *node : orderAllNodes(model.graph()))
+    for (const TensorReport &input : declarations(inputsOf(graph)))
+      all.push_back({input.name, "", "", input.element, input.shape});
+    auto addStored = [&](const proto::Tensor &tensor, const auto &dims) {
+      all.push_back({tensor.name(), "", "", dataType(tensor.data_type()).name.str(),
+                     Shape(dims.begin(), dims.end())});
+    };
+    for (const proto::Tensor &tensor : graph.initializer())
+      addStored(tensor, tensor.dims());
+    for (const proto::SparseTensor &tensor : graph.sparse_initializer())
+      addStored(tensor.values(), tensor.dims());
+
+    auto infos = llvm::to_vector(llvm::make_pointer_range(graph.value_info()));
+    llvm::append_range(infos, llvm::make_pointer_range(graph.output()));
+    llvm::StringMap<TensorReport> declared;
+    for (const TensorReport &tensor : declarations(infos))
+      declared.try_emplace(tensor.name, tensor);
+    for (const proto::Node *node : orderAllNodes(graph))
       for (const std::string &name : node->output())
         if (!name.empty())
-          all.push_back({name, nameOf(*node).str(), operatorOf(*node)});
+          all.push_back({name, nameOf(*node).str(), operatorOf(*node), declared[name].element,
+                         declared[name].shape});
     return all;
   }
 
-  ModelReport describe(const ImportOptions &options) override {
+  [[nodiscard]] ModelReport describe(const ImportOptions &options) const override {
     ModelReport report{.format = "ONNX"};
     report.producer = StringRef(model.producer_name() + " " + model.producer_version()).trim();
     for (const proto::Opset &entry : model.opset_import())
       report.opsets.push_back(
           {entry.domain().empty() ? "ai.onnx" : entry.domain(), entry.version()});
-    report.inputs = declarations(inputInfos);
+    CutGraph cut(model.graph(), options);
     // Importing reports options that do not suit.
-    llvm::consumeError(overrideShapes(options, report.inputs));
-    llvm::consumeError(fetch(options));
-    report.outputs =
-        declarations(llvm::to_vector(llvm::make_pointer_range(model.graph().output())));
-
-    for (const proto::Tensor &tensor : model.graph().initializer())
-      countParameter(tensor, report);
-    std::map<std::string, int64_t> counts;
-    walkCalling(llvm::to_vector(llvm::make_pointer_range(model.graph().node())),
-                [&](const proto::Node &node, int64_t) {
-                  ++counts[operatorOf(node)];
-                  for (const proto::Attribute &attribute : node.attribute()) {
-                    if (attribute.has_t() && elementsOf(attribute.t()) > smallTensorLimit)
-                      countParameter(attribute.t(), report);
-                    for (const proto::Tensor &tensor : attribute.g().initializer())
-                      countParameter(tensor, report);
-                  }
-                });
-    auto unsupported = unsupportedNodes();
-    for (const auto &[name, count] : counts)
-      report.operators.push_back({name, count, !unsupported.contains(name)});
+    llvm::consumeError(findInputs(cut, options, report.inputs));
+    report.outputs = declarations(llvm::to_vector(llvm::make_pointer_range(cut.graph.output())));
+    for (const proto::Tensor &tensor : cut.graph.initializer())
+      countTensor(report, tensor,
+                  cut.order.neededValues.contains(tensor.name()) && !options.isFed(tensor.name()));
+    countNodes(cut, report);
     return report;
   }
 
 private:
-  /// Makes the fetched values the graph's outputs.
-  llvm::Error fetch(const ImportOptions &options) {
-    if (options.fetches.empty())
-      return llvm::Error::success();
-    if (llvm::Error error = checkFetches(options, values()))
-      return error;
-    model.mutable_graph()->clear_output();
-    for (const std::string &name : options.fetches)
-      model.mutable_graph()->add_output()->set_name(name);
-    order = orderNodes(model.graph());
-    return llvm::Error::success();
+  llvm::Error findInputs(const CutGraph &cut, const ImportOptions &options,
+                         std::vector<TensorReport> &inputs) const {
+    inputs = declarations(inputsOf(model.graph()));
+    return settleInputs(options, inputs,
+                        [&](StringRef name) { return cut.order.neededValues.contains(name); });
   }
 
-  OwningOpRef<ModuleOp> build(ArrayRef<TensorReport> inputs, const ImportOptions &options,
-                              SideFile &sideFile) {
+  OwningOpRef<ModuleOp> build(const proto::Graph &graph, ArrayRef<TensorReport> inputs,
+                              const ImportOptions &options, SideFile &sideFile) const {
+    llvm::StringSet<> names;
+    for (auto [number, input] : llvm::enumerate(inputs))
+      if (input.name.empty() || !names.insert(input.name).second)
+        throw ModelError("input {0} needs a name of its own, but has '{1}'", number, input.name);
+    for (const proto::ValueInfo *info : inputsOf(graph))
+      if (names.contains(info->name()))
+        checkInput(*info, &context);
+
     OpBuilder builder(&context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
-    TensorStore store(*file, function, sideFile);
-
-    llvm::StringMap<Value> given;
-    for (auto [number, info, input] : llvm::enumerate(inputInfos, inputs)) {
-      auto type = cast<RankedTensorType>(inputType(*info, input, &context));
-      if (input.name.empty() || given.contains(input.name))
-        throw ModelError("input {0} needs a name of its own, but has '{1}'", number, input.name);
-      StringAttr name = builder.getStringAttr(input.name);
-      if (const ConstantOption *constant = constantFor(input.name, options)) {
-        GraphBuilder constants(builder, NameLoc::get(name));
-        given[input.name] = store.keep(constants, type, constant->bytes, input.name);
-        continue;
-      }
-      given[input.name] = addInput(function, input.name, type);
-    }
+    TensorSource source(function, sideFile);
+    TensorStore store(*file, source, &context);
+    Values given = llvm::map_to_vector(
+        inputs, [&](const TensorReport &input) { return source.input(builder, input, options); });
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);
-    ModelState state{model, builder, store, sizes};
-    GraphImporter importer(state, model.graph());
-    for (const auto &[name, value] : given)
-      importer.define(name, value);
+    ModelState state{model, builder, store, sizes, options};
+    GraphImporter importer(state, graph);
+    for (auto [input, value] : llvm::zip(inputs, given))
+      importer.define(input.name, value);
     Values results = importer.build();
-    checkOutputs(model.graph(), results);
+    checkOutputs(graph, results);
     finishMain(builder, function, results,
-               llvm::map_to_vector(model.graph().output(), [](const auto &x) { return x.name(); }));
+               llvm::map_to_vector(graph.output(), [](const auto &x) { return x.name(); }));
     return module;
   }
 
-  static int64_t elementsOf(const proto::Tensor &tensor) {
-    double count = 1;
-    for (int64_t extent : tensor.dims())
-      count = std::clamp(count * static_cast<double>(extent), 0.0, mostElements);
-    return static_cast<int64_t>(count);
+  static void countTensor(ModelReport &report, const proto::Tensor &tensor, bool isNeeded) {
+    countParameter(report, llvm::to_vector(tensor.dims()), dataType(tensor.data_type()).bits,
+                   isNeeded);
   }
 
-  static void countParameter(const proto::Tensor &tensor, ModelReport &report) {
-    ++report.parameterTensors;
-    report.parameterCount += elementsOf(tensor);
-    report.parameterBytes += ((elementsOf(tensor) * dataType(tensor.data_type()).bits) + 7) / 8;
+  /// With the tensors that they hold.
+  void countNodes(const CutGraph &cut, ModelReport &report) const {
+    llvm::DenseSet<const proto::Node *> needed;
+    walkCalling(cut.order.nodes, [&](const proto::Node &node, int64_t) { needed.insert(&node); });
+    auto count = [&](const proto::Node &node, int64_t opset) {
+      std::string op = operatorOf(node);
+      bool isNeeded = needed.contains(&node);
+      NodeUse use = isNeeded ? NodeUse::Supported : NodeUse::Unused;
+      std::string remark;
+      if (isNeeded && !calleeOf(node, model) && !OperatorTable::get().find(op, opset)) {
+        use = NodeUse::Unsupported;
+        if (std::optional<int64_t> first = OperatorTable::get().firstOpset(op))
+          remark = llvm::formatv("supported from opset {0}, but the model uses {1}", *first, opset);
+      }
+      countNode(report, op, nameOf(node), use, remark);
+      for (const proto::Attribute &attribute : node.attribute()) {
+        const auto &dims = attribute.t().dims();
+        if (std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies()) > smallTensorLimit)
+          countTensor(report, attribute.t(), isNeeded);
+        for (const proto::Tensor &tensor : attribute.g().initializer())
+          countTensor(report, tensor, isNeeded);
+      }
+    };
+    walkCalling(llvm::to_vector(llvm::make_pointer_range(cut.graph.node())), count);
   }
 
   /// Visits `nodes`, those inside them, and once each those of the functions that they call.
@@ -234,41 +269,9 @@ private:
     }
   }
 
-  struct Unsupported {
-    const proto::Node *first = nullptr;
-    int64_t opset = 0;
-    int64_t count = 0;
-  };
-
-  /// The needed nodes that the table has no entry for, by operator.
-  [[nodiscard]] std::map<std::string, Unsupported> unsupportedNodes() const {
-    std::map<std::string, Unsupported> unsupported;
-    walkCalling(order.nodes, [&](const proto::Node &node, int64_t opset) {
-      if (!calleeOf(node, model) && !OperatorTable::get().find(operatorOf(node), opset))
-        ++unsupported.try_emplace(operatorOf(node), Unsupported{&node, opset}).first->second.count;
-    });
-    return unsupported;
-  }
-
-  void refuseUnsupported() const {
-    std::string list;
-    for (const auto &[name, nodes] : unsupportedNodes()) {
-      list += llvm::formatv("\n  {0}: node '{1}'", name, nameOf(*nodes.first));
-      if (nodes.count > 1)
-        list += llvm::formatv(" and {0} more", nodes.count - 1);
-      if (std::optional<int64_t> first = OperatorTable::get().firstOpset(name))
-        list += llvm::formatv(" (supported from opset {0}, but the model uses {1})", *first,
-                              nodes.opset);
-    }
-    if (!list.empty())
-      throw ModelError("the model needs operators that are not supported:{0}", list);
-  }
-
   std::unique_ptr<llvm::MemoryBuffer> file;
   MLIRContext &context;
-  proto::Model model;
-  GraphOrder order;
-  std::vector<const proto::ValueInfo *> inputInfos;
+  const proto::Model model;
 };
 
 } // namespace

@@ -1,8 +1,7 @@
 #include "compiler/import/onnx/TensorStore.h"
 
-#include "compiler/import/KnownValues.h"
-#include "compiler/import/Reader.h"
 #include "compiler/import/onnx/onnx.pb.h"
+#include "dialects/SmallTensor.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Path.h"
@@ -101,14 +100,8 @@ DataType dataType(int64_t number) {
 }
 
 Type elementType(int64_t number, MLIRContext *context) {
-  Builder types(context);
-  SmallVector<Type> supported{types.getI1Type(), types.getF16Type(), types.getBF16Type(),
-                              types.getF32Type(), types.getF64Type()};
-  for (unsigned bits : {8, 16, 32, 64})
-    supported.append({types.getIntegerType(bits), types.getIntegerType(bits, /*isSigned=*/false)});
-  for (Type type : supported)
-    if (elementName(type) == dataType(number).name)
-      return type;
+  if (Type type = elementCalled(dataType(number).name, context))
+    return type;
   throw ModelError("element type {0} ({1}) is not supported; booleans, integers of 8 to 64 bits "
                    "and floats of 16 to 64 bits are",
                    number, dataType(number).name);
@@ -121,16 +114,16 @@ bool hasFourBits(Value value) {
 
 Value widenFourBits(Value value) { return value.getDefiningOp()->getOperand(0); }
 
-TensorStore::TensorStore(const llvm::MemoryBuffer &modelFile, func::FuncOp function,
-                         SideFile &sideFile)
-    : modelFile(modelFile), realPath(realPathOf(modelFile.getBufferIdentifier())),
-      function(function), symbols(function->getParentOp()), sideFile(sideFile) {}
+TensorStore::TensorStore(const llvm::MemoryBuffer &modelFile, TensorSource &source,
+                         MLIRContext *context)
+    : modelFile(modelFile), realPath(realPathOf(modelFile.getBufferIdentifier())), source(source),
+      context(context) {}
 
 Value TensorStore::load(IdiomBuilder &builder, const proto::Tensor &tensor, StringRef name) {
   try {
     if (tensor.data_type() == int4Number || tensor.data_type() == uint4Number)
       return loadFourBits(builder, tensor, name);
-    return loadAs(builder, tensor, typeOf(tensor, function.getContext()), name);
+    return loadAs(builder, tensor, typeOf(tensor, context), name);
   } catch (const ShapeError &error) {
     throw ModelError("tensor '{0}': {1}", name, error.what());
   }
@@ -139,23 +132,11 @@ Value TensorStore::load(IdiomBuilder &builder, const proto::Tensor &tensor, Stri
 Value TensorStore::load(IdiomBuilder &builder, const proto::SparseTensor &tensor, StringRef name) {
   try {
     RankedTensorType type =
-        storedType(dimsOf(tensor), elementType(tensor.values().data_type(), function.getContext()));
-    return keep(builder, type, spread(tensor, type), name);
+        storedType(dimsOf(tensor), elementType(tensor.values().data_type(), context));
+    return source.stored(builder.builder, name, type, spread(tensor, type));
   } catch (const ShapeError &error) {
     throw ModelError("sparse tensor '{0}': {1}", name, error.what());
   }
-}
-
-Value TensorStore::keep(GraphBuilder &builder, RankedTensorType type, StringRef bytes,
-                        StringRef name) {
-  checkLength(type, bytes.size());
-  if (hasAtMost(type, smallTensorLimit))
-    return builder.constant(decodeTensor(type, bytes));
-  llvm::Expected<BytesAttr> place =
-      sideFile.append(function.getContext(), {bytes.data(), bytes.size()});
-  if (!place)
-    throw ModelError("{0}", llvm::toString(place.takeError()));
-  return declare(builder, name, type, *place);
 }
 
 Value TensorStore::loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,
@@ -182,8 +163,8 @@ Value TensorStore::loadAs(GraphBuilder &builder, const proto::Tensor &tensor, Ra
                           StringRef name) {
   if (!hasAtMost(type, smallTensorLimit))
     if (BytesAttr place = findInFiles(tensor, type))
-      return declare(builder, name, type, place);
-  return keep(builder, type, read(tensor, type), name);
+      return source.parameter(builder.builder, name, type, place);
+  return source.stored(builder.builder, name, type, read(tensor, type));
 }
 
 std::string TensorStore::read(const proto::Tensor &tensor, RankedTensorType type) {
@@ -208,12 +189,12 @@ std::string TensorStore::read(const proto::Tensor &tensor, RankedTensorType type
 std::string TensorStore::spread(const proto::SparseTensor &tensor, RankedTensorType dense) {
   if (!hasAtMost(dense, mostSparseElements))
     throw ModelError("the shape {0} is too large to be made dense", toString(shapeOf(dense)));
-  RankedTensorType valueType = typeOf(tensor.values(), function.getContext());
+  RankedTensorType valueType = typeOf(tensor.values(), context);
   int64_t count = valueType.getNumElements();
   std::string bytes(*bytesOf(dense).constant(), 0);
   if (count == 0)
     return bytes;
-  RankedTensorType indexType = typeOf(tensor.indices(), function.getContext());
+  RankedTensorType indexType = typeOf(tensor.indices(), context);
   SmallVector<int64_t> limits(dense.getShape());
   if (indexType.getRank() == 1)
     limits = {dense.getNumElements()};
@@ -248,8 +229,7 @@ BytesAttr TensorStore::findInFiles(const proto::Tensor &tensor, RankedTensorType
   if (tensor.raw_length() == 0)
     return {};
   checkLength(type, tensor.raw_length());
-  return BytesAttr::get(function.getContext(), realPath, static_cast<int64_t>(tensor.raw_offset()),
-                        length);
+  return BytesAttr::get(context, realPath, static_cast<int64_t>(tensor.raw_offset()), length);
 }
 
 BytesAttr TensorStore::findExternal(const proto::Tensor &tensor, int64_t length) {
@@ -277,7 +257,7 @@ BytesAttr TensorStore::findExternal(const proto::Tensor &tensor, int64_t length)
     throw ModelError("its external data file '{0}' is truncated: it has {1} bytes, but the tensor "
                      "takes {2} from byte {3} on",
                      location, size, length, offset);
-  return BytesAttr::get(function.getContext(), file, offset, length);
+  return BytesAttr::get(context, file, offset, length);
 }
 
 /// A model must not be able to copy just any file into its library. Hugging Face's cache links
@@ -302,18 +282,6 @@ std::string TensorStore::resolveLocation(StringRef location) const {
     return file;
   }
   throw ModelError("its external data file '{0}' is missing from {1}", location, folders[0]);
-}
-
-Value TensorStore::declare(GraphBuilder &builder, StringRef name, RankedTensorType type,
-                           BytesAttr bytes) {
-  GlobalOp &global = globals[{bytes, type}];
-  if (!global) {
-    OpBuilder before(function);
-    Location loc = NameLoc::get(before.getStringAttr(name));
-    global = GlobalOp::create(before, loc, name, ParameterKind::Frozen, type, bytes);
-    symbols.insert(global);
-  }
-  return builder.parameter(global);
 }
 
 } // namespace ingot::onnx

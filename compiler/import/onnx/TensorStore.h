@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/Idioms.h"
-#include "dialects/SideFile.h"
+#include "compiler/import/Signature.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -33,15 +33,12 @@ mlir::Value widenFourBits(mlir::Value value);
 
 class TensorStore {
 public:
-  /// Parameters are declared before `function`.
-  TensorStore(const llvm::MemoryBuffer &modelFile, mlir::func::FuncOp function, SideFile &sideFile);
+  TensorStore(const llvm::MemoryBuffer &modelFile, TensorSource &source,
+              mlir::MLIRContext *context);
 
   /// Throws `ModelError` unless all of the tensor's data is there.
   mlir::Value load(IdiomBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
   mlir::Value load(IdiomBuilder &builder, const proto::SparseTensor &tensor, llvm::StringRef name);
-  /// For bytes that are in none of the model's files.
-  mlir::Value keep(GraphBuilder &builder, mlir::RankedTensorType type, llvm::StringRef bytes,
-                   llvm::StringRef name);
 
 private:
   mlir::Value loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,
@@ -53,17 +50,12 @@ private:
   BytesAttr findInFiles(const proto::Tensor &tensor, mlir::RankedTensorType type);
   BytesAttr findExternal(const proto::Tensor &tensor, int64_t length);
   [[nodiscard]] std::string resolveLocation(llvm::StringRef location) const;
-  mlir::Value declare(GraphBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
-                      BytesAttr bytes);
 
   const llvm::MemoryBuffer &modelFile;
   /// Absolute, with links resolved.
   std::string realPath;
-  mlir::func::FuncOp function;
-  mlir::SymbolTable symbols;
-  SideFile &sideFile;
-  /// A body that is imported again shares its parameters.
-  llvm::DenseMap<std::pair<BytesAttr, mlir::Type>, GlobalOp> globals;
+  TensorSource &source;
+  mlir::MLIRContext *context;
 };
 
 } // namespace ingot::onnx

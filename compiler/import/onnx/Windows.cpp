@@ -43,11 +43,7 @@ void splitPadding(Node &n, Window &window, size_t axis, const Extent &total) {
 Window windowOver(Node &n, Value x, const Integers &taps) {
   Window window = declaredWindow(n, rankOf(x) - 2, taps);
   if (autoPad(n).starts_with("SAME"))
-    for (auto [axis, stride] : llvm::enumerate(window.strides)) {
-      Extent extent = shapeOf(x)[axis + 1];
-      Extent reach = (ceilDiv(extent, stride) - 1) * stride + window.span(axis);
-      splitPadding(n, window, axis, maxOf(reach - extent, 0));
-    }
+    padSame(window, ArrayRef(shapeOf(x)).drop_front(), autoPad(n) == "SAME_LOWER");
   return window;
 }
 
