@@ -86,7 +86,8 @@ def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
             measure_compilation(path, entries[build].file, [*flags, *arguments.flag])
             for build, flags in builds.items()
         ]
-        entries |= {peer: Entry(peer, path) for peer in PEERS if path.suffix in PEERS[peer].formats}
+        peers = model.peers or [peer for peer in PEERS if path.suffix in PEERS[peer].formats]
+        entries |= {peer: Entry(peer, path) for peer in peers}
         return Result(
             title,
             weights,

@@ -1,10 +1,13 @@
 """The engines that are timed. Each imports its package as it loads, in its own environment."""
 
 import ctypes
+import math
 import os
 import re
 import tempfile
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +15,16 @@ from numpy.typing import NDArray
 
 Tensors = Mapping[str, NDArray[Any]]
 Runner = Callable[[Tensors], Tensors]
+
+
+def time_calls(run: Runner, inputs: Tensors, seconds: float, calls: int) -> list[float]:
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < calls or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        run(inputs)
+        times.append(time.perf_counter() - start)
+    return times
 
 
 def load_ingot(file: Path, threads: int, _: Tensors) -> Runner:
@@ -34,11 +47,13 @@ def check_onednn(library: Path, call: Callable[[], object], threads: int) -> Non
         terminal = os.dup(1)
         os.dup2(file.fileno(), 1)
         onednn.dnnl_set_verbose(1)
-        call()
-        onednn.dnnl_set_verbose(0)
-        libc.fflush(None)
-        os.dup2(terminal, 1)
-        os.close(terminal)
+        try:
+            call()
+        finally:
+            onednn.dnnl_set_verbose(0)
+            libc.fflush(None)
+            os.dup2(terminal, 1)
+            os.close(terminal)
         file.seek(0)
         log = file.read()
     types = set(re.findall(r"exec,cpu,convolution,.*?,src[_:]([a-z0-9]+):", log))
@@ -50,7 +65,7 @@ def check_onednn(library: Path, call: Callable[[], object], threads: int) -> Non
         )
 
 
-def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
+def paddle_runner(file: Path, threads: int, tune: Callable[[Any], object]) -> Runner:
     import paddle.inference
 
     config = paddle.inference.Config(str(file), str(file.with_suffix(".pdiparams")))
@@ -59,10 +74,7 @@ def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
     config.enable_mkldnn()
     config.set_cpu_math_library_num_threads(threads)
     config.switch_ir_optim(True)
-    if file.suffix == ".json":
-        config.set_optimization_level(3)
-    else:
-        config.enable_memory_optim()
+    tune(config)
     predictor = paddle.inference.create_predictor(config)
     feeds = {name: predictor.get_input_handle(name) for name in predictor.get_input_names()}
     names = predictor.get_output_names()
@@ -73,9 +85,39 @@ def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
         predictor.run()
         return {name: predictor.get_output_handle(name).copy_to_cpu() for name in names}
 
+    return run
+
+
+def use_new_executor(config: Any) -> None:
+    config.enable_new_ir(True)
+    config.enable_new_executor()
+    config.set_optimization_level(3)
+
+
+def fastest(runners: list[Runner], example: Tensors) -> Runner:
+    best = dict.fromkeys(runners, math.inf)
+    for run in runners * 3:
+        best[run] = min(best[run], *time_calls(run, example, 0.1, 2))
+    return min(runners, key=best.__getitem__)
+
+
+def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
+    """No one setting is the fastest for all models, so each that applies is tried."""
+    import paddle
+
     onednn = Path(paddle.__file__).parent / "libs" / "libdnnl.so.3"
     if not onednn.exists():
         raise RuntimeError("this build of Paddle has no oneDNN")
+    runners = [paddle_runner(file, threads, lambda _: None)]
+    if file.suffix == ".pdmodel":
+        runners.append(paddle_runner(file, threads, lambda config: config.enable_memory_optim()))
+    if not paddle.__version__.startswith("2."):
+        # The new executor cannot give oneDNN every op.
+        with suppress(NotImplementedError):
+            run = paddle_runner(file, threads, use_new_executor)
+            run(example)
+            runners.append(run)
+    run = fastest(runners, example)
     check_onednn(onednn, lambda: run(example), threads)
     return run
 
@@ -83,7 +125,7 @@ def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
 class Engine(NamedTuple):
     # Takes the model's file, the number of threads and the inputs that will be timed.
     load: Callable[[Path, int, Tensors], Runner]
-    # The suffixes of the files that it reads.
+    # The suffixes of the files on which it is timed, unless a model names its peers.
     formats: tuple[str, ...]
     # The Python distribution whose version the report records.
     distribution: str | None = None
@@ -96,5 +138,6 @@ PEERS = {
     "onnxruntime": Engine(load_onnxruntime, (".onnx",), "onnxruntime"),
     "paddle-3": Engine(load_paddle, (".json", ".pdmodel"), "paddlepaddle", "paddle-3"),
     "paddle-2": Engine(load_paddle, (".pdmodel",), "paddlepaddle", "paddle-2"),
+    "paddle-3.2": Engine(load_paddle, (), "paddlepaddle", "paddle-3.2"),
 }
 ENGINES = {"ingot": Engine(load_ingot, (".so",)), **PEERS}

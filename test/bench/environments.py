@@ -23,6 +23,7 @@ REQUIREMENTS = {
     "mxnet": listed("e2e/mxnet_fixtures/requirements.txt"),
     "paddle-2": ["paddlepaddle==2.6.2", "numpy<2", "setuptools"],
     "paddle-3": ["paddlepaddle==3.3.1", "setuptools"],
+    "paddle-3.2": ["paddlepaddle==3.2.2", "setuptools"],
 }
 
 

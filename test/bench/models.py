@@ -28,6 +28,8 @@ class Model:
     dimensions: tuple[str, ...] = ()
     # Flags that give the dimensions those names, if the model does not.
     naming_flags: tuple[str, ...] = ()
+    # By default, all that read its format.
+    peers: tuple[str, ...] = ()
 
     def inputs(self) -> Tensors:
         return self.inputs_at(*self.size)
@@ -59,13 +61,14 @@ def paddle_resnet50(environment: str) -> Model:
     )
 
 
-def page_model(source: Callable[[], Source]) -> Model:
+def page_model(source: Callable[[], Source], *peers: str) -> Model:
     return Model(
         source,
         lambda *size: {"x": pages(*size)},
         (1, 640, 640),
         ("batch", "height", "width"),
         ("--shape=x=batch,3,height,width",),
+        peers,
     )
 
 
@@ -93,7 +96,8 @@ MODELS = {
     "ocr_orientation": line_model(
         partial(from_shared, "pplcnet-textline-ori/inference.json"), 80, 160
     ),
-    "ocr_det_v5": page_model(partial(from_paddle_hub, "PP-OCRv5_mobile_det")),
+    # Paddle 3.3 fails on this one's nearest_interp when oneDNN is on.
+    "ocr_det_v5": page_model(partial(from_paddle_hub, "PP-OCRv5_mobile_det"), "paddle-3.2"),
     "ocr_rec_v5": line_model(partial(from_paddle_hub, "PP-OCRv5_mobile_rec"), 48, 320),
 }
 

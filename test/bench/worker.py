@@ -4,24 +4,13 @@ import importlib.metadata
 import os
 import statistics
 import sys
-import time
 from multiprocessing.connection import Connection
 
-from bench.engines import ENGINES, Runner, Tensors
+from bench.engines import ENGINES, time_calls
 
 WARM_UP_SECONDS = 0.05
 ROUND_SECONDS = 0.3
 MINIMUM_CALLS = 3
-
-
-def time_calls(run: Runner, inputs: Tensors, seconds: float, calls: int) -> list[float]:
-    times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(times) < calls or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        run(inputs)
-        times.append(time.perf_counter() - start)
-    return times
 
 
 def serve(descriptor: int) -> None:
