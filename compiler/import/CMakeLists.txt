@@ -14,15 +14,19 @@ endforeach()
 ingot_library(IngotImport
   SOURCES
     Activations.cpp
+    Boxes.cpp
+    Formulas.cpp
     Idioms.cpp
-    Import.cpp
+    Indexing.cpp
     Interpolation.cpp
     KnownValues.cpp
     Layers.cpp
     MlirReader.cpp
+    Model.cpp
     Options.cpp
     Ordered.cpp
     Patches.cpp
+    Products.cpp
     Recurrence.cpp
     PointSampling.cpp
     Resampling.cpp
@@ -32,10 +36,14 @@ ingot_library(IngotImport
     Selection.cpp
     Signature.cpp
     mxnet/Arithmetic.cpp
+    mxnet/ControlFlow.cpp
+    mxnet/Detection.cpp
     mxnet/Files.cpp
+    mxnet/Indexing.cpp
     mxnet/Layers.cpp
     mxnet/Node.cpp
     mxnet/Reader.cpp
+    mxnet/Sequences.cpp
     mxnet/Shapes.cpp
     onnx/Activations.cpp
     onnx/Attention.cpp
@@ -72,14 +80,32 @@ ingot_library(IngotImport
     onnx/TensorStore.cpp
     onnx/Windows.cpp
     onnx/Wire.cpp
+    paddle/Activations.cpp
     paddle/Arithmetic.cpp
+    paddle/Creation.cpp
+    paddle/Reductions.cpp
+    paddle/Checkpoint.cpp
+    paddle/Complex.cpp
+    paddle/Control.cpp
+    paddle/Detection.cpp
+    paddle/Function.cpp
+    paddle/Gathers.cpp
     paddle/Layers.cpp
     paddle/Node.cpp
     paddle/Operators.cpp
+    paddle/Ordering.cpp
     paddle/Pir.cpp
     paddle/ProgramDesc.cpp
+    paddle/Pruning.cpp
+    paddle/Quantization.cpp
     paddle/Reader.cpp
+    paddle/Resizing.cpp
+    paddle/Sequences.cpp
     paddle/Shapes.cpp
+    paddle/Shuffles.cpp
+    paddle/Slices.cpp
+    paddle/Suppression.cpp
     paddle/Weights.cpp
+    paddle/Windows.cpp
     ${generated_sources}
   LINK IngotDialect protobuf::libprotobuf-lite)

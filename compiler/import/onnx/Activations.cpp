@@ -1,10 +1,7 @@
 // Activation functions that have no op of their own.
-#include "compiler/import/onnx/Activations.h"
-
 #include "compiler/import/Activations.h"
+#include "compiler/import/Formulas.h"
 #include "compiler/import/onnx/Operators.h"
-
-#include <numbers>
 
 using namespace mlir;
 
@@ -39,12 +36,6 @@ Value shrink(Node &n) {
 }
 
 } // namespace
-
-Value tanhGelu(Node &n, Value x) {
-  // (1 + tanh(u)) / 2 is sigmoid(2 * u).
-  Value cubic = n.add(x, n.times(n.mul(n.mul(x, x), x), 0.044715));
-  return n.mul(x, n.unary(Sigmoid, n.times(cubic, 2 * std::sqrt(2 / std::numbers::pi))));
-}
 
 void addActivations(OperatorTable &table) {
   table.add("Celu", 12, [](Node &n) {

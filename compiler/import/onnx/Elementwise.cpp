@@ -1,4 +1,5 @@
 // Arithmetic, logic, comparison and conversion.
+#include "compiler/import/Formulas.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -31,30 +32,6 @@ Value combineAll(Node &n, BinaryKind kind) {
   for (Value input : llvm::drop_begin(inputs))
     result = n.binary(kind, result, input);
   return result;
-}
-
-Value bySquaring(Node &n, Value base, int64_t exponent) {
-  if (exponent == 1)
-    return base;
-  Value half = bySquaring(n, base, exponent / 2);
-  Value square = n.mul(half, half);
-  return exponent % 2 == 0 ? square : n.mul(square, base);
-}
-
-Value power(Node &n) {
-  Value base = n.input(0);
-  Value exponent = secondOperand(n);
-  Type element = elementOf(base);
-  if (std::optional<double> known = knownNumber(n, exponent)) {
-    base = n.withRank(base, rankOf(exponent));
-    // Each multiplication rounds, so only small powers of floats are taken this way.
-    if (*known == std::floor(*known) && *known >= 1 && *known <= (element.isFloat() ? 4 : 63))
-      return bySquaring(n, base, static_cast<int64_t>(*known));
-    if (*known == 0.5 && element.isFloat())
-      return n.unary(Sqrt, base);
-  }
-  base = element.isFloat() ? n.widen(base) : n.cast(base, n.builder.getF64Type());
-  return n.cast(n.binary(Pow, base, n.cast(exponent, elementOf(base))), element);
 }
 
 Value modulo(Node &n) {
@@ -141,7 +118,7 @@ void addElementwise(OperatorTable &table) {
     return n.div(combineAll(n, Add),
                  n.like(n.floatInput(0), static_cast<double>(n.allInputs().size())));
   });
-  table.add("Pow", 1, power);
+  table.add("Pow", 1, [](Node &n) { return power(n, n.input(0), secondOperand(n)); });
   table.add("Mod", 10, modulo);
   table.add("IsInf", 10, isInf);
   table.add("Reciprocal", 6, [](Node &n) { return n.reciprocal(n.floatInput(0)); });

@@ -1,4 +1,5 @@
 // Operators that make a tensor from attributes, sizes or a shape.
+#include "compiler/import/Formulas.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -41,72 +42,10 @@ Value shape(Node &n) {
   return n.extents(ArrayRef(extents).slice(start, count), {count}, n.builder.getI64Type());
 }
 
-/// A scalar input as an extent, if it is a size or a whole number, even one held in a float.
-std::optional<Extent> wholeNumber(Node &n, size_t input) {
-  Value value = n.onlyElement(n.input(input));
-  if (auto cast = n.input(input).getDefiningOp<CastOp>();
-      cast && elementOf(value).isFloat() && cast.getInput().getDefiningOp<ExtentsOp>())
-    value = cast.getInput();
-  std::optional<SmallTensor> known = knownValue(n, value);
-  if (!known)
-    return std::nullopt;
-  const Scalar &number = known->elements[0];
-  if (elementOf(value).isInteger())
-    return number.integer;
-  if (number.real != std::floor(number.real) || std::abs(number.real) > maxDimension)
-    return std::nullopt;
-  return Extent(static_cast<int64_t>(number.real));
-}
-
-/// A step of 0 fails the call.
-Extent bindRangeLength(Node &n) {
-  Type wide =
-      elementOf(n.input(0)).isFloat() ? Type(n.builder.getF64Type()) : n.builder.getI64Type();
-  auto operand = [&](size_t number) { return n.cast(n.onlyElement(n.input(number)), wide); };
-  Value distance = n.sub(operand(1), operand(0));
-  Value step = operand(2);
-  Value length =
-      wide.isFloat()
-          ? n.cast(n.unary(UnaryKind::Ceil, n.div(distance, step)), n.builder.getI64Type())
-          : n.div(n.add(distance, n.sub(step, n.unary(UnaryKind::Sign, step))), step);
-  Value stands = n.compare(CompareKind::Eq, step, n.like(step, 0));
-  return n.bindSize(n.select(stands, n.size(-1), n.binary(BinaryKind::Max, length, n.size(0))));
-}
-
-Extent rangeLength(Node &n) {
-  std::optional<Extent> start = wholeNumber(n, 0);
-  std::optional<Extent> limit = wholeNumber(n, 1);
-  std::optional<Extent> delta = wholeNumber(n, 2);
-  if (delta == Extent(0))
-    throw ModelError("input 'delta' is 0");
-  if (!start || !limit || !delta || !(provablyLess(*delta, 0) || provablyAtMost(0, *delta)))
-    return bindRangeLength(n);
-  Extent distance = *limit - *start;
-  const Extent &step = *delta;
-  if (provablyLess(step, 0))
-    return maxOf(ceilDiv(-distance, -step), 0);
-  n.requireAtMost(1, step, "a step that depends on dimensions must be positive");
-  return maxOf(ceilDiv(distance, step), 0);
-}
-
 Value range(Node &n) {
   // Half precision is always computed in float32.
   n.ignore({"stash_type"});
-  Type element = commonElement({n.input(0), n.input(1), n.input(2)});
-  Value start = n.widen(n.onlyElement(n.input(0)));
-  Value delta = n.widen(n.onlyElement(n.input(2)));
-  Value values = n.cast(n.iota(rangeLength(n)), elementOf(start));
-  if (knownNumber(n, delta) != 1)
-    values = n.mul(values, delta);
-  if (knownNumber(n, start) != 0)
-    values = n.add(values, start);
-  return n.cast(values, element);
-}
-
-/// Column minus row, over the last two axes of `x`.
-Value diagonalNumbers(Node &n, Value x) {
-  Shape shape = shapeOf(x);
-  return n.sub(n.positions(shape, rankOf(x) - 1), n.positions(shape, rankOf(x) - 2));
+  return rangeOf(n, n.sizes(), n.input(0), n.input(1), n.input(2));
 }
 
 Value eyeLike(Node &n) {

@@ -1,7 +1,7 @@
 // The fused activations, products and normalisations that ONNX Runtime's optimiser writes.
 #include "compiler/import/onnx/Microsoft.h"
 
-#include "compiler/import/onnx/Activations.h"
+#include "compiler/import/Formulas.h"
 #include "compiler/import/onnx/Operands.h"
 
 using namespace mlir;

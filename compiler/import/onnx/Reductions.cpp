@@ -1,5 +1,7 @@
 // Reductions, the positions of extremes, running totals and softmax.
+#include "compiler/import/Formulas.h"
 #include "compiler/import/Ordered.h"
+#include "compiler/import/Selection.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -52,22 +54,8 @@ Value logSum(Node &n, Value x, ArrayRef<int64_t> axes) {
   return n.unary(UnaryKind::Log, n.reduceOver(Sum, asFloats(n, x), axes));
 }
 
-Value logSumExp(Node &n, Value x, ArrayRef<int64_t> axes) {
-  x = asFloats(n, x);
-  Value largest = n.reduceOver(Max, x, axes);
-  Value shift = n.select(n.isInfinite(largest), n.like(x, 0), largest);
-  return n.add(logSum(n, n.unary(UnaryKind::Exp, n.sub(x, shift)), axes), shift);
-}
-
-/// Where along `axis` the extreme lies. A NaN counts as the extreme, as in NumPy.
-Value findExtreme(Node &n, ReduceKind kind, Value x, int64_t axis, bool last) {
-  Shape shape = shapeOf(x);
-  n.requireAtMost(1, shape[axis], "an empty axis has no extreme");
-  Value found = n.compare(CompareKind::Eq, x, n.reduce(kind, x, axis));
-  if (elementOf(x).isFloat())
-    found = n.binary(BinaryKind::Or, found, n.unary(UnaryKind::IsNaN, x));
-  Value candidates = n.select(found, n.positions(shape, axis), n.size(last ? 0 : shape[axis]));
-  return n.reduce(last ? Max : Min, candidates, axis);
+Value logSumOfExps(Node &n, Value x, ArrayRef<int64_t> axes) {
+  return logSumExp(n, asFloats(n, x), axes);
 }
 
 Value argExtreme(Node &n, ReduceKind kind) {
@@ -105,7 +93,7 @@ void addReductions(OperatorTable &table) {
   table.add("ReduceL1", 1, reduction(18, sumOfMagnitudes));
   table.add("ReduceL2", 1, reduction(18, length));
   table.add("ReduceLogSum", 1, reduction(18, logSum));
-  table.add("ReduceLogSumExp", 1, reduction(18, logSumExp));
+  table.add("ReduceLogSumExp", 1, reduction(18, logSumOfExps));
   table.add("ReduceMax", 1, reduction(18, plain(Max)));
   table.add("ReduceMean", 1, reduction(18, mean));
   table.add("ReduceMin", 1, reduction(18, plain(Min)));

@@ -1,0 +1,223 @@
+// Ops that make a tensor from attributes, sizes or a shape.
+#include "compiler/import/Formulas.h"
+#include "compiler/import/KnownValues.h"
+#include "compiler/import/Ordered.h"
+#include "compiler/import/paddle/Arithmetic.h"
+#include "compiler/import/paddle/Families.h"
+#include "dialects/SmallTensor.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace ingot::paddle {
+namespace {
+
+using enum CompareKind;
+
+Extent sizeOf(Node &n, StringRef name, Names slots = {}, Signs signs = Signs::NeverNegative) {
+  return n.sizes.bind(n, n.number(name, n.builder.getI64Type(), {}, slots), 0, signs);
+}
+
+Shape askedShape(Node &n) {
+  return n.runtimeSizeList("shape", {"ShapeTensor", "ShapeTensorList"}, Signs::NeverNegative);
+}
+
+/// A `str_value` is exact where `value` is rounded.
+Value fillValue(Node &n) {
+  Type element = n.type("dtype");
+  StringRef spelled = n.text("str_value", "");
+  if (spelled.empty() || n.hasInput("ValueTensor") || n.hasInput("value"))
+    return n.number("value", element, 0, {"ValueTensor"});
+  n.ignore({"value"});
+  if (int64_t whole = 0; !spelled.getAsInteger(10, whole))
+    return n.cast(n.size(whole), element);
+  double value = 0;
+  if (!llvm::to_float(spelled, value))
+    throw ModelError("attribute 'str_value' is '{0}', which is not a number", spelled);
+  return n.cast(n.scalar(value, n.builder.getF64Type()), element);
+}
+
+Value filled(Node &n, Value value, ArrayRef<Extent> shape) {
+  for (const Extent &extent : shape)
+    n.requireAtMost(0, extent, "a size cannot be negative");
+  return n.broadcast(value, shape);
+}
+
+Value fillLikeBatch(Node &n) {
+  Shape shape = n.sizeList("shape");
+  Shape from = shapeOf(n.input("Input"));
+  shape[resolveAxis(n.integer("output_dim_idx", 0), std::ssize(shape))] =
+      from[resolveAxis(n.integer("input_dim_idx", 0), std::ssize(from))];
+  return filled(n, fillValue(n), shape);
+}
+
+Value fillLike(Node &n) {
+  Value x = n.input();
+  return n.broadcast(n.number("value", n.type("dtype", elementOf(x)), 0), shapeOf(x));
+}
+
+Attribute attributeOf(const Item &item, Type element) {
+  const auto *whole = std::get_if<int64_t>(&item);
+  const auto *real = std::get_if<double>(&item);
+  if (!whole && !real)
+    throw ModelError("the values must be real numbers");
+  double number = whole ? static_cast<double>(*whole) : *real;
+  if (element.isFloat())
+    return FloatAttr::get(element, number);
+  if (element.isInteger(1))
+    return BoolAttr::get(element.getContext(), number != 0);
+  llvm::APSInt bits(APInt(64, whole ? *whole : 0), /*isUnsigned=*/false);
+  if (bool isExact = false; real)
+    APFloat(number).convertToInteger(bits, APFloat::rmTowardZero, &isExact);
+  return IntegerAttr::get(element, bits.trunc(element.getIntOrFloatBitWidth()));
+}
+
+Value assignValue(Node &n) {
+  // PIR's in-place form names the tensor that it overwrites.
+  n.ignore({"X"});
+  Type element = n.type("dtype");
+  Shape shape = n.sizeList("shape");
+  SmallVector<Attribute> values;
+  for (StringRef name :
+       {"values", "bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values"})
+    for (const Item &item : n.items(name))
+      values.push_back(attributeOf(item, element));
+  n.requireEqual(product(shape), std::ssize(values),
+                 "the size of 'shape' and the number of values");
+  if (values.empty())
+    return filled(n, n.scalar(0, element), shape);
+  Values parts;
+  for (ArrayRef<Attribute> rest = values; !rest.empty();) {
+    ArrayRef<Attribute> part = rest.take_front(smallTensorLimit);
+    parts.push_back(
+        n.constant(DenseElementsAttr::get(tensorType({std::ssize(part)}, element), part)));
+    rest = rest.drop_front(part.size());
+  }
+  return n.reshape(n.concat(parts, 0), shape);
+}
+
+Value range(Node &n) {
+  Type given = elementOf(n.input("Start"));
+  Type element = n.type("dtype", given);
+  Type working = given.isFloat() && element.isFloat() ? given : element;
+  auto bound = [&](StringRef slot) { return n.cast(n.input(slot), working); };
+  Value start = bound("Start");
+  Value end = bound("End");
+  Value step = bound("Step");
+  std::optional<double> known = knownNumber(n, step);
+  if (n.isPir() || !working.isF32() || (known && *known == std::trunc(*known)))
+    return n.cast(rangeOf(n, n.sizes, start, end, step), element);
+  // Paddle 2 counts the steps in float32, which makes 0.3 / 0.1 three and not four.
+  Value count = n.unary(UnaryKind::Ceil, n.div(n.sub(end, start), step));
+  return n.add(start, n.mul(rangeOf(n, n.sizes, n.like(step, 0), count, n.like(step, 1)), step));
+}
+
+/// The second half counts back from the end, which so comes out exactly.
+Value linspace(Node &n) {
+  Type element = n.type("dtype", elementOf(n.input("Start")));
+  Type wide = n.builder.getF64Type();
+  auto bound = [&](StringRef slot) {
+    return n.cast(n.cast(n.onlyElement(n.input(slot)), element), wide);
+  };
+  Value start = bound("Start");
+  Value stop = bound("Stop");
+  Extent count = sizeOf(n, "Num");
+  Value steps = n.cast(n.size(maxOf(count - 1, 1)), wide);
+  Value step = n.div(n.sub(stop, start), steps);
+  Value place = n.cast(n.iota(count), wide);
+  Value isEarly = n.compare(Lt, n.iota(count), n.size(maxOf(floorDiv(count, 2), 1)));
+  Value early = n.add(start, n.mul(step, place));
+  return n.cast(n.select(isEarly, early, n.sub(stop, n.mul(step, n.sub(steps, place)))), element);
+}
+
+Value eye(Node &n) {
+  Extent rows = sizeOf(n, "num_rows");
+  Extent columns = sizeOf(n, "num_columns", {}, Signs::Any);
+  Value zeros = filled(n, n.size(0), {rows, columns == -1 ? rows : columns});
+  return n.cast(n.compare(Eq, diagonalNumbers(n, zeros), zeros), n.type("dtype"));
+}
+
+Value triangle(Node &n) {
+  Value x = n.input();
+  resolveAxis(-2, rankOf(x));
+  bool isLower = n.flag("lower", n.savedType().starts_with("tril") && n.isPir());
+  Value isKept =
+      n.compare(isLower ? Le : Ge, diagonalNumbers(n, x), n.size(n.integer("diagonal", 0)));
+  return n.select(isKept, x, n.like(x, 0));
+}
+
+/// Compares each of `x` with 0, 1, ... along a new last axis.
+Value againstPositions(Node &n, CompareKind kind, Value x, const Extent &count) {
+  x = n.insertAxis(elementOf(x).isFloat() ? x : n.cast(x, n.builder.getI64Type()), rankOf(x));
+  return n.compare(kind, x, n.cast(n.iota(count), elementOf(x)));
+}
+
+Value oneHot(Node &n, Value x) {
+  Extent depth = sizeOf(n, "depth", {"depth_tensor"});
+  if (!n.flag("allow_out_of_range"))
+    requireWithin(n, n.sizes, x, depth - 1, "classes");
+  return n.cast(againstPositions(n, Eq, x, depth), n.type("dtype", n.builder.getF32Type()));
+}
+
+/// A negative `maxlen` asks for the greatest length.
+Value sequenceMask(Node &n) {
+  Value x = n.input();
+  Extent count = sizeOf(n, "maxlen", {"MaxLenTensor"}, Signs::Any);
+  if (provablyLess(count, 0)) {
+    Value longest = n.reduce(ReduceKind::Max, n.mergeAxes(x, 0), 0);
+    count = n.sizes.bind(n, n.clamp(longest, n.like(x, 0), {}), 0, Signs::NeverNegative);
+  }
+  n.requireAtMost(0, count, "a 'maxlen' that is computed cannot be negative");
+  return n.cast(againstPositions(n, Gt, x, count), n.type("out_dtype"));
+}
+
+} // namespace
+
+void addCreation(OperatorTable &table) {
+  table.add("assign_value", assignValue);
+  table.add("empty", [](Node &n) { return filled(n, fillValue(n), askedShape(n)); });
+  table.add("eye", eye);
+  table.add("fill_any_like", fillLike);
+  table.add("fill_constant", [](Node &n) { return filled(n, fillValue(n), askedShape(n)); });
+  table.add("fill_constant_batch_size_like", fillLikeBatch);
+  table.add("fill_zeros_like", fillLike);
+  table.add("full_int_array", [](Node &n) {
+    Shape values = n.sizeList("value");
+    return n.extents(values, {std::ssize(values)}, n.type("dtype"));
+  });
+  table.add("is_empty", [](Node &n) {
+    return withDeclaredRank(n, n.compare(Eq, n.size(product(shapeOf(n.input()))), n.size(0)));
+  });
+  table.add("linspace", linspace);
+  table.add("one_hot", [](Node &n) {
+    return oneHot(n, n.dropAxes(n.input(), resolveAxis(-1, rankOf(n.input()))));
+  });
+  table.add("one_hot_v2", [](Node &n) { return oneHot(n, n.input()); });
+  table.add("range", range);
+  table.add("sequence_mask", sequenceMask, "Y");
+  table.add("size", [](Node &n) {
+    return withDeclaredRank(n, n.size(product(shapeOf(n.input("Input")))));
+  });
+  table.add("tril_triu", triangle);
+
+  table.spell("arange", {"range", "Start End Step"});
+  table.spell("assign_value", {"assign_value"});
+  table.spell("empty", {"empty", "shape"});
+  table.spell("empty_like", {"fill_any_like"});
+  table.spell("eye", {"eye", "num_rows num_columns"});
+  table.spell("full", {"fill_constant", ""});
+  table.spell("full_batch_size_like", {"fill_constant_batch_size_like", "Input"});
+  table.spell("full_int_array", {"full_int_array", ""});
+  table.spell("full_like", {"fill_any_like", "X value"});
+  table.spell("full_with_tensor", {"fill_constant", "ValueTensor shape"});
+  table.spell("is_empty", {"is_empty"});
+  table.spell("linspace", {"linspace", "Start Stop Num"});
+  table.spell("numel", {"size", "Input"});
+  table.spell("one_hot", {"one_hot_v2", "X depth_tensor"});
+  table.spell("sequence_mask", {"sequence_mask", "X MaxLenTensor", "Y"});
+  table.spell("tril", {"tril_triu"});
+  table.spell("triu", {"tril_triu"});
+}
+
+} // namespace ingot::paddle
