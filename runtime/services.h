@@ -44,8 +44,9 @@ struct ingot_keyed {
  */
 void ingot_rt_sort(struct ingot_keyed *items, int64_t count, int64_t wanted);
 
-/* Clears `keep` for each box that `ingot.suppress` drops. It overwrites `boxes`. */
+/* Clears `keep` for each box that `ingot.suppress` drops. It overwrites `boxes`. A negative
+   `margin` stands for none. */
 void ingot_rt_suppress(float (*boxes)[4], uint8_t *keep, int64_t count, float threshold,
-                       int64_t limit);
+                       int64_t limit, float margin, float decay);
 
 #endif

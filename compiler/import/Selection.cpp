@@ -45,14 +45,6 @@ Value differsFromPreviousRow(IdiomBuilder &b, Value rows) {
   return b.binary(BinaryKind::Or, b.dropAxes(differs, 1), isFirst);
 }
 
-/// The most that any row of `flags` has set.
-Extent mostInARow(IdiomBuilder &b, RuntimeSizes &sizes, Value flags) {
-  int64_t last = rankOf(flags) - 1;
-  Value counts = b.reduce(ReduceKind::Sum, asCounts(b, flags), last);
-  Value most = b.onlyElement(b.reduce(ReduceKind::Max, counts, axisRange(0, last)));
-  return sizes.bind(b, b.clamp(most, b.size(0), {}), 0, Signs::NeverNegative);
-}
-
 } // namespace
 
 Picked topK(IdiomBuilder &b, Value x, int64_t axis, const Extent &count, bool largest) {
@@ -61,6 +53,16 @@ Picked topK(IdiomBuilder &b, Value x, int64_t axis, const Extent &count, bool la
   Axes sources = axisRange(0, rankOf(x));
   sources[axis] = -1;
   return {b.gather(x, positions, sources, shapeOf(positions)), positions};
+}
+
+Value findExtreme(IdiomBuilder &b, ReduceKind kind, Value x, int64_t axis, bool last) {
+  Shape shape = shapeOf(x);
+  b.requireAtMost(1, shape[axis], "an empty axis has no extreme");
+  Value found = b.compare(CompareKind::Eq, x, b.reduce(kind, x, axis));
+  if (elementOf(x).isFloat())
+    found = b.binary(BinaryKind::Or, found, b.unary(UnaryKind::IsNaN, x));
+  Value candidates = b.select(found, b.positions(shape, axis), b.size(last ? 0 : shape[axis]));
+  return b.reduce(last ? ReduceKind::Max : ReduceKind::Min, candidates, axis);
 }
 
 Value nonZeroOffsets(IdiomBuilder &b, RuntimeSizes &sizes, Value x) {
@@ -108,24 +110,47 @@ Distinct distinctSlices(IdiomBuilder &b, RuntimeSizes &sizes, Value x, int64_t a
   return distinct;
 }
 
+Ranking rankCandidates(IdiomBuilder &b, RuntimeSizes &sizes, Value scores, Value passes,
+                       const std::optional<Extent> &most) {
+  int64_t last = rankOf(scores) - 1;
+  // A detector's threshold leaves few of its boxes, and only those need to be sorted.
+  Value columns = nonZeroOffsets(b, sizes, b.reduceOver(ReduceKind::Max, passes, axisRange(0, last)));
+  passes = b.take(passes, last, columns);
+  scores = b.select(passes, b.take(scores, last, columns),
+                    b.like(scores, -std::numeric_limits<double>::infinity()));
+  Value counts = b.reduce(ReduceKind::Sum, asCounts(b, passes), last);
+  Value longest = b.onlyElement(b.reduceOver(ReduceKind::Max, counts, axisRange(0, last)));
+  Extent count = sizes.bind(b, b.clamp(longest, b.size(0), most ? b.size(*most) : Value()), 0,
+                            Signs::NeverNegative);
+  return {b.take(columns, 0, b.argsort(scores, count, /*descending=*/true)),
+          b.compare(CompareKind::Lt, b.iota(count), counts)};
+}
+
+Value keptBoxes(IdiomBuilder &b, Value boxes, Value eligible, const Suppression &rules) {
+  SmallVector<NamedAttribute> attributes;
+  if (rules.margin)
+    attributes.emplace_back("margin", b.builder.getF32FloatAttr(*rules.margin));
+  if (rules.decay < 1)
+    attributes.emplace_back("decay", b.builder.getF32FloatAttr(rules.decay));
+  return b.create<SuppressOp>(eligible.getType(),
+                              ValueRange{boxes, eligible, rules.overlapThreshold, rules.limit},
+                              ArrayRef(attributes));
+}
+
 Value suppressBoxes(IdiomBuilder &b, RuntimeSizes &sizes, Value boxes, Value scores,
                     const Suppression &rules) {
   Shape shape = shapeOf(scores);
   b.requireEqual(shapeOf(boxes)[0], shape[0], "the batches of the boxes and of the scores");
   b.requireEqual(shapeOf(boxes)[1], shape[2], "the numbers of boxes and of scores");
-  Value passes = b.broadcast(b.scalar(1, b.builder.getI1Type()), shape);
-  if (rules.scoreThreshold) {
-    // A detector's threshold leaves few of its boxes, and only those need to be sorted.
-    passes = b.compare(CompareKind::Gt, scores, rules.scoreThreshold);
-    scores = b.select(passes, scores, b.like(scores, -std::numeric_limits<double>::infinity()));
-    shape[2] = mostInARow(b, sizes, passes);
-  }
-  Value order = b.argsort(scores, shape[2], /*descending=*/true);
+  Value passes = rules.scoreThreshold ? b.compare(CompareKind::Gt, scores, rules.scoreThreshold)
+                                      : b.broadcast(b.scalar(1, b.builder.getI1Type()), shape);
+  auto [order, eligible] = rules.scoreThreshold
+                               ? rankCandidates(b, sizes, scores, passes)
+                               : Ranking{b.argsort(scores, shape[2], /*descending=*/true), passes};
+  shape = shapeOf(order);
   Value ranked =
       b.gather(boxes, b.insertAxis(order, 3), {0, -1, 3}, {shape[0], shape[1], shape[2], 4});
-  Value eligible = b.gather(passes, order, {0, 1, -1}, shape);
-  Value kept = b.create<SuppressOp>(eligible.getType(), ranked, eligible, rules.overlapThreshold,
-                                    rules.limit);
+  Value kept = keptBoxes(b, ranked, eligible, rules);
 
   Value offsets = nonZeroOffsets(b, sizes, kept);
   Value imageAndClass = b.sliceAxis(coordinatesOf(b, offsets, shape), 0, 0, 2);
