@@ -40,8 +40,10 @@ Taps tapsAround(IdiomBuilder &b, Value place, const Extent &extent, const GridSa
   // Nothing changes further out, and an infinite coordinate has no fraction.
   if (method.surround != Surround::Reflection)
     place = b.clamp(place, b.like(place, -3), sizeLike(b, place, extent + 2));
-  if (method.mode == Interpolation::Nearest)
-    return {tapAt(b, toIndex(b, b.unary(Round, place)), {}, extent, method)};
+  if (method.mode == Interpolation::Nearest) {
+    Value whole = method.round ? method.round(place, extent) : b.unary(Round, place);
+    return {tapAt(b, toIndex(b, whole), {}, extent, method)};
+  }
   InterpolationKernel kernel{method.mode};
   Value whole = b.unary(Floor, place);
   Value fraction = b.sub(place, whole);
@@ -49,6 +51,9 @@ Taps tapsAround(IdiomBuilder &b, Value place, const Extent &extent, const GridSa
   for (int tap : kernel.taps())
     taps.push_back(tapAt(b, b.add(toIndex(b, whole), b.size(tap)),
                          kernel.weightOfTap(b, fraction, tap), extent, method));
+  if (method.surround == Surround::ZerosBeyondCells)
+    for (Tap &tap : taps)
+      tap.inside = tapAt(b, toIndex(b, whole), {}, extent, {}).inside;
   return taps;
 }
 
@@ -209,7 +214,8 @@ Value roiAlign(IdiomBuilder &b, RuntimeSizes &sizes, Value images, Value regions
 }
 
 Value deformableConv(IdiomBuilder &b, Value images, Value filter, Value offsets, Value mask,
-                     const Window &window, int64_t groups, int64_t offsetGroups) {
+                     const Window &window, int64_t groups, int64_t offsetGroups,
+                     Surround surround) {
   Shape in = shapeOf(images);
   int64_t rank = std::ssize(window.taps);
   int64_t taps = llvm::product_of(window.taps);
@@ -242,7 +248,7 @@ Value deformableConv(IdiomBuilder &b, Value images, Value filter, Value offsets,
         b.sub(b.mul(b.positions(shape, 4 + i), b.size(window.strides[i])), b.size(window.low[i]));
     Value regular = b.cast(b.add(start, b.mul(tap, b.size(window.dilations[i]))), elementOf(x));
     Value place = b.add(regular, b.reshape(b.sliceAxis(offsets, 4, i, 1), perTap));
-    axes.push_back(tapsAround(b, place, in[2 + i], {}));
+    axes.push_back(tapsAround(b, place, in[2 + i], {.surround = surround}));
   }
   auto read = [&](ValueRange at) { return b.gather(x, at, indexedAfter(3, rank + 3), shape); };
   Value columns = blend(b, axes, read);

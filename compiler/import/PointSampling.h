@@ -7,13 +7,21 @@
 namespace ingot {
 
 /// What lies outside an image.
-enum class Surround : uint8_t { Zeros, Border, Reflection };
+enum class Surround : uint8_t {
+  Zeros,
+  Border,
+  Reflection,
+  /// Element `i` reaches from `i` to `i + 1`. Outside them all is 0, with no blending towards it.
+  ZerosBeyondCells,
+};
 
 struct GridSampling {
   Interpolation mode = Interpolation::Linear;
   Surround surround = Surround::Zeros;
   /// Whether -1 and 1 are the outer elements' centres, and not their edges.
   bool alignsCorners = false;
+  /// Rounds a coordinate on an axis for `Interpolation::Nearest`. By default halves go to even.
+  llvm::function_ref<mlir::Value(mlir::Value place, const Extent &extent)> round;
 };
 
 /// `grid` is `[N, positions..., coordinates]`, from -1 to 1 and the last axis's first.
@@ -44,6 +52,7 @@ mlir::Value roiAlign(IdiomBuilder &b, RuntimeSizes &sizes, mlir::Value images, m
 /// `[N, offsetGroups * taps * rank, positions...]`, and weighted by `mask` unless that is null.
 mlir::Value deformableConv(IdiomBuilder &b, mlir::Value images, mlir::Value filter,
                            mlir::Value offsets, mlir::Value mask, const Window &window,
-                           int64_t groups, int64_t offsetGroups);
+                           int64_t groups, int64_t offsetGroups,
+                           Surround surround = Surround::Zeros);
 
 } // namespace ingot

@@ -9,12 +9,16 @@ namespace {
 
 using Cell = RecurrentLayer::Cell;
 
+Extent gateWidth(const RecurrentLayer &layer) {
+  return shapeOf(layer.projection ? layer.projection : layer.stateWeights)[1];
+}
+
 /// Builds the ops of one step. What it does to weights depends on them alone, so hoisting takes
 /// that out of the loop.
 class Stepper {
 public:
   Stepper(IdiomBuilder &b, const RecurrentLayer &layer)
-      : b(b), layer(layer), width(shapeOf(layer.stateWeights)[1]) {}
+      : b(b), layer(layer), width(gateWidth(layer)) {}
 
   /// What the inputs add to the gates, for all steps in one product.
   Value project(Value x) {
@@ -84,7 +88,9 @@ private:
     Value kept = b.mul(forget, memory);
     memory = b.add(kept, b.mul(input, activate(1, gates(sums, 3))));
     Value output = gate(1, memory);
-    return {b.mul(output, layer.activations[2](memory)), memory};
+    output = b.mul(output, layer.activations[2](memory));
+    return {layer.projection ? b.matmul(output, b.transpose(layer.projection, {1, 0})) : output,
+            memory};
   }
 
   IdiomBuilder &b;
@@ -101,14 +107,15 @@ void requireShape(IdiomBuilder &b, Value x, ArrayRef<Extent> shape, StringRef wh
 }
 
 void requireShapes(IdiomBuilder &b, const RecurrentLayer &layer, ArrayRef<Extent> input) {
-  Extent width = shapeOf(layer.stateWeights)[1];
+  Extent width = gateWidth(layer);
+  Extent stateWidth = shapeOf(layer.stateWeights)[1];
   Extent rows = gateCount(layer.cell) * width;
-  requireShape(b, layer.stateWeights, {rows, width}, "recurrent weights");
+  requireShape(b, layer.stateWeights, {rows, stateWidth}, "recurrent weights");
   requireShape(b, layer.inputWeights, {rows, input[2]}, "input weights");
   requireShape(b, layer.inputBias, rows, "input bias");
   requireShape(b, layer.stateBias, rows, "recurrent bias");
   requireShape(b, layer.peepholes, 3 * width, "peepholes");
-  requireShape(b, layer.initialState, {input[1], width}, "initial state");
+  requireShape(b, layer.initialState, {input[1], stateWidth}, "initial state");
   requireShape(b, layer.initialMemory, {input[1], width}, "initial cell state");
   requireShape(b, layer.lengths, input[1], "sequence lengths");
 }
@@ -132,23 +139,23 @@ RecurrentResults runRecurrentLayer(IdiomBuilder &b, RuntimeSizes &sizes,
     lengths = b.along(b.cast(layer.lengths, b.builder.getI64Type()), 0, 2);
   }
 
-  Shape stateShape{input[1], shapeOf(layer.stateWeights)[1]};
-  auto orZeros = [&](Value given) { return b.broadcast(given ? given : b.like(x, 0), stateShape); };
-  Tensors initial{orZeros(layer.initialState)};
+  auto orZeros = [&](Value given, const Extent &width) {
+    return b.broadcast(given ? given : b.like(x, 0), {input[1], width});
+  };
+  Tensors initial{orZeros(layer.initialState, shapeOf(layer.stateWeights)[1])};
   if (layer.cell == Cell::Lstm)
-    initial.push_back(orZeros(layer.initialMemory));
-
+    initial.push_back(orZeros(layer.initialMemory, gateWidth(layer)));
   Stepper stepper(b, layer);
   Value projected = stepper.project(x);
   Tensors results = repeat(b, sizes, steps, initial, [&](const Extent &round, ValueRange carried) {
     Extent time = layer.runsBackward ? steps - 1 - round : round;
     Tensors next = stepper.step(rowAt(b, projected, time), carried);
-    for (Value &value : next)
-      value = b.reshape(value, stateShape);
+    for (auto [value, before] : llvm::zip(next, carried))
+      value = b.reshape(value, shapeOf(before));
     if (lengths) {
       Value isLive = b.compare(CompareKind::Lt, b.size(time), lengths);
       for (auto [value, before] : llvm::zip(next, carried))
-        value = b.reshape(b.select(isLive, value, before), stateShape);
+        value = b.reshape(b.select(isLive, value, before), shapeOf(before));
     }
     next.push_back(next.front());
     return next;

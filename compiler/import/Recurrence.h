@@ -24,6 +24,8 @@ struct RecurrentLayer {
   mlir::Value stateBias;
   /// `[3 * H]` or null: what an LSTM's first three gates see of its memory.
   mlir::Value peepholes;
+  /// `[P, H]` or null: it maps an LSTM's output, so that the state has length P and the memory H.
+  mlir::Value projection;
   /// For the gates, the candidate and an LSTM's output. A simple cell has just one.
   llvm::SmallVector<Activation, 3> activations;
   /// Bounds what goes into the activations of the gates and the candidate.

@@ -1,26 +1,33 @@
 """MXNet's files and operators, against what MXNet computed for the saved fixtures."""
 
 import json
+import re
 import struct
+import subprocess
 
 import numpy as np
 import pytest
 
+from bench.environments import python_of
 from support import ROOT, assert_close, assert_outputs_close, run_ingot
 
 FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
 
 
-def saved(name):
-    return dict(np.load(FIXTURES / f"{name}.npz"))
+GRAPHS = sorted(file.name.removesuffix("-symbol.json") for file in FIXTURES.glob("*-symbol.json"))
+OPEN_SHAPES = {
+    "windows": "N,4,H,W",
+    "layers": "N,3,H,W",
+    "recurrent": "T,N,3",
+    "sequences": "T,N,12",
+    "boxes": "N,12,H,W",
+    "regions": "N,4,H,W",
+}
 
 
-@pytest.mark.parametrize(
-    "name", ["elementwise", "reductions", "shapes", "windows", "layers", "recurrent", "sparse"]
-)
-def test_operators_match_mxnet(load, name):
-    actual = load(FIXTURES / name).run(saved(f"{name}-inputs"))
-    expected = saved(f"{name}-outputs")
+def check_fixture(load, prefix, *flags):
+    actual = load(prefix, *flags).run(dict(np.load(f"{prefix}-inputs.npz")))
+    expected = dict(np.load(f"{prefix}-outputs.npz"))
     assert_outputs_close(actual, expected)
     # Stacked operators must not borrow each other's allowance.
     for output in (output for output in expected if output.startswith("stack")):
@@ -28,12 +35,32 @@ def test_operators_match_mxnet(load, name):
             assert_close(actual[output][number], row, f"{output}[{number}]")
 
 
-@pytest.mark.parametrize(
-    ("name", "shape"), [("windows", "N,4,H,W"), ("layers", "N,3,H,W"), ("recurrent", "T,N,3")]
-)
-def test_operators_match_with_dynamic_extents(load, name, shape):
-    model = load(FIXTURES / name, "--shape", f"x={shape}")
-    assert_outputs_close(model.run(saved(f"{name}-inputs")), saved(f"{name}-outputs"))
+@pytest.mark.parametrize("name", GRAPHS)
+def test_operators_match_mxnet(load, name):
+    flags = ["--shape", f"x={OPEN_SHAPES[name]}"] if name in OPEN_SHAPES else []
+    check_fixture(load, FIXTURES / name, *flags)
+
+
+@pytest.mark.full
+def test_operators_match_fixtures_made_anew(load, tmp_path):
+    """With fixed extents, where the saved ones are compiled with open ones."""
+    command = [python_of("mxnet"), FIXTURES / "make.py", "fixtures", tmp_path]
+    subprocess.run(command, check=True)
+    assert (tmp_path / "aliases.json").read_text() == (FIXTURES / "aliases.json").read_text()
+    for name in GRAPHS:
+        check_fixture(load, tmp_path / name)
+
+
+def test_every_operator_of_the_table_is_in_a_fixture():
+    section = run_ingot("operators").stdout.split("## MXNet")[1].split("\n## ")[0]
+    table = set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE))
+    graphs = (json.loads((FIXTURES / f"{name}-symbol.json").read_text()) for name in GRAPHS)
+    # MXNet saves an operator under its own name, whichever alias made it.
+    checked = {node["op"] for graph in graphs for node in graph["nodes"]} - {"null"}
+    aliases = json.loads((FIXTURES / "aliases.json").read_text())
+    assert len(checked) >= 70
+    # MXNet has CuDNNBatchNorm only where it was built for a GPU.
+    assert {aliases.get(name, name) for name in table - {"CuDNNBatchNorm"}} == checked
 
 
 def op(kind, name, *inputs, **attributes):
@@ -56,9 +83,9 @@ def parameters(weights, layout="legacy"):
     return content + b"".join(struct.pack("<Q", len(name)) + name.encode() for name in weights)
 
 
-def write(folder, nodes, weights=None, layout="legacy"):
+def write(folder, nodes, weights=None, layout="legacy", heads=None):
     symbol = folder / "net-symbol.json"
-    text = json.dumps({"nodes": nodes, "heads": [[len(nodes) - 1, 0]]}, indent=1)
+    text = json.dumps({"nodes": nodes, "heads": heads or [[len(nodes) - 1, 0]]}, indent=1)
     symbol.write_text(text, encoding="utf-8-sig", newline="\r\n")
     if weights is not None:
         (folder / "net-0003.params").write_bytes(parameters(weights, layout))
@@ -105,6 +132,27 @@ def test_fetch_const_and_dim(load, tmp_path, normal):
     assert "fc_output" in refusal(symbol, "--fetch", "fc")
 
 
+def test_a_training_checkpoint_loses_its_losses(load, tmp_path, normal):
+    nodes = [
+        *DENSE[:3],
+        op("Dropout", "drop", 2),
+        op("null", "softmax_label"),
+        op("SoftmaxOutput", "softmax", 3, 4),
+        op("Custom", "margin", 3, 4),
+        op("MakeLoss", "loss", 6),
+    ]
+    w, x = normal(9, 8), normal(3, 8)
+    symbol = write(tmp_path, nodes, {"arg:w": w}, heads=[[7, 0], [5, 0]])
+    powers = np.exp(x @ w.T)
+    expected = {"softmax_output": powers / powers.sum(1, keepdims=True)}
+    assert_outputs_close(load(symbol).run({"data": x}), expected)
+    assert_outputs_close(load(symbol, "--feed", "fc_output").run({"fc_output": x @ w.T}), expected)
+    assert "Custom: node 'margin'" in refusal(symbol, "--fetch", "loss_output")
+    assert "drop_mask" in refusal(symbol, "--fetch", "drop_mask")
+    symbol = write(tmp_path, nodes, {"arg:w": w}, heads=[[3, 1]])
+    assert "of node 'drop' ('drop_output1') has no value in inference" in refusal(symbol)
+
+
 def test_check_finds_a_wrong_value(tmp_path, normal):
     w, x = normal(9, 8), normal(3, 8)
     symbol = write(tmp_path, DENSE, {"arg:w": w})
@@ -148,21 +196,20 @@ def test_an_open_input_is_named(tmp_path):
 
 
 def test_unsupported_operators_are_listed_together(tmp_path):
-    symbol = write(tmp_path, [op("null", "x"), op("Custom", "a", 0), op("ROIPooling", "b", 1)])
-    assert "Custom: node 'a'\n  ROIPooling: node 'b'" in refusal(symbol)
+    symbol = write(tmp_path, [op("null", "x"), op("Custom", "a", 0), op("_contrib_fft", "b", 1)])
+    assert "Custom: node 'a'\n  _contrib_fft: node 'b'" in refusal(symbol)
     report = run_ingot("inspect", symbol, status=None).stdout
     assert "MXNet" in report
-    assert "ROIPooling" in report
+    assert "_contrib_fft" in report
 
 
 @pytest.mark.parametrize(
     ("kind", "attribute", "value"),
     [
-        ("Pooling", "pool_type", "lp"),
-        ("Pooling", "layout", "NHWC"),
+        ("Pooling", "layout", "CHWN"),
         ("Dropout", "mode", "always"),
-        ("softmax", "use_length", "True"),
-        ("reshape_like", "lhs_begin", "1"),
+        ("_zeros", "shape", "(0, 3)"),
+        ("relu", "slope", "1"),
     ],
 )
 def test_attributes_are_refused_by_name(tmp_path, kind, attribute, value):

@@ -1,13 +1,11 @@
 """Whole MXNet models with dynamic extents, against MXNet in an environment of its own."""
 
-import fcntl
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from bench.cache import CACHE
+from bench.environments import python_of
 from support import ROOT, assert_outputs_close, shared
 
 pytestmark = pytest.mark.full
@@ -18,17 +16,8 @@ FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
 @pytest.fixture(scope="session")
 def mxnet():
     """`mxnet(*arguments)` runs the fixtures' script."""
-    folder = CACHE / "mxnet"
-    python = folder / "bin" / "python"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "mxnet.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        install = [python, "-m", "pip", "install", "-qr", FIXTURES / "requirements.txt"]
-        if subprocess.run(install, check=False).returncode != 0:
-            pytest.skip("pip cannot install MXNet 1.9.1 here")
-    return lambda *arguments: subprocess.run([python, FIXTURES / "make.py", *arguments], check=True)
+    script = FIXTURES / "make.py"
+    return lambda *arguments: subprocess.run([python_of("mxnet"), script, *arguments], check=True)
 
 
 @pytest.fixture

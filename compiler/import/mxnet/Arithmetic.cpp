@@ -1,7 +1,10 @@
 // Elementwise operators, activations, reductions, ordering and products.
 #include "compiler/import/Activations.h"
+#include "compiler/import/Formulas.h"
 #include "compiler/import/Selection.h"
 #include "compiler/import/mxnet/Node.h"
+
+#include <numbers>
 
 using namespace mlir;
 
@@ -12,23 +15,36 @@ using Combine = std::function<Value(Node &, Value, Value)>;
 
 Value isTrue(Node &n, Value x) { return n.cast(x, n.builder.getI1Type()); }
 
-Value truncate(Node &n, Value x) {
-  return n.select(n.compare(CompareKind::Lt, x, n.like(x, 0)), n.unary(UnaryKind::Ceil, x),
-                  n.unary(UnaryKind::Floor, x));
-}
-
-Value roundHalfAway(Node &n) {
-  Value whole = truncate(n, n.input(0));
-  Value rest = n.unary(UnaryKind::Abs, n.sub(n.input(0), whole));
-  return n.select(n.compare(CompareKind::Ge, rest, n.like(rest, 0.5)),
-                  n.add(whole, n.unary(UnaryKind::Sign, n.input(0))), whole);
-}
-
 Value roundHalfDown(Node &n) {
   Value x = n.input(0);
   Value below = n.unary(UnaryKind::Floor, x);
   Value above = n.unary(UnaryKind::Ceil, x);
   return n.select(n.compare(CompareKind::Le, n.sub(x, below), n.sub(above, x)), below, above);
+}
+
+Value smoothL1(Node &n) {
+  n.ignore({"is_int"});
+  Value x = n.input(0);
+  double knee = 1 / std::pow(n.real("scalar", 1), 2);
+  Value size = n.unary(UnaryKind::Abs, x);
+  return n.select(n.compare(CompareKind::Gt, size, n.like(x, knee)),
+                  n.sub(size, n.like(x, knee / 2)), n.times(n.mul(x, x), 0.5 / knee));
+}
+
+/// Gives all inputs the widest of their types, or the narrowest.
+Value castAlike(Node &n) {
+  n.ignore({"num_outputs"});
+  bool narrows = n.flag("cast_narrow");
+  Type common = elementOf(n.input(0));
+  for (Value x : n.inputs()) {
+    if (!elementOf(x).isF16() && !elementOf(x).isF32())
+      throw ModelError("an input is {0}, but needs float16 or float32", elementName(elementOf(x)));
+    if (elementOf(x).isF16() == narrows)
+      common = elementOf(x);
+  }
+  for (Value x : llvm::drop_begin(n.inputs()))
+    n.addOutput(n.cast(x, common));
+  return n.cast(n.input(0), common);
 }
 
 void addUnary(OperatorTable &table) {
@@ -45,8 +61,8 @@ void addUnary(OperatorTable &table) {
   table.add("reciprocal", [](Node &n) { return n.reciprocal(n.input(0)); });
   table.add("rsqrt", [](Node &n) { return n.reciprocal(n.unary(Sqrt, n.input(0))); });
   table.add("softsign", [](Node &n) { return softsign(n, n.input(0)); });
-  table.add("fix trunc", [](Node &n) { return truncate(n, n.input(0)); });
-  table.add("round", roundHalfAway);
+  table.add("fix trunc", [](Node &n) { return truncated(n, n.input(0)); });
+  table.add("round", [](Node &n) { return roundedAway(n, n.input(0)); });
   table.add("rint", roundHalfDown);
   table.add("logical_not", [](Node &n) {
     return n.cast(n.unary(Not, isTrue(n, n.input(0))), elementOf(n.input(0)));
@@ -58,7 +74,17 @@ void addUnary(OperatorTable &table) {
     Value x = n.input(0);
     return n.clamp(x, n.like(x, n.real("a_min")), n.like(x, n.real("a_max")));
   });
-  table.add("Cast cast",
+  table.add("log1p", [](Node &n) { return logOfOnePlus(n, n.input(0)); });
+  table.add("expm1", [](Node &n) { return expMinusOne(n, n.input(0)); });
+  for (auto [name, factor] : {std::pair{"log2", std::numbers::ln2}, {"log10", std::numbers::ln10}})
+    table.add(name, [factor](Node &n) {
+      // In double precision, so that a whole logarithm is exact.
+      Value x = n.cast(n.input(0), n.builder.getF64Type());
+      return n.cast(n.div(n.unary(Log, x), n.like(x, factor)), elementOf(n.input(0)));
+    });
+  table.add("smooth_l1", smoothL1);
+  table.add("amp_multicast", castAlike);
+  table.add("Cast cast amp_cast",
             [](Node &n) { return n.cast(n.input(0), n.type("dtype", elementOf(n.input(0)))); });
 }
 
@@ -70,20 +96,34 @@ Value scalarOperand(Node &n) {
   return n.like(n.input(0), value);
 }
 
-/// The four forms of one operation. `old` is its name in early files, as in `_PlusScalar`.
+/// The forms of one operation. `old` is its name in early files, as in `_Greater_Equal`.
 void addForms(OperatorTable &table, StringRef name, StringRef old, const Combine &combine) {
-  table.add("broadcast_" + name, [=](Node &n) { return combine(n, n.input(0), n.input(1)); });
-  table.add("_" + name + " _" + old + " elemwise_" + name, [=](Node &n) {
-    Value x = n.input(0);
-    Value y = n.inputOfRank(1, rankOf(x), rankOf(x));
-    for (auto [left, right] : llvm::zip(shapeOf(x), shapeOf(y)))
-      n.requireEqual(left, right, "the extents of the two operands");
-    return combine(n, x, n.reshape(y, shapeOf(x)));
+  std::string broadcast = ("broadcast_" + name).str();
+  std::string elementwise = ("_" + name + " _" + old).str();
+  std::string scalar = name.str();
+  if (llvm::is_contained({"add", "sub", "mul", "div"}, name))
+    elementwise = ("elemwise_" + name + " " + elementwise).str();
+  if (name == "add" || name == "sub") {
+    scalar = old.lower();
+    broadcast += " broadcast_" + scalar;
+    elementwise += " _" + scalar;
+  }
+  std::string oldScalar = (old + "Scalar").str();
+  std::erase(oldScalar, '_');
+
+  table.add(broadcast, [=](Node &n) { return combine(n, n.input(0), n.input(1)); });
+  table.add(elementwise, [=](Node &n) {
+    Shape shape = shapeOf(n.input(0));
+    for (auto [left, right] : llvm::zip(shape, shapeOf(n.input(1))))
+      left = n.open.match(left, right);
+    Value x = n.inputOfShape(0, shape);
+    return combine(n, x, n.inputOfShape(1, shape));
   });
-  table.add("_" + name + "_scalar _" + old + "Scalar",
+  table.add("_" + scalar + "_scalar _" + oldScalar,
             [=](Node &n) { return combine(n, n.input(0), scalarOperand(n)); });
-  table.add("_r" + name + "_scalar _R" + old + "Scalar",
-            [=](Node &n) { return combine(n, scalarOperand(n), n.input(0)); });
+  if (llvm::is_contained({"sub", "div", "mod", "power"}, name))
+    table.add("_r" + scalar + "_scalar _R" + oldScalar,
+              [=](Node &n) { return combine(n, scalarOperand(n), n.input(0)); });
 }
 
 void addBinary(OperatorTable &table) {
@@ -91,9 +131,7 @@ void addBinary(OperatorTable &table) {
   using enum CompareKind;
   for (auto [name, old, kind] : std::initializer_list<std::tuple<StringRef, StringRef, BinaryKind>>{
            {"add", "Plus", Add},
-           {"plus", "Plus", Add},
            {"sub", "Minus", Sub},
-           {"minus", "Minus", Sub},
            {"mul", "Mul", Mul},
            {"div", "Div", Div},
            {"power", "Power", Pow},
@@ -106,18 +144,18 @@ void addBinary(OperatorTable &table) {
   for (auto [name, old, kind] :
        std::initializer_list<std::tuple<StringRef, StringRef, CompareKind>>{
            {"equal", "Equal", Eq},
-           {"not_equal", "NotEqual", Ne},
+           {"not_equal", "Not_Equal", Ne},
            {"greater", "Greater", Gt},
-           {"greater_equal", "GreaterEqual", Ge},
+           {"greater_equal", "Greater_Equal", Ge},
            {"lesser", "Lesser", Lt},
-           {"lesser_equal", "LesserEqual", Le}})
+           {"lesser_equal", "Lesser_Equal", Le}})
     addForms(table, name, old, [kind](Node &n, Value x, Value y) {
       return n.cast(n.compare(kind, x, y), elementOf(x));
     });
   for (auto [name, old, kind] : std::initializer_list<std::tuple<StringRef, StringRef, BinaryKind>>{
-           {"logical_and", "LogicalAnd", And},
-           {"logical_or", "LogicalOr", Or},
-           {"logical_xor", "LogicalXor", Xor}})
+           {"logical_and", "Logical_And", And},
+           {"logical_or", "Logical_Or", Or},
+           {"logical_xor", "Logical_Xor", Xor}})
     addForms(table, name, old, [kind](Node &n, Value x, Value y) {
       return n.cast(n.binary(kind, isTrue(n, x), isTrue(n, y)), elementOf(x));
     });
@@ -188,16 +226,15 @@ Value norm(Node &n) {
 }
 
 Value positionOfExtreme(Node &n, bool largest) {
-  Value x = n.input(0);
-  int64_t axis = n.axis("axis", {}, rankOf(x));
-  return withoutReduced(n, n.cast(topK(n, x, axis, 1, largest).positions, elementOf(x)), axis);
+  Value x = n.has("axis") ? n.input(0) : n.mergeAxes(n.input(0), 0);
+  int64_t axis = n.axis("axis", 0, rankOf(x));
+  Value y = withoutReduced(n, n.cast(topK(n, x, axis, 1, largest).positions, elementOf(x)), axis);
+  return n.flag("keepdims") ? n.withRank(y, rankOf(n.input(0))) : y;
 }
 
 /// The first `count` in order, or all of them for a `count` that is not positive.
 Picked ordered(Node &n, int64_t count, bool ascendsByDefault) {
-  Value x = n.input(0);
-  if (n.isNone("axis"))
-    throw ModelError("attribute 'axis' is None, which is not supported");
+  Value x = n.isNone("axis") ? n.mergeAxes(n.input(0), 0) : n.input(0);
   int64_t axis = n.axis("axis", -1, rankOf(x));
   Picked picked = topK(n, x, axis, count > 0 ? Extent(count) : shapeOf(x)[axis],
                        !n.flag("is_ascend", ascendsByDefault));
@@ -228,7 +265,7 @@ Value dot(Node &n) {
 }
 
 Value batchDot(Node &n) {
-  int64_t rank = rankOf(n.inputOfRank(0, 3));
+  int64_t rank = rankOf(n.inputOfRank(0, 2));
   auto operand = [&](size_t number, StringRef transposes) {
     Value x = n.inputOfRank(number, rank, rank);
     return n.flag(transposes) ? n.moveAxis(x, rank - 1, rank - 2) : x;
@@ -257,6 +294,10 @@ void addArithmetic(OperatorTable &table) {
   table.add("argsort", [](Node &n) { return ordered(n, 0, true).positions; });
   table.add("dot", dot);
   table.add("batch_dot", batchDot);
+  table.add("_linalg_gemm2 linalg_gemm2", [](Node &n) {
+    n.choice("axis", {"-2"});
+    return n.times(batchDot(n), n.real("alpha", 1));
+  });
 }
 
 } // namespace ingot::mxnet

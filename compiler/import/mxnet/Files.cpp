@@ -77,6 +77,37 @@ void addStatistics(SymbolNode &node, Symbol &symbol) {
   }
 }
 
+Symbol parseGraph(const json::Value &root) {
+  const json::Object *object = root.getAsObject();
+  const json::Array *nodes = object ? object->getArray("nodes") : nullptr;
+  if (!nodes)
+    throw ModelError("the JSON has no list of 'nodes', so it is no MXNet symbol");
+
+  Symbol symbol;
+  std::vector<size_t> places;
+  auto renumber = [&](std::vector<Entry> &entries) {
+    for (Entry &entry : entries)
+      entry.node = places[entry.node];
+  };
+  for (const json::Value &value : *nodes) {
+    SymbolNode node = parseNode(value, places.size());
+    if (const json::Array *subgraphs = value.getAsObject()->getArray("subgraphs"))
+      for (const json::Value &subgraph : *subgraphs)
+        node.subgraphs.push_back(parseGraph(subgraph));
+    renumber(node.inputs);
+    addStatistics(node, symbol);
+    places.push_back(symbol.nodes.size());
+    symbol.nodes.push_back(std::move(node));
+  }
+  symbol.heads = parseEntries(object->getArray("heads"), places.size(), "the 'heads'");
+  renumber(symbol.heads);
+  if (const json::Object *attributes = object->getObject("attrs"))
+    if (const json::Array *version = attributes->getArray("mxnet_version");
+        version && !version->empty())
+      symbol.version = version->back().getAsInteger().value_or(0);
+  return symbol;
+}
+
 class ParameterParser {
 public:
   ParameterParser(StringRef content, MLIRContext &context) : rest(content), context(context) {}
@@ -181,30 +212,7 @@ Symbol parseSymbol(StringRef text) {
   llvm::Expected<json::Value> root = json::parse(text);
   if (!root)
     throw ModelError("the JSON is damaged or truncated: {0}", llvm::toString(root.takeError()));
-  const json::Object *object = root->getAsObject();
-  const json::Array *nodes = object ? object->getArray("nodes") : nullptr;
-  if (!nodes)
-    throw ModelError("the JSON has no list of 'nodes', so it is no MXNet symbol");
-
-  Symbol symbol;
-  std::vector<size_t> places;
-  auto renumber = [&](std::vector<Entry> &entries) {
-    for (Entry &entry : entries)
-      entry.node = places[entry.node];
-  };
-  for (const json::Value &value : *nodes) {
-    SymbolNode node = parseNode(value, places.size());
-    renumber(node.inputs);
-    addStatistics(node, symbol);
-    places.push_back(symbol.nodes.size());
-    symbol.nodes.push_back(std::move(node));
-  }
-  symbol.heads = parseEntries(object->getArray("heads"), places.size(), "the 'heads'");
-  renumber(symbol.heads);
-  if (const json::Object *attributes = object->getObject("attrs"))
-    if (const json::Array *version = attributes->getArray("mxnet_version");
-        version && !version->empty())
-      symbol.version = version->back().getAsInteger().value_or(0);
+  Symbol symbol = parseGraph(*root);
   // Before 0.9.5, -1 stood for all axes here.
   constexpr int64_t firstWithNegativeAxis = 905;
   for (SymbolNode &node : symbol.nodes)

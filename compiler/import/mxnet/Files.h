@@ -14,12 +14,16 @@ struct Entry {
   size_t output = 0;
 };
 
+struct Symbol;
+
 struct SymbolNode {
   std::string op;
   std::string name;
   std::map<std::string, std::string, std::less<>> attributes;
   /// Each is of an earlier node.
   std::vector<Entry> inputs;
+  /// The conditions and bodies of control flow.
+  std::vector<Symbol> subgraphs;
 
   [[nodiscard]] bool isVariable() const { return op == "null"; }
 };

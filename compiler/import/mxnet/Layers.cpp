@@ -1,7 +1,7 @@
-// Convolution, pooling, normalisation, resizing, output heads and recurrent layers.
+// Convolution, pooling, normalisation, resizing and output heads.
 #include "compiler/import/Layers.h"
 
-#include "compiler/import/Recurrence.h"
+#include "compiler/import/PointSampling.h"
 #include "compiler/import/Resampling.h"
 #include "compiler/import/mxnet/Node.h"
 
@@ -10,36 +10,34 @@ using namespace mlir;
 namespace ingot::mxnet {
 namespace {
 
-/// `least` is the default too.
-Integers perAxis(Node &n, StringRef name, size_t rank, int64_t least) {
-  Integers values = n.integers(name);
-  if (values.empty())
-    values.assign(rank, least);
-  if (values.size() != rank || *llvm::min_element(values) < least)
-    throw ModelError("attribute '{0}' needs {1} values of at least {2}", name, rank, least);
-  return values;
+bool hasChannelsLast(Node &n) {
+  return n.choice("layout", {"NCHW", "NCW", "NCDHW", "NHWC", "NWC", "NDHWC"}).ends_with("C");
 }
 
 /// The first input, with its channels last.
 Value image(Node &n) {
-  n.choice("layout", {"NCHW", "NCW", "NCDHW"});
-  return channelsLast(n, n.inputOfRank(0, 3, 5));
+  Value x = n.inputOfRank(0, 3, 5);
+  return hasChannelsLast(n) ? x : channelsLast(n, x);
 }
+
+Value inOwnLayout(Node &n, Value y) { return hasChannelsLast(n) ? y : channelsFirst(n, y); }
 
 Window windowOver(Node &n, Value x) {
   size_t rank = rankOf(x) - 2;
   if (n.integers("kernel").empty())
     throw ModelError("attribute 'kernel' is missing");
-  Integers pads = perAxis(n, "pad", rank, 0);
+  Integers pads = n.perAxis("pad", rank, 0);
   Shape padding(pads.begin(), pads.end());
-  return {perAxis(n, "kernel", rank, 1), perAxis(n, "stride", rank, 1),
-          perAxis(n, "dilate", rank, 1), padding, padding};
+  return {n.perAxis("kernel", rank, 1), n.perAxis("stride", rank, 1), n.perAxis("dilate", rank, 1),
+          padding, padding};
 }
 
-/// The second input, as `[taps..., its axis 1, its axis 0]`.
-Value filterFor(Node &n, const Window &window) {
+/// The weight, as `[taps..., its channels, its axis 0]`.
+Value filterFor(Node &n, const Window &window, size_t number = 1) {
   int64_t rank = std::ssize(window.taps) + 2;
-  Value filter = n.inputOfRank(1, rank, rank);
+  Value filter = n.inputOfRank(number, rank, rank);
+  if (hasChannelsLast(n))
+    filter = channelsFirst(n, filter);
   for (auto [axis, taps] : llvm::enumerate(window.taps))
     n.requireEqual(shapeOf(filter)[axis + 2], taps, "the weight's extent and 'kernel'");
   Axes perm = axisRange(2, rank);
@@ -48,11 +46,11 @@ Value filterFor(Node &n, const Window &window) {
 }
 
 /// `width` is the attribute that gives the last extent of `y`.
-Value withBias(Node &n, Value y, StringRef width, bool lacksBiasByDefault) {
+Value withBias(Node &n, Value y, StringRef width, bool lacksBiasByDefault, size_t number = 2) {
   n.requireEqual(shapeOf(y).back(), n.integer(width), "the weight's outputs and '" + width + "'");
   if (n.flag("no_bias", lacksBiasByDefault))
     return y;
-  Value bias = n.mergeAxes(n.input(2), 0);
+  Value bias = n.mergeAxes(n.input(number), 0);
   n.requireEqual(shapeOf(bias)[0], shapeOf(y).back(), "the bias's length and '" + width + "'");
   return n.add(y, bias);
 }
@@ -61,7 +59,21 @@ Value convolution(Node &n) {
   Value x = image(n);
   Window window = windowOver(n, x);
   Value y = n.conv(x, filterFor(n, window), window, n.positive("num_group", 1));
-  return channelsFirst(n, withBias(n, y, "num_filter", false));
+  return inOwnLayout(n, withBias(n, y, "num_filter", false));
+}
+
+/// The modulated kind has a mask before its weight, and fades out at the image's edge.
+Value deformableConvolution(Node &n, bool isModulated) {
+  n.choice("layout", {"NCHW"});
+  n.ignore({"im2col_step"});
+  Value x = n.inputOfRank(0, 4, 4);
+  Window window = windowOver(n, x);
+  size_t weight = isModulated ? 3 : 2;
+  Value y = deformableConv(n, x, n.transpose(filterFor(n, window, weight), {3, 2, 0, 1}),
+                           n.input(1), isModulated ? n.input(2) : Value(), window,
+                           n.positive("num_group", 1), n.positive("num_deformable_group", 1),
+                           isModulated ? Surround::Zeros : Surround::ZerosBeyondCells);
+  return channelsFirst(n, withBias(n, channelsLast(n, y), "num_filter", false, weight + 1));
 }
 
 Value transposedConvolution(Node &n, Value x, const Window &window, int64_t groups) {
@@ -71,8 +83,8 @@ Value transposedConvolution(Node &n, Value x, const Window &window, int64_t grou
 Value deconvolution(Node &n) {
   Value x = image(n);
   Window window = windowOver(n, x);
-  Integers extra = perAxis(n, "adj", window.taps.size(), 0);
-  Integers target = perAxis(n, "target_shape", window.taps.size(), 0);
+  Integers extra = n.perAxis("adj", window.taps.size(), 0);
+  Integers target = n.perAxis("target_shape", window.taps.size(), 0);
   for (auto [axis, stride] : llvm::enumerate(window.strides)) {
     window.high[axis] += -extra[axis];
     if (*llvm::max_element(target) == 0)
@@ -83,7 +95,7 @@ Value deconvolution(Node &n) {
     window.high[axis] = total - window.low[axis];
   }
   Value y = transposedConvolution(n, x, window, n.positive("num_group", 1));
-  return channelsFirst(n, withBias(n, y, "num_filter", true));
+  return inOwnLayout(n, withBias(n, y, "num_filter", true));
 }
 
 Value fullyConnected(Node &n) {
@@ -96,9 +108,17 @@ Value fullyConnected(Node &n) {
   return rankOf(x) == 1 ? n.mergeAxes(y, 0) : y;
 }
 
-/// The `full` convention rounds the number of windows up, which is more padding.
+/// The `full` convention rounds the number of windows up, and `same` has one for each stride.
 Window withConvention(Node &n, Value x, Window window) {
-  bool roundsUp = n.choice("pooling_convention", {"valid", "full"}) == "full";
+  StringRef convention = n.choice("pooling_convention", {"valid", "full", "same"});
+  if (convention == "same") {
+    if (window.low != Shape{0} || n.choice("pool_type", {"max", "avg", "sum", "lp"}) != "max")
+      throw ModelError("attribute 'pooling_convention' is 'same', which MXNet has only for the "
+                       "maximum along one axis without 'pad'");
+    window.high[0] = window.span(0) - 1;
+    return window;
+  }
+  bool roundsUp = convention == "full";
   for (auto [axis, stride] : llvm::enumerate(window.strides)) {
     Extent travel = shapeOf(x)[axis + 1] + window.low[axis] * 2 - window.span(axis);
     Extent extra = roundsUp ? stride - 1 : 0;
@@ -115,22 +135,27 @@ Window withConvention(Node &n, Value x, Window window) {
   return window;
 }
 
-Value pooling(Node &n) {
-  Value x = image(n);
-  StringRef kind = n.choice("pool_type", {"max", "avg", "sum"});
+Value pool(Node &n, Value x, StringRef kind) {
   bool countsPadding = n.flag("count_include_pad", true);
-  n.ignore({"p_value"});
   if (n.flag("global_pool")) {
     n.ignore({"kernel", "stride", "pad", "pooling_convention"});
     ReduceKind total = kind == "avg" ? ReduceKind::Mean : ReduceKind::Sum;
-    return n.reduce(kind == "max" ? ReduceKind::Max : total, n.input(0), axisRange(2, rankOf(x)));
+    return n.reduce(kind == "max" ? ReduceKind::Max : total, x, axisRange(1, rankOf(x) - 1));
   }
   Window declared = windowOver(n, x);
   Window window = withConvention(n, x, declared);
   if (kind == "avg")
-    return channelsFirst(
-        n, n.cast(averageWindows(n, x, declared, window, countsPadding), elementOf(x)));
-  return channelsFirst(n, n.pool(kind == "max" ? PoolKind::Max : PoolKind::Sum, x, window));
+    return n.cast(averageWindows(n, x, declared, window, countsPadding), elementOf(x));
+  return n.pool(kind == "max" ? PoolKind::Max : PoolKind::Sum, x, window);
+}
+
+Value pooling(Node &n) {
+  Value x = image(n);
+  StringRef kind = n.choice("pool_type", {"max", "avg", "sum", "lp"});
+  n.ignore({"p_value"});
+  if (kind == "lp" && n.choice("p_value", {"2", "1"}) == "2")
+    return inOwnLayout(n, n.unary(UnaryKind::Sqrt, pool(n, n.mul(x, x), kind)));
+  return inOwnLayout(n, pool(n, x, kind));
 }
 
 Value adaptiveAveragePooling(Node &n) {
@@ -139,15 +164,8 @@ Value adaptiveAveragePooling(Node &n) {
   if (sizes.size() < 2)
     sizes.assign(2, n.positive("output_size", 1));
   else
-    sizes = perAxis(n, "output_size", 2, 1);
-  Shape shape = shapeOf(x);
-  for (int64_t axis : {3, 2}) {
-    int64_t size = sizes[axis - 2];
-    n.requireEqual(floorMod(shape[axis], size), 0,
-                   "'output_size' must divide the extent, so the remainder and 0");
-    shape = replaceAxis(shape, axis, {size, floorDiv(shape[axis], size)});
-  }
-  return n.dropAxes(n.reduce(ReduceKind::Mean, n.reshape(x, shape), {3, 5}), {3, 5});
+    sizes = n.perAxis("output_size", 2, 1);
+  return channelsFirst(n, poolCells(n, ReduceKind::Mean, channelsLast(n, x), {sizes[0], sizes[1]}));
 }
 
 Value upSampling(Node &n) {
@@ -176,14 +194,21 @@ Value upSampling(Node &n) {
 
 Value bilinearResize(Node &n) {
   Value x = n.inputOfRank(0, 4, 4);
-  bool copiesSize = n.choice("mode", {"size", "like"}) == "like";
+  StringRef mode = n.choice("mode", {"size", "like", "odd_scale", "to_even_down", "to_even_up",
+                                     "to_odd_down", "to_odd_up"});
   SmallVector<Scaling> scalings;
   for (auto [axis, name] : {std::pair{2, "height"}, {3, "width"}}) {
     Extent extent = shapeOf(x)[axis];
     Extent size = n.positive(name, 1);
-    if (std::string scale = std::string("scale_") + name; n.has(scale))
-      size = Scaling::byScale(axis, extent, n.real(scale)).size;
-    if (copiesSize)
+    if (std::string scale = std::string("scale_") + name; n.has(scale) || mode == "odd_scale") {
+      Extent odd = mode == "odd_scale" ? floorMod(extent, 2) : 0;
+      size = Scaling::byScale(axis, extent - odd, n.real(scale)).size + odd;
+    }
+    if (mode.starts_with("to_")) {
+      Extent change = floorMod(extent + (mode.contains("odd") ? 1 : 0), 2);
+      size = mode.ends_with("up") ? extent + change : extent - change;
+    }
+    if (mode == "like")
       size = shapeOf(n.inputOfRank(1, 4, 4))[axis];
     scalings.push_back(Scaling::bySize(axis, extent, size));
   }
@@ -192,7 +217,7 @@ Value bilinearResize(Node &n) {
 }
 
 Value batchNorm(Node &n) {
-  n.ignore({"momentum", "use_global_stats", "key", "ndev", "output_mean_var"});
+  n.ignore({"momentum", "use_global_stats", "key", "ndev"});
   Value x = n.widen(n.input(0));
   auto operand = [&](size_t number) { return n.cast(n.input(number), elementOf(x)); };
   Value scale =
@@ -203,6 +228,12 @@ Value batchNorm(Node &n) {
   Conditions conditions;
   op.inferType(conditions);
   n.require(conditions);
+  // What is called the variance is the reciprocal of the deviation. The other kinds set neither.
+  if (n.flag("output_mean_var") && n.source.op == "BatchNorm") {
+    Value variance = n.add(operand(4), n.like(x, n.real("eps", 1e-3)));
+    n.addOutput(operand(3));
+    n.addOutput(n.reciprocal(n.unary(UnaryKind::Sqrt, variance)));
+  }
   return n.cast(op.getResult(), elementOf(n.input(0)));
 }
 
@@ -223,11 +254,33 @@ Value scaleAndShift(Node &n, Value x, int64_t axis) {
   return n.add(n.mul(n.cast(x, elementOf(n.input(0))), vector(1)), vector(2));
 }
 
+/// Adds the mean and the deviation along `axis` as outputs of `shape`, if they are asked for.
+void addMoments(Node &n, Value x, int64_t axis, ArrayRef<Extent> shape) {
+  if (!n.flag("output_mean_var"))
+    return;
+  Value mean = n.reduce(ReduceKind::Mean, x, axis);
+  Value centred = n.sub(x, mean);
+  Value variance = n.reduce(ReduceKind::Mean, n.mul(centred, centred), axis);
+  Value deviation = n.unary(UnaryKind::Sqrt, n.add(variance, n.like(x, n.real("eps", 1e-5))));
+  for (Value moment : {mean, deviation})
+    n.addOutput(n.cast(n.reshape(moment, shape), elementOf(n.input(0))));
+}
+
+/// MXNet 1 has a scale and a shift for each group, and not for each channel.
+Value groupNorm(Node &n) {
+  Value x = n.widen(n.inputOfRank(0, 3));
+  Shape shape = shapeOf(x);
+  int64_t groups = n.positive("num_groups", 1);
+  Value grouped = inGroups(n, x, groups);
+  addMoments(n, grouped, 2, {shape[0], groups});
+  return n.reshape(scaleAndShift(n, n.layerNorm(grouped, n.real("eps", 1e-5)), 1), shape);
+}
+
 Value layerNorm(Node &n) {
-  n.ignore({"output_mean_var"});
   Value x = n.widen(n.input(0));
   int64_t axis = n.axis("axis", -1, rankOf(x));
   int64_t last = rankOf(x) - 1;
+  addMoments(n, x, axis, replaceAxis(shapeOf(x), axis, {1}));
   Value y = n.layerNorm(n.moveAxis(x, axis, last), n.real("eps", 1e-5));
   return n.moveAxis(scaleAndShift(n, y, last), last, axis);
 }
@@ -253,11 +306,16 @@ Value softmaxAlong(Node &n, Value x, int64_t axis, bool log = false) {
 }
 
 Value softmax(Node &n, double sign, bool log) {
-  if (n.flag("use_length"))
-    throw ModelError("attribute 'use_length' is not supported");
   Value x = n.cast(n.input(0), n.type("dtype", elementOf(n.input(0))));
-  return softmaxAlong(n, n.times(x, sign / n.real("temperature", 1)), n.axis("axis", -1, rankOf(x)),
-                      log);
+  x = n.times(x, sign / n.real("temperature", 1));
+  int64_t axis = n.axis("axis", -1, rankOf(x));
+  if (!n.flag("use_length"))
+    return softmaxAlong(n, x, axis, log);
+  Value lengths = n.inputOfShape(1, rankOf(x) == 1 ? Shape{1} : replaceAxis(shapeOf(x), axis, {}));
+  lengths = n.reshape(n.toIndex(lengths), replaceAxis(shapeOf(x), axis, {1}));
+  Value counts = n.compare(CompareKind::Lt, n.positions(shapeOf(x), axis), lengths);
+  x = n.select(counts, x, n.like(x, -std::numeric_limits<double>::infinity()));
+  return n.select(counts, softmaxAlong(n, x, axis, log), n.like(x, 0));
 }
 
 Value softmaxOutput(Node &n) {
@@ -276,100 +334,15 @@ Value prediction(Node &n) {
   return n.input(0);
 }
 
-/// Hands out the consecutive parts of a fused RNN's one vector of parameters.
-struct PackedGates {
-  Node &n;
-  /// Where MXNet has each of the gates that `RecurrentLayer` lists.
-  Integers order;
-  int64_t size;
-  Extent offset = 0;
-
-  Value next(const Shape &rowShape) {
-    Shape shape = rowShape;
-    shape.insert(shape.begin(), size);
-    Extent start = std::exchange(offset, offset + product(shape) * std::ssize(order));
-    n.requireAtMost(offset, shapeOf(n.input(1))[0], "the layers need more parameters");
-    Values gates;
-    for (int64_t gate : order)
-      gates.push_back(n.reshape(
-          n.sliceAxis(n.input(1), 0, start + product(shape) * gate, product(shape)), shape));
-    return n.concat(gates, 0);
-  }
-};
-
-/// One for each direction of each layer, with all but its initial state.
-std::vector<RecurrentLayer> unpackLayers(Node &n, int64_t count, int64_t directions) {
-  auto function = [&n](UnaryKind kind) { return [&n, kind](Value x) { return n.unary(kind, x); }; };
-  StringRef mode = n.choice("mode", {"lstm", "gru", "rnn_relu", "rnn_tanh"});
-  RecurrentLayer common{.resetsProduct = true};
-  PackedGates packed{n, {0}, n.positive("state_size")};
-  if (mode.starts_with("rnn")) {
-    common.activations = {function(mode == "rnn_relu" ? UnaryKind::Relu : UnaryKind::Tanh)};
-  } else {
-    common.cell = mode == "gru" ? RecurrentLayer::Cell::Gru : RecurrentLayer::Cell::Lstm;
-    common.activations = {function(UnaryKind::Sigmoid), function(UnaryKind::Tanh),
-                          function(UnaryKind::Tanh)};
-    packed.order = mode == "gru" ? Integers{1, 0, 2} : Integers{0, 3, 1, 2};
-  }
-  Extent length = shapeOf(n.inputOfRank(1, 1, 1))[0];
-  std::vector<RecurrentLayer> layers;
-  for (int64_t number : llvm::seq(count * directions)) {
-    RecurrentLayer &layer = layers.emplace_back(common);
-    layer.runsBackward = number % directions == 1;
-    layer.inputWeights =
-        packed.next({number < directions ? shapeOf(n.input(0))[2] : directions * packed.size});
-    layer.stateWeights = packed.next({packed.size});
-  }
-  for (RecurrentLayer &layer : layers) {
-    layer.inputBias = packed.next({});
-    layer.stateBias = packed.next({});
-  }
-  n.requireEqual(length, packed.offset, "the number of parameters and what the layers need");
-  return layers;
-}
-
-Value recurrent(Node &n) {
-  n.ignore({"p", "lstm_state_clip_nan"});
-  if (n.flag("use_sequence_length"))
-    throw ModelError("attribute 'use_sequence_length' is not supported");
-  Value x = n.inputOfRank(0, 3, 3);
-  int64_t directions = n.flag("bidirectional") ? 2 : 1;
-  std::vector<RecurrentLayer> layers = unpackLayers(n, n.positive("num_layers"), directions);
-  auto initial = [&](size_t input, size_t layer) -> Value {
-    if (input >= n.inputs().size() || !n.inputs()[input])
-      return {};
-    Value all = n.inputOfRank(input, 3, 3);
-    Shape shape{std::ssize(layers), shapeOf(x)[1], n.positive("state_size")};
-    for (auto [given, needed] : llvm::zip(shapeOf(all), shape))
-      n.requireEqual(given, needed, "the extents of an initial state and what the layers need");
-    return n.dropAxes(n.sliceAxis(n.reshape(all, shape), 0, static_cast<int64_t>(layer), 1), 0);
-  };
-  Values outputs;
-  Values states;
-  Values memories;
-  for (auto [number, layer] : llvm::enumerate(layers)) {
-    bool hasMemory = layer.cell == RecurrentLayer::Cell::Lstm;
-    layer.initialState = initial(2, number);
-    layer.initialMemory = hasMemory ? initial(3, number) : Value();
-    RecurrentResults results = runRecurrentLayer(n, n.sizes, layer, x);
-    outputs.push_back(results.outputs);
-    states.push_back(n.insertAxis(results.state, 0));
-    if (hasMemory)
-      memories.push_back(n.insertAxis(results.memory, 0));
-    if (std::ssize(outputs) == directions)
-      x = n.concat(std::exchange(outputs, {}), 2);
-  }
-  for (const Values &finals : {states, memories})
-    if (n.flag("state_outputs") && !finals.empty())
-      n.addOutput(n.concat(finals, 0));
-  return x;
-}
-
 } // namespace
 
 void addLayers(OperatorTable &table) {
   table.add("Convolution Convolution_v1", convolution);
   table.add("Deconvolution", deconvolution);
+  table.add("_contrib_DeformableConvolution",
+            [](Node &n) { return deformableConvolution(n, false); });
+  table.add("_contrib_ModulatedDeformableConvolution",
+            [](Node &n) { return deformableConvolution(n, true); });
   table.add("FullyConnected", fullyConnected);
   table.add("Pooling", pooling);
   table.add("_contrib_AdaptiveAvgPooling2D", adaptiveAveragePooling);
@@ -378,6 +351,7 @@ void addLayers(OperatorTable &table) {
   table.add("BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm", batchNorm);
   table.add("Dropout", dropout);
   table.add("LayerNorm", layerNorm);
+  table.add("GroupNorm", groupNorm);
   table.add("InstanceNorm", instanceNorm);
   table.add("L2Normalization", l2Normalization);
   table.add("LRN", [](Node &n) {
@@ -396,7 +370,6 @@ void addLayers(OperatorTable &table) {
   table.add("LinearRegressionOutput MAERegressionOutput SVMOutput MakeLoss make_loss", prediction);
   table.add("LogisticRegressionOutput",
             [](Node &n) { return n.unary(UnaryKind::Sigmoid, prediction(n)); });
-  table.add("RNN", recurrent);
 }
 
 } // namespace ingot::mxnet

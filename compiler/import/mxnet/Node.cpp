@@ -1,5 +1,8 @@
 #include "compiler/import/mxnet/Node.h"
 
+#include "compiler/import/Regions.h"
+#include "compiler/import/Signature.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -38,9 +41,42 @@ std::optional<Bounds> parseTuple(StringRef text) {
   return elements;
 }
 
-Node::Node(OpBuilder &builder, RuntimeSizes &sizes, const SymbolNode &source, Values operands)
+Extent OpenExtents::of(const SymbolNode &node, size_t axis) {
+  Extent dimension = Extent::dimension("open extent " + std::to_string(extents.size()));
+  auto [place, isNew] = extents.try_emplace({&node, axis}, dimension);
+  if (isNew)
+    open.emplace(dimension, &node);
+  return place->second;
+}
+
+Extent OpenExtents::match(const Extent &a, const Extent &b) {
+  for (auto [one, other] : {std::pair{a, b}, {b, a}})
+    if (open.contains(one) && llvm::none_of(open, [&](auto &x) { return other.uses(x.first); })) {
+      met.emplace(one, other);
+      return other;
+    }
+  return a;
+}
+
+bool OpenExtents::needsAnotherDraft() {
+  if (open.empty())
+    return false;
+  if (met.empty())
+    throw ModelError("node '{0}': attribute 'shape' leaves an extent open, and no elementwise "
+                     "operator or concatenation settles it",
+                     open.begin()->second->name);
+  for (Extent &extent : llvm::make_second_range(extents))
+    if (auto found = met.extract(extent)) {
+      open.erase(extent);
+      extent = found.mapped();
+    }
+  return true;
+}
+
+Node::Node(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
+           Values operands)
     : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(source.name)), Checks::Emit),
-      sizes(sizes), source(source), operands(std::move(operands)) {}
+      sizes(sizes), open(open), source(source), operands(std::move(operands)) {}
 
 Value Node::input(size_t number) const {
   if (number >= operands.size() || !operands[number])
@@ -54,6 +90,16 @@ Value Node::inputOfRank(size_t number, int64_t least, int64_t most) const {
     throw ModelError("input {0} has rank {1}, but needs {2} {3}", number, rank,
                      rank < least ? "at least" : "at most", rank < least ? least : most);
   return input(number);
+}
+
+Value Node::inputOfShape(size_t number, ArrayRef<Extent> shape) {
+  Value x = inputOfRank(number, std::ssize(shape), std::ssize(shape));
+  for (auto [axis, given, needed] : llvm::enumerate(shapeOf(x), shape)) {
+    open.match(given, needed);
+    requireEqual(given, needed,
+                 "axis " + Twine(axis) + " of input " + Twine(number) + " and the extent it needs");
+  }
+  return reshape(x, shape);
 }
 
 std::optional<StringRef> Node::text(StringRef name) {
@@ -108,6 +154,24 @@ Integers Node::integers(StringRef name) {
                              [&](std::optional<int64_t> x) { return orMissing(name, x); });
 }
 
+SmallVector<double> Node::reals(StringRef name, ArrayRef<double> fallback) {
+  StringRef given = text(name).value_or("");
+  SmallVector<double> values;
+  for (StringRef item : llvm::split(given.trim("()[], "), ','))
+    if (!item.empty() && !llvm::to_float(item.trim(), values.emplace_back()))
+      throw ModelError("attribute '{0}' is '{1}', but needs numbers", name, given);
+  return values.empty() ? SmallVector<double>(fallback) : values;
+}
+
+Integers Node::perAxis(StringRef name, size_t count, int64_t least) {
+  Integers values = integers(name);
+  if (values.empty())
+    values.assign(count, least);
+  if (values.size() != count || *llvm::min_element(values) < least)
+    throw ModelError("attribute '{0}' needs {1} values of at least {2}", name, count, least);
+  return values;
+}
+
 StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) {
   StringRef given = text(name).value_or(choices.front());
   if (!llvm::is_contained(choices, given))
@@ -133,11 +197,33 @@ Values Node::finish(Value first) {
   return outputs;
 }
 
+Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
+             const Values &operands) {
+  try {
+    const Spelling *spelling = OperatorTable::get().find(source.op);
+    if (!spelling)
+      throw ModelError("the operator is not supported");
+    Node node(builder, sizes, open, source, operands);
+    Values outputs = node.finish((*spelling)(node));
+    for (Value output : outputs)
+      checkElementCount(output.getType());
+    return outputs;
+  } catch (const ShapeError &error) {
+    // Both sides of a branch must be valid in MXNet, so a fault is never just a path not taken.
+    throw Refusal("node '{0}' ({1}{2}): {3}", source.name, source.op, describeOperands(operands),
+                  error.what());
+  }
+}
+
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
     addArithmetic(all);
+    addControlFlow(all);
+    addDetection(all);
+    addIndexing(all);
     addLayers(all);
+    addSequences(all);
     addShapes(all);
     return all;
   }();

@@ -17,18 +17,41 @@ using Bounds = llvm::SmallVector<std::optional<int64_t>>;
 /// Python's spelling of a tuple, whose elements may be `None`. Nothing for any other text.
 std::optional<Bounds> parseTuple(llvm::StringRef text);
 
+/// The extents that `_zeros` and its like leave to the operators that read them. Each is a
+/// dimension of its own in a draft of the graph, and what it met there in the next.
+class OpenExtents {
+public:
+  Extent of(const SymbolNode &node, size_t axis);
+  /// Notes that the two are equal, and returns one that is not open if it can.
+  Extent match(const Extent &a, const Extent &b);
+  /// Whether the draft just built had any. Throws `ModelError` if it settled none of them.
+  bool needsAnotherDraft();
+
+private:
+  std::map<std::pair<const SymbolNode *, size_t>, Extent> extents;
+  /// The nodes that this draft's open dimensions come from.
+  std::map<Extent, const SymbolNode *, Extent::Order> open;
+  std::map<Extent, Extent, Extent::Order> met;
+};
+
 /// Every accessor throws `ModelError` for what is missing or malformed. An attribute that is
 /// `None` counts as absent.
 class Node : public IdiomBuilder {
 public:
-  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, const SymbolNode &source, Values operands);
+  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
+       Values operands);
 
   RuntimeSizes &sizes;
+  OpenExtents &open;
+  const SymbolNode &source;
 
   /// One that inference does not read is null.
   [[nodiscard]] const Values &inputs() const { return operands; }
   [[nodiscard]] Value input(size_t number) const;
   [[nodiscard]] Value inputOfRank(size_t number, int64_t least, int64_t most = maxDimension) const;
+
+  /// Input `number`, which must have `shape`.
+  Value inputOfShape(size_t number, llvm::ArrayRef<Extent> shape);
 
   bool has(llvm::StringRef name) { return text(name).has_value(); }
   /// For the few attributes where `None` is not the default.
@@ -43,11 +66,18 @@ public:
   /// Both are empty for an absent attribute.
   Bounds bounds(llvm::StringRef name);
   Integers integers(llvm::StringRef name);
+  llvm::SmallVector<double> reals(llvm::StringRef name, llvm::ArrayRef<double> fallback);
+  /// `count` values of at least `least`, which is the default too.
+  Integers perAxis(llvm::StringRef name, size_t count, int64_t least);
   /// The first of `choices` is the default.
   llvm::StringRef choice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices);
   mlir::Type type(llvm::StringRef name, mlir::Type fallback);
   /// For attributes that do not bear on inference.
   void ignore(llvm::ArrayRef<llvm::StringRef> names) { read.insert_range(names); }
+
+  /// `value` as a scalar of the element type of `tensor`.
+  Value sizeLike(Value tensor, const Extent &value) { return cast(size(value), elementOf(tensor)); }
+  Value toIndex(Value x) { return cast(x, builder.getI64Type()); }
 
   /// For the outputs after the first.
   void addOutput(Value value) { outputs.push_back(value); }
@@ -57,7 +87,6 @@ public:
 private:
   std::optional<llvm::StringRef> text(llvm::StringRef name);
 
-  const SymbolNode &source;
   Values operands;
   Values outputs;
   llvm::StringSet<> read;
@@ -72,13 +101,22 @@ public:
   /// `names` are an operator's name and its aliases, with spaces between them.
   void add(const llvm::Twine &names, const Spelling &spelling);
   [[nodiscard]] const Spelling *find(llvm::StringRef name) const;
+  [[nodiscard]] auto names() const { return spellings.keys(); }
 
 private:
   llvm::StringMap<Spelling> spellings;
 };
 
+/// Builds `source`. An error gains the node's name and its operands.
+Values spell(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
+             const SymbolNode &source, const Values &operands);
+
 void addArithmetic(OperatorTable &table);
+void addControlFlow(OperatorTable &table);
+void addDetection(OperatorTable &table);
+void addIndexing(OperatorTable &table);
 void addLayers(OperatorTable &table);
+void addSequences(OperatorTable &table);
 void addShapes(OperatorTable &table);
 
 /// MXNet has no scalars: a result without axes has the shape `[1]`.

@@ -1,11 +1,10 @@
 #include "compiler/import/mxnet/Reader.h"
 
-#include "compiler/import/KnownValues.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/mxnet/Node.h"
-#include "dialects/SmallTensor.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 
@@ -66,6 +65,8 @@ bool isWeight(const SymbolNode &user, size_t number) {
   StringRef op = user.op;
   if (op == "RNN" || op == "LeakyReLU" || op == "UpSampling")
     return number == 1 && attribute(user, "sample_type") != "nearest";
+  if (op.ends_with("DeformableConvolution"))
+    return number > (op.contains("Modulated") ? 2 : 1);
   return number > 0 && (op.contains("onvolution") || op.contains("Norm") ||
                         op == "FullyConnected" || op == "Embedding");
 }
@@ -74,16 +75,28 @@ bool isWeight(const SymbolNode &user, size_t number) {
 SmallVector<std::string> outputSuffixes(const SymbolNode &node) {
   if (node.isVariable())
     return {""};
-  if (node.op == "RNN" &&
-      llvm::is_contained({"True", "true", "1"}, attribute(node, "state_outputs")))
+  auto isSet = [&](std::string_view name) {
+    return llvm::is_contained({"True", "true", "1"}, attribute(node, name));
+  };
+  if (isSet("output_mean_var"))
+    return {"_output", "_mean", StringRef(node.op).contains("BatchNorm") ? "_var" : "_std"};
+  if (isSet("output_score"))
+    return {"_output", "_score"};
+  if (isSet("state_outputs"))
     return attribute(node, "mode") == "lstm"
                ? SmallVector<std::string>{"_output", "_state_output", "_statecell_output"}
                : SmallVector<std::string>{"_output", "_state_output"};
-  // MXNet numbers the values of a sort, since it hides their indices as a second output.
-  uint16_t count = node.op == "sort" || attribute(node, "ret_typ") == "value" ? 1 : 0;
+  // MXNet numbers the values of a sort and the like, since it hides a second output.
+  uint16_t count =
+      node.op == "sort" || node.op == "_contrib_box_nms" || attribute(node, "ret_typ") == "value"
+          ? 1
+          : 0;
   if (attribute(node, "ret_typ") == "both")
     count = 2;
   std::ignore = attribute(node, "num_outputs").getAsInteger(10, count);
+  std::ignore = attribute(node, "sections").getAsInteger(10, count);
+  if (count == 0 && node.op == "_split_v2")
+    count = parseTuple(attribute(node, "indices")).value_or(Bounds()).size();
   if (count == 0)
     return {"_output"};
   return llvm::map_to_vector(llvm::seq<int>(count),
@@ -112,57 +125,66 @@ public:
   }
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
-                                               SideFile &sideFile) override {
-    if (llvm::Error error = checkFetches(options, values()))
-      return error;
-    std::vector<Entry> outputs = outputsFor(options);
-    if (outputs.empty())
+                                               SideFile &sideFile) const override {
+    Cut cut = cutFor(options);
+    if (cut.outputs.empty())
       throw ModelError("the graph has no outputs");
-    refuseUnsupported(outputs);
-    refuseMissingWeights(outputs, options);
-    std::vector<TensorReport> inputs = inputsFor(outputs, options);
-    if (llvm::Error error = overrideShapes(options, inputs))
+    refuseUnsupported(describe(options));
+    refuseMissingWeights(cut, options);
+    std::vector<TensorReport> inputs;
+    if (llvm::Error error = findInputs(cut, options, inputs))
       return error;
-    return build(inputs, outputs, options, sideFile);
+    OpenExtents open;
+    for (;;)
+      if (auto module = build(inputs, cut, options, sideFile, open); !open.needsAnotherDraft())
+        return module;
   }
 
-  std::vector<ValueReport> values() override {
+  [[nodiscard]] std::vector<ValueReport> values() const override {
     std::vector<ValueReport> all;
     for (auto [node, own] : llvm::zip(symbol.nodes, names))
       for (const std::string &name : own)
-        all.push_back(node.isVariable() ? ValueReport{name}
-                                        : ValueReport{name, node.name, node.op});
+        if (!node.isVariable())
+          all.push_back({name, node.name, node.op});
+        else if (RankedTensorType type = stored.lookup(name).type)
+          all.push_back({name, "", "", elementName(type.getElementType()), shapeOf(type)});
+        else
+          all.push_back({name});
     return all;
   }
 
-  ModelReport describe(const ImportOptions &options) override {
+  [[nodiscard]] ModelReport describe(const ImportOptions &options) const override {
     ModelReport report{.format = "MXNet"};
     if (int64_t version = symbol.version)
       report.producer =
           llvm::formatv("MXNet {0}.{1}.{2}", version / 10000, version / 100 % 100, version % 100);
-    std::vector<Entry> outputs = outputsFor(options);
-    report.inputs = inputsFor(outputs, options);
+    Cut cut = cutFor(options);
     // Importing reports options that do not suit.
-    llvm::consumeError(overrideShapes(options, report.inputs));
-    for (Entry output : outputs)
+    llvm::consumeError(findInputs(cut, options, report.inputs));
+    for (Entry output : cut.outputs)
       report.outputs.push_back({nameOf(output)});
-    for (const auto &[name, tensor] : stored) {
-      ++report.parameterTensors;
-      report.parameterCount += tensor.type.getNumElements();
-      report.parameterBytes +=
-          tensor.type.getNumElements() * bytesPerElement(tensor.type.getElementType());
-    }
-    std::map<std::string, int64_t> counts;
-    for (const SymbolNode &node : symbol.nodes)
+    for (const auto &[name, tensor] : stored)
+      countParameter(report, tensor.type.getShape(),
+                     8 * bytesPerElement(tensor.type.getElementType()),
+                     cut.variables.contains(name));
+    for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
+      NodeUse use = OperatorTable::get().find(node.op) ? NodeUse::Supported : NodeUse::Unsupported;
       if (!node.isVariable())
-        ++counts[node.op];
-    auto unsupported = unsupportedNodes(outputs);
-    for (const auto &[name, count] : counts)
-      report.operators.push_back({name, count, !unsupported.contains(name)});
+        countNode(report, node.op, node.name,
+                  llvm::binary_search(cut.nodes, number) ? use : NodeUse::Unused);
+    }
     return report;
   }
 
 private:
+  /// The part of the graph between the fed values and the outputs.
+  struct Cut {
+    std::vector<Entry> outputs;
+    /// In order.
+    std::vector<size_t> nodes;
+    llvm::StringSet<> variables;
+  };
+
   /// Variables of one name are one value. Other nodes may share a name, so later ones get a number.
   void nameValues() {
     for (auto [number, node] : llvm::enumerate(symbol.nodes))
@@ -180,16 +202,24 @@ private:
   }
 
   [[nodiscard]] std::string nameOf(Entry entry) const {
-    return entry.output < names[entry.node].size() ? names[entry.node][entry.output]
-                                                   : symbol.nodes[entry.node].name;
+    return entry.output < names[entry.node].size()
+               ? names[entry.node][entry.output]
+               : symbol.nodes[entry.node].name + "_output" + std::to_string(entry.output);
   }
 
-  [[nodiscard]] std::vector<Entry> outputsFor(const ImportOptions &options) const {
-    std::vector<Entry> fetched;
-    for (const std::string &name : options.fetches)
-      if (entries.contains(name))
-        fetched.push_back(entries.lookup(name));
-    return fetched.empty() ? symbol.heads : fetched;
+  /// Without the losses, which are the heads that need a label, unless all do.
+  [[nodiscard]] std::vector<Entry> predictions(const ImportOptions &options) const {
+    std::vector<bool> needsLabel;
+    for (const SymbolNode &node : symbol.nodes) {
+      bool needs = isInput(node) && StringRef(node.name).ends_with("label") &&
+                   !isShaped(node.name, options) && !options.isFed(node.name);
+      for (auto [place, input] : llvm::enumerate(node.inputs))
+        needs = needs || (reads(node, place) && needsLabel[input.node]);
+      needsLabel.push_back(needs);
+    }
+    std::vector<Entry> heads = symbol.heads;
+    std::erase_if(heads, [&](Entry head) { return needsLabel[head.node]; });
+    return heads.empty() ? symbol.heads : heads;
   }
 
   /// False for a label, and for a recurrent layer's state of zeros, whose batch size is left open.
@@ -199,42 +229,32 @@ private:
     return number == 0 || (!StringRef(user.op).ends_with("Output") && user.op != "Softmax");
   }
 
-  /// The nodes that `outputs` depend on, in order.
-  [[nodiscard]] std::vector<size_t> neededBy(ArrayRef<Entry> outputs) const {
+  [[nodiscard]] Cut cutFor(const ImportOptions &options) const {
+    Cut cut;
+    for (const std::string &name : options.fetches)
+      if (entries.contains(name))
+        cut.outputs.push_back(entries.lookup(name));
+    if (cut.outputs.empty())
+      cut.outputs = predictions(options);
     std::vector<bool> isNeeded(symbol.nodes.size());
-    for (Entry output : outputs)
-      isNeeded[output.node] = true;
-    std::vector<size_t> needed;
+    auto need = [&](Entry entry) {
+      if (!options.isFed(nameOf(entry)))
+        isNeeded[entry.node] = true;
+    };
+    llvm::for_each(cut.outputs, need);
     for (size_t number : llvm::reverse(llvm::seq(symbol.nodes.size()))) {
+      const SymbolNode &node = symbol.nodes[number];
       if (!isNeeded[number])
         continue;
-      needed.push_back(number);
-      for (auto [place, input] : llvm::enumerate(symbol.nodes[number].inputs))
-        if (reads(symbol.nodes[number], place))
-          isNeeded[input.node] = true;
+      cut.nodes.push_back(number);
+      if (node.isVariable())
+        cut.variables.insert(node.name);
+      for (auto [place, input] : llvm::enumerate(node.inputs))
+        if (reads(node, place))
+          need(input);
     }
-    return {needed.rbegin(), needed.rend()};
-  }
-
-  [[nodiscard]] std::map<std::string, std::vector<StringRef>>
-  unsupportedNodes(ArrayRef<Entry> outputs) const {
-    std::map<std::string, std::vector<StringRef>> unsupported;
-    for (size_t number : neededBy(outputs))
-      if (const SymbolNode &node = symbol.nodes[number];
-          !node.isVariable() && !OperatorTable::get().find(node.op))
-        unsupported[node.op].emplace_back(node.name);
-    return unsupported;
-  }
-
-  void refuseUnsupported(ArrayRef<Entry> outputs) const {
-    std::string list;
-    for (const auto &[op, nodes] : unsupportedNodes(outputs)) {
-      list += llvm::formatv("\n  {0}: node '{1}'", op, nodes.front());
-      if (nodes.size() > 1)
-        list += llvm::formatv(" and {0} more", nodes.size() - 1);
-    }
-    if (!list.empty())
-      throw ModelError("the model needs operators that are not supported:{0}", list);
+    std::ranges::reverse(cut.nodes);
+    return cut;
   }
 
   [[nodiscard]] bool isInput(const SymbolNode &node) const {
@@ -247,24 +267,34 @@ private:
   }
 
   /// A weight that no file holds would otherwise pass for an input. Gluon marks its own.
-  void refuseMissingWeights(ArrayRef<Entry> outputs, const ImportOptions &options) const {
-    for (size_t number : neededBy(outputs))
-      for (auto [place, input] : llvm::enumerate(symbol.nodes[number].inputs)) {
-        const SymbolNode &node = symbol.nodes[input.node];
-        if (!isInput(node) || isShaped(node.name, options) ||
-            !(isWeight(symbol.nodes[number], place) || node.attributes.contains("__lr_mult__")))
-          continue;
-        if (!weights)
-          throw ModelError("the weights are missing: there is no {0}", weightsName);
-        throw ModelError("{0} has no weight '{1}'; it must be saved together with the symbol, by "
-                         "export() or save_checkpoint()",
-                         weightsName, node.name);
-      }
+  [[nodiscard]] llvm::SetVector<size_t> missingWeights(const Cut &cut,
+                                                       const ImportOptions &options) const {
+    llvm::SetVector<size_t> missing;
+    for (size_t number : cut.nodes)
+      for (auto [place, input] : llvm::enumerate(symbol.nodes[number].inputs))
+        if (const SymbolNode &node = symbol.nodes[input.node];
+            isInput(node) && !isShaped(node.name, options) && !options.isFed(node.name) &&
+            (isWeight(symbol.nodes[number], place) || node.attributes.contains("__lr_mult__")))
+          missing.insert(input.node);
+    return missing;
+  }
+
+  void refuseMissingWeights(const Cut &cut, const ImportOptions &options) const {
+    for (size_t number : missingWeights(cut, options)) {
+      Integers dims = declarationOf(number).first;
+      if (options.allowsMissingWeights && !dims.empty() && *llvm::min_element(dims) > 0)
+        continue;
+      if (!weights)
+        throw ModelError("the weights are missing: there is no {0}", weightsName);
+      throw ModelError("{0} has no weight '{1}'; it must be saved together with the symbol, by "
+                       "export() or save_checkpoint()",
+                       weightsName, symbol.nodes[number].name);
+    }
   }
 
   /// The shape and type that a convolution's or a dense layer's weight needs of `variable`, looking
-  /// past operators that keep both. Open extents are 0.
-  void settleByWeights(size_t variable, Bounds &shape, Type &element) const {
+  /// past operators that keep both. Open extents are -1.
+  void settleByWeights(size_t variable, Integers &shape, Type &element) const {
     llvm::DenseSet<size_t> alike{variable};
     for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
       StringRef op = node.op;
@@ -281,147 +311,117 @@ private:
         continue;
       element = weight.getElementType();
       if (!llvm::is_contained({"False", "false", "0"}, attribute(node, "flatten"))) {
-        shape.assign(weight.getRank(), 0);
-        shape[1] = weight.getDimSize(1) * groups;
+        int64_t channels = attribute(node, "layout").ends_with("C") ? weight.getRank() - 1 : 1;
+        shape.assign(weight.getRank(), -1);
+        shape[channels] = weight.getDimSize(channels) * groups;
       }
       return;
     }
   }
 
-  [[nodiscard]] std::pair<Bounds, Type> declarationOf(size_t variable) const {
+  [[nodiscard]] std::pair<Integers, Type> declarationOf(size_t variable) const {
     const SymbolNode &node = symbol.nodes[variable];
-    Bounds shape;
+    Integers shape;
     Type element = Float32Type::get(&context);
     settleByWeights(variable, shape, element);
     if (Bounds noted = parseTuple(attribute(node, "__shape__")).value_or(Bounds()); !noted.empty())
-      shape = noted;
+      shape = llvm::map_to_vector(noted, [](auto x) { return x > 0 ? x.value_or(0) : -1; });
     if (int flag = 0; !attribute(node, "__dtype__").getAsInteger(10, flag) && flag >= 0)
       element = typeOfFlag(flag, context);
     return {shape, element};
   }
 
-  /// What `outputs` depend on, and any other variable without a weight that an option names.
-  [[nodiscard]] std::vector<TensorReport> inputsFor(ArrayRef<Entry> outputs,
-                                                    const ImportOptions &options) const {
-    std::vector<size_t> needed = neededBy(outputs);
-    std::vector<TensorReport> inputs;
+  /// What the outputs depend on, and any other variable without a weight that an option names.
+  llvm::Error findInputs(const Cut &cut, const ImportOptions &options,
+                         std::vector<TensorReport> &inputs) const {
     llvm::StringSet<> seen;
+    for (size_t number : missingWeights(cut, options))
+      seen.insert(symbol.nodes[number].name);
     for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
       bool hasOption = isShaped(node.name, options);
-      if (!isInput(node) || !(hasOption || llvm::binary_search(needed, number)) ||
-          !seen.insert(node.name).second)
+      // A dimension of an input that feeding removes may still be named in an option.
+      bool counts = hasOption || cut.variables.contains(node.name) || !options.feeds.empty();
+      if (!isInput(node) || !counts || !seen.insert(node.name).second)
         continue;
-      auto [extents, element] = declarationOf(number);
+      auto [dims, element] = declarationOf(number);
       TensorReport &input = inputs.emplace_back(node.name, elementName(element));
-      if (hasOption || extents.empty())
-        continue;
-      Shape &shape = input.shape.emplace();
-      for (auto [axis, extent] : llvm::enumerate(extents))
-        shape.push_back(extent > 0 ? Extent(extent.value_or(0))
-                                   : Extent::dimension(node.name + "_" + std::to_string(axis)));
+      if (!hasOption && !dims.empty())
+        input.shape = declaredShape(node.name, dims);
     }
-    return inputs;
+    return settleInputs(options, inputs,
+                        [&](StringRef name) { return cut.variables.contains(name); });
   }
-
-  struct Target {
-    OpBuilder &builder;
-    func::FuncOp function;
-    SymbolTable symbols;
-    SideFile &sideFile;
-  };
 
   /// Bytes that lie in the file of weights stay there.
-  Value tensor(Target &target, StringRef name, RankedTensorType type, StringRef bytes,
-               bool liesInFile) const {
-    GraphBuilder builder(target.builder, NameLoc::get(target.builder.getStringAttr(name)));
-    if (hasAtMost(type, smallTensorLimit))
-      return builder.constant(decodeTensor(type, bytes));
+  Value load(OpBuilder &builder, TensorSource &source, size_t variable) const {
+    const std::string &name = symbol.nodes[variable].name;
+    if (!stored.contains(name)) {
+      auto [dims, element] = declarationOf(variable);
+      return source.parameter(builder, name, tensorType(declaredShape(name, dims), element), {});
+    }
+    const StoredTensor &weight = stored.at(name);
+    try {
+      if (weight.storage != StoredTensor::Storage::Dense)
+        return source.stored(builder, name, weight.type, weight.spread());
+    } catch (const ShapeError &error) {
+      throw ModelError("weight '{0}': {1}", name, error.what());
+    }
     SmallString<0> file;
-    if (liesInFile && fs::real_path(weightsName, file))
+    if (fs::real_path(weightsName, file))
       throw ModelError("cannot resolve the path {0}", weightsName);
-    llvm::Expected<BytesAttr> place =
-        liesInFile ? BytesAttr::get(&context, file, bytes.begin() - weights->getBufferStart(),
-                                    std::ssize(bytes))
-                   : target.sideFile.append(&context, {bytes.data(), bytes.size()});
-    if (!place)
-      throw ModelError("{0}", llvm::toString(place.takeError()));
-    OpBuilder before(target.function);
-    auto global = GlobalOp::create(before, builder.loc, name, ParameterKind::Frozen, type, *place);
-    target.symbols.insert(global);
-    return builder.parameter(global);
+    return source.stored(builder, name, weight.type, weight.data,
+                         BytesAttr::get(&context, file,
+                                        weight.data.begin() - weights->getBufferStart(),
+                                        std::ssize(weight.data)));
   }
 
-  Value load(Target &target, const SymbolNode &node) const {
-    const StoredTensor &weight = stored.at(node.name);
-    if (weight.storage == StoredTensor::Storage::Dense)
-      return tensor(target, node.name, weight.type, weight.data, /*liesInFile=*/true);
-    try {
-      return tensor(target, node.name, weight.type, weight.spread(), /*liesInFile=*/false);
-    } catch (const ShapeError &error) {
-      throw ModelError("weight '{0}': {1}", node.name, error.what());
-    }
+  /// `values` holds what has been built, by name.
+  [[nodiscard]] Value valueAt(const llvm::StringMap<Value> &values, Entry entry) const {
+    Value value = entry.output < names[entry.node].size() ? values.lookup(nameOf(entry)) : Value();
+    if (!value)
+      throw ModelError("output {0} of node '{1}' ('{2}') has no value in inference", entry.output,
+                       symbol.nodes[entry.node].name, nameOf(entry));
+    return value;
   }
 
-  Value argument(Target &target, const TensorReport &input, const ImportOptions &options) const {
-    if (!input.shape)
-      throw ModelError(
-          "input '{0}': the files do not tell its shape; give one with --shape {0}=...",
-          input.name);
-    RankedTensorType type =
-        tensorType(*input.shape, declarationOf(entries.lookup(input.name).node).second);
-    checkElementCount(type);
-    if (const ConstantOption *constant = constantFor(input.name, options))
-      return tensor(target, input.name, type, constant->bytes, /*liesInFile=*/false);
-    return addInput(target.function, input.name, type);
-  }
-
-  [[nodiscard]] Value valueAt(ArrayRef<Values> results, Entry entry) const {
-    if (entry.output >= results[entry.node].size())
-      throw ModelError("output {0} of node '{1}' has no value in inference", entry.output,
-                       symbol.nodes[entry.node].name);
-    return results[entry.node][entry.output];
-  }
-
-  Values spell(OpBuilder &builder, RuntimeSizes &sizes, const SymbolNode &source,
-               ArrayRef<Values> results) const {
+  [[nodiscard]] Values operandsOf(const SymbolNode &node,
+                                  const llvm::StringMap<Value> &values) const {
     Values operands;
-    for (auto [place, input] : llvm::enumerate(source.inputs))
-      operands.push_back(reads(source, place) ? valueAt(results, input) : Value());
-    try {
-      Node node(builder, sizes, source, operands);
-      Values outputs = node.finish((*OperatorTable::get().find(source.op))(node));
-      for (Value output : outputs)
-        checkElementCount(output.getType());
-      return outputs;
-    } catch (const ShapeError &error) {
-      throw ModelError("node '{0}' ({1}{2}): {3}", source.name, source.op,
-                       describeOperands(operands), error.what());
-    }
+    for (auto [place, input] : llvm::enumerate(node.inputs))
+      operands.push_back(reads(node, place) ? valueAt(values, input) : Value());
+    return operands;
   }
 
-  OwningOpRef<ModuleOp> build(ArrayRef<TensorReport> inputs, ArrayRef<Entry> outputs,
-                              const ImportOptions &options, SideFile &sideFile) const {
+  OwningOpRef<ModuleOp> build(ArrayRef<TensorReport> inputs, const Cut &cut,
+                              const ImportOptions &options, SideFile &sideFile,
+                              OpenExtents &open) const {
     OpBuilder builder(&context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
-    Target target{builder, function, SymbolTable(*module), sideFile};
-    llvm::StringMap<Value> variables;
+    TensorSource source(function, sideFile);
+    llvm::StringMap<Value> values;
+    // A fed value stays, even where its node runs for another output.
+    auto define = [&](StringRef name, Value value) {
+      if (values.try_emplace(name, value).second)
+        options.onValue(name, value);
+    };
     for (const TensorReport &input : inputs)
-      variables[input.name] = argument(target, input, options);
+      define(input.name, source.input(builder, input, options));
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);
-    std::vector<Values> results(symbol.nodes.size());
-    for (size_t number : neededBy(outputs)) {
+    for (size_t number : cut.nodes) {
       const SymbolNode &node = symbol.nodes[number];
-      if (node.isVariable() && !variables.contains(node.name))
-        variables[node.name] = load(target, node);
-      results[number] =
-          node.isVariable() ? Values{variables[node.name]} : spell(builder, sizes, node, results);
+      if (!node.isVariable())
+        for (auto [name, value] :
+             llvm::zip(names[number], spell(builder, sizes, open, node, operandsOf(node, values))))
+          define(name, value);
+      else if (!values.contains(node.name))
+        define(node.name, load(builder, source, number));
     }
     finishMain(builder, function,
-               llvm::map_to_vector(outputs, [&](Entry x) { return valueAt(results, x); }),
-               llvm::map_to_vector(outputs, [&](Entry x) { return nameOf(x); }));
+               llvm::map_to_vector(cut.outputs, [&](Entry x) { return valueAt(values, x); }),
+               llvm::map_to_vector(cut.outputs, [&](Entry x) { return nameOf(x); }));
     return module;
   }
 

@@ -1,5 +1,5 @@
-// Operators that move, pick or make elements.
-#include "compiler/import/Interpolation.h"
+// Operators that move elements.
+#include "compiler/import/Indexing.h"
 #include "compiler/import/Layers.h"
 #include "compiler/import/Ordered.h"
 #include "compiler/import/mxnet/Node.h"
@@ -53,13 +53,42 @@ Value reshape(Node &n) {
   bool reverses = n.flag("reverse");
   // Old files hold these two even where 'shape' overrides them.
   n.ignore({"target_shape", "keep_highest"});
-  if (codes.empty())
-    throw ModelError("attribute 'shape' is missing, and 'target_shape' is not supported");
+  if (codes.empty()) {
+    codes = n.integers("target_shape");
+    if (codes.empty())
+      throw ModelError("attribute 'shape' is missing");
+    llvm::replace(codes, 0, -1);
+    if (n.flag("keep_highest"))
+      codes[0] = 0;
+    reverses = false;
+  }
   if (!reverses)
     return n.reshape(n.input(0), decodeShape(codes, input));
   Shape shape =
       decodeShape(llvm::to_vector(llvm::reverse(codes)), Shape(input.rbegin(), input.rend()));
   return n.reshape(n.input(0), Shape(shape.rbegin(), shape.rend()));
+}
+
+/// The axes from `SIDE_begin` up to `SIDE_end`.
+std::pair<int64_t, int64_t> axesOfSide(Node &n, const std::string &side, int64_t rank) {
+  auto bound = [&](const std::string &name, int64_t fallback) {
+    int64_t given = n.integer(name, fallback);
+    return given == rank ? rank : resolveAxis(given, rank);
+  };
+  std::pair range{bound(side + "_begin", 0), bound(side + "_end", rank)};
+  if (range.first > range.second)
+    throw ModelError("attribute '{0}_begin' lies after '{0}_end'", side);
+  return range;
+}
+
+Value reshapeLike(Node &n) {
+  Shape shape = shapeOf(n.input(0));
+  Shape other = shapeOf(n.input(1));
+  auto [first, end] = axesOfSide(n, "lhs", std::ssize(shape));
+  auto [otherFirst, otherEnd] = axesOfSide(n, "rhs", std::ssize(other));
+  shape.insert(shape.erase(shape.begin() + first, shape.begin() + end), other.begin() + otherFirst,
+               other.begin() + otherEnd);
+  return n.reshape(n.input(0), shape);
 }
 
 Value transpose(Node &n) {
@@ -80,14 +109,7 @@ Value swapAxes(Node &n) {
 Value squeeze(Node &n) {
   Value x = n.input(0);
   Axes axes = resolveAxes(n.integers("axis"), rankOf(x));
-  if (axes.empty())
-    for (auto [axis, extent] : llvm::enumerate(shapeOf(x))) {
-      if (extent == 1)
-        axes.push_back(static_cast<int64_t>(axis));
-      else
-        n.requireAtMost(2, extent, "without 'axis', only a fixed extent may be 1");
-    }
-  return atLeastVector(n, n.dropAxes(x, axes));
+  return atLeastVector(n, axes.empty() ? dropUnitAxes(n, x) : n.dropAxes(x, axes));
 }
 
 /// Python's `x[begin:end:step]` on one axis.
@@ -161,24 +183,49 @@ Value crop(Node &n) {
   return x;
 }
 
-Value split(Node &n) {
-  Value x = n.input(0);
-  int64_t axis = n.axis("axis", 1, rankOf(x));
-  int64_t count = n.positive("num_outputs");
-  Extent size = n.flag("squeeze_axis") ? 1 : floorDiv(shapeOf(x)[axis], count);
-  n.requireEqual(size * count, shapeOf(x)[axis], "the equal parts together and the axis");
-  auto part = [&](int64_t number) {
-    Value y = n.sliceAxis(x, axis, size * number, size);
+/// An output for each part of `axis` that lies between two of `bounds`.
+Value splitAt(Node &n, int64_t axis, ArrayRef<Extent> bounds) {
+  auto part = [&](size_t number) {
+    n.requireAtMost(bounds[number], bounds[number + 1], "the parts must be in order");
+    Value y = cut(n, n.input(0), axis, bounds[number], bounds[number + 1] - bounds[number]);
     return n.flag("squeeze_axis") ? atLeastVector(n, n.dropAxes(y, axis)) : y;
   };
-  for (int64_t number : llvm::seq<int64_t>(1, count))
+  for (size_t number : llvm::seq<size_t>(1, bounds.size() - 1))
     n.addOutput(part(number));
   return part(0);
 }
 
+Value splitEvenly(Node &n, StringRef countName) {
+  int64_t axis = n.axis("axis", 1, rankOf(n.input(0)));
+  Extent extent = shapeOf(n.input(0))[axis];
+  int64_t count = n.positive(countName);
+  Extent size = n.flag("squeeze_axis") ? 1 : floorDiv(extent, count);
+  n.requireEqual(size * count, extent, "the equal parts together and the axis");
+  return splitAt(n, axis,
+                 llvm::map_to_vector(llvm::seq(count + 1), [&](int64_t i) { return size * i; }));
+}
+
+Value splitByIndices(Node &n) {
+  Integers starts = n.integers("indices");
+  if (n.integer("sections", 0) > 0)
+    return splitEvenly(n, "sections");
+  if (starts.empty() || starts[0] < 0)
+    throw ModelError("attribute 'indices' needs the start of each part");
+  int64_t axis = n.axis("axis", 1, rankOf(n.input(0)));
+  Shape bounds(starts.begin(), starts.end());
+  bounds.push_back(shapeOf(n.input(0))[axis]);
+  return splitAt(n, axis, bounds);
+}
+
 Value concat(Node &n) {
   n.ignore({"num_args"});
-  return n.concat(n.inputs(), n.axis("dim", 1, rankOf(n.input(0))));
+  int64_t rank = rankOf(n.input(0));
+  int64_t joined = n.axis("dim", 1, rank);
+  for (size_t number : llvm::seq(n.inputs().size()))
+    for (int64_t axis : llvm::seq(rank))
+      if (axis != joined)
+        n.open.match(shapeOf(n.input(0))[axis], shapeOf(n.inputOfRank(number, rank, rank))[axis]);
+  return n.concat(n.inputs(), joined);
 }
 
 Value stack(Node &n) {
@@ -212,15 +259,11 @@ Value pad(Node &n) {
 Value tile(Node &n) {
   Integers counts = n.integers("reps");
   Value x = n.withRank(n.input(0), std::max<int64_t>(rankOf(n.input(0)), std::ssize(counts)));
-  for (auto [number, count] : llvm::enumerate(counts)) {
-    if (count < 1)
-      throw ModelError("attribute 'reps' must be positive");
-    int64_t axis = rankOf(x) - std::ssize(counts) + static_cast<int64_t>(number);
-    Shape shape = shapeOf(x);
-    x = n.reshape(n.repeatEach(n.insertAxis(x, axis), axis, count),
-                  replaceAxis(shape, axis, shape[axis] * count));
-  }
-  return x;
+  if (llvm::any_of(counts, [](int64_t count) { return count < 1; }))
+    throw ModelError("attribute 'reps' must be positive");
+  Shape all(rankOf(x) - counts.size(), 1);
+  all.append(counts.begin(), counts.end());
+  return ingot::tile(n, x, all);
 }
 
 Value repeatElements(Node &n) {
@@ -255,75 +298,16 @@ Value broadcastAxes(Node &n) {
   return n.broadcast(n.input(0), shape);
 }
 
-Value depthToSpace(Node &n) {
-  Shape s = shapeOf(n.inputOfRank(0, 4, 4));
-  int64_t block = n.positive("block_size");
-  Extent depth = floorDiv(s[1], block * block);
-  Value y = n.reshape(n.input(0), {s[0], block, block, depth, s[2], s[3]});
-  return n.reshape(n.transpose(y, {0, 3, 4, 1, 5, 2}), {s[0], depth, s[2] * block, s[3] * block});
-}
-
-Value spaceToDepth(Node &n) {
-  Shape s = shapeOf(n.inputOfRank(0, 4, 4));
-  int64_t block = n.positive("block_size");
-  Extent height = floorDiv(s[2], block);
-  Extent width = floorDiv(s[3], block);
-  Value y = n.reshape(n.input(0), {s[0], s[1], height, block, width, block});
-  return n.reshape(n.transpose(y, {0, 3, 5, 1, 2, 4}), {s[0], s[1] * block * block, height, width});
-}
-
-/// Indices are usually floats. One outside the axis is clipped, unless 'mode' wraps it.
-Value indicesInto(Node &n, Value indices, const Extent &extent) {
-  indices = n.cast(indices, n.builder.getI64Type());
-  return n.choice("mode", {"clip", "wrap"}) == "clip"
-             ? clampToAxis(n, indices, extent)
-             : n.binary(BinaryKind::Mod, indices, n.size(extent));
-}
-
-Value take(Node &n) {
-  Value x = n.input(0);
-  int64_t axis = n.axis("axis", 0, rankOf(x));
-  return n.take(x, axis, indicesInto(n, n.input(1), shapeOf(x)[axis]));
-}
-
-Value embedding(Node &n) {
-  n.ignore({"dtype", "sparse_grad"});
-  Shape shape = shapeOf(n.inputOfRank(1, 2, 2));
-  n.requireEqual(shape[0], n.integer("input_dim"), "the weight's rows and 'input_dim'");
-  n.requireEqual(shape[1], n.integer("output_dim"), "the weight's columns and 'output_dim'");
-  return n.take(n.input(1), 0, indicesInto(n, n.input(0), shape[0]));
-}
-
-Value pick(Node &n) {
-  Value x = n.input(0);
-  int64_t axis = n.axis("axis", -1, rankOf(x));
-  Shape shape = replaceAxis(shapeOf(x), axis, {1});
-  Axes sources = axisRange(0, rankOf(x));
-  sources[axis] = -1;
-  Value indices = indicesInto(n, n.reshape(n.input(1), shape), shapeOf(x)[axis]);
-  Value y = n.gather(x, indices, sources, shape);
-  return n.flag("keepdims") ? y : atLeastVector(n, n.dropAxes(y, axis));
-}
-
-Value oneHot(Node &n) {
-  Value indices = n.insertAxis(n.cast(n.input(0), n.builder.getI64Type()), rankOf(n.input(0)));
-  Type element = n.type("dtype", n.builder.getF32Type());
-  return n.select(n.compare(CompareKind::Eq, indices, n.iota(n.positive("depth"))),
-                  n.scalar(n.real("on_value", 1), element),
-                  n.scalar(n.real("off_value", 0), element));
-}
-
-Value filled(Node &n, double value) {
-  n.ignore({"ctx"});
-  Integers sizes = n.integers("shape");
-  if (sizes.empty() || *llvm::min_element(sizes) < 1)
-    throw ModelError("attribute 'shape' leaves an extent open, which is not supported");
-  return n.broadcast(n.scalar(value, n.type("dtype", n.builder.getF32Type())),
-                     Shape(sizes.begin(), sizes.end()));
-}
-
-Value filledLike(Node &n, double value) {
-  return n.broadcast(n.like(n.input(0), value), shapeOf(n.input(0)));
+Value broadcastLike(Node &n) {
+  Shape other = shapeOf(n.input(1));
+  Shape shape = shapeOf(n.input(0));
+  Axes axes = resolveAxes(n.integers("lhs_axes"), std::ssize(shape));
+  Integers sources = n.integers("rhs_axes");
+  if (axes.size() != sources.size())
+    throw ModelError("attributes 'lhs_axes' and 'rhs_axes' differ in length");
+  for (auto [axis, source] : llvm::zip(axes, sources))
+    shape[axis] = other[resolveAxis(source, std::ssize(other))];
+  return n.broadcast(n.input(0), axes.empty() ? other : shape);
 }
 
 } // namespace
@@ -331,7 +315,7 @@ Value filledLike(Node &n, double value) {
 void addShapes(OperatorTable &table) {
   table.add("_copy identity BlockGrad stop_gradient", [](Node &n) { return n.input(0); });
   table.add("Reshape reshape", reshape);
-  table.add("reshape_like", [](Node &n) { return n.reshape(n.input(0), shapeOf(n.input(1))); });
+  table.add("reshape_like", reshapeLike);
   table.add("Flatten flatten", [](Node &n) { return n.mergeAxes(n.inputOfRank(0, 1), 1); });
   table.add("expand_dims", [](Node &n) {
     return n.insertAxis(n.input(0), n.axis("axis", {}, rankOf(n.input(0)) + 1));
@@ -343,7 +327,8 @@ void addShapes(OperatorTable &table) {
   table.add("slice_axis", sliceAxis);
   table.add("slice_like", sliceLike);
   table.add("Crop", crop);
-  table.add("SliceChannel split", split);
+  table.add("SliceChannel split", [](Node &n) { return splitEvenly(n, "num_outputs"); });
+  table.add("_split_v2", splitByIndices);
   table.add("Concat concat _rnn_param_concat", concat);
   table.add("stack", stack);
   table.add("Pad pad", pad);
@@ -352,20 +337,14 @@ void addShapes(OperatorTable &table) {
   table.add("reverse flip", reverse);
   table.add("broadcast_to", broadcastTo);
   table.add("broadcast_axis broadcast_axes", broadcastAxes);
-  table.add("broadcast_like", [](Node &n) { return n.broadcast(n.input(0), shapeOf(n.input(1))); });
-  table.add("depth_to_space", depthToSpace);
-  table.add("space_to_depth", spaceToDepth);
-  table.add("take", take);
-  table.add("Embedding", embedding);
-  table.add("pick", pick);
-  table.add("one_hot", oneHot);
-  table.add("_zeros", [](Node &n) { return filled(n, 0); });
-  table.add("_ones", [](Node &n) { return filled(n, 1); });
-  table.add("_full", [](Node &n) { return filled(n, n.real("value")); });
-  table.add("zeros_like", [](Node &n) { return filledLike(n, 0); });
-  table.add("ones_like", [](Node &n) { return filledLike(n, 1); });
-  table.add("shape_array", [](Node &n) {
-    return n.extents(shapeOf(n.input(0)), {rankOf(n.input(0))}, n.builder.getI64Type());
+  table.add("broadcast_like", broadcastLike);
+  table.add("depth_to_space", [](Node &n) {
+    return depthToSpace(n, n.inputOfRank(0, 4, 4), n.positive("block_size"),
+                        BlockOrder::ChannelLast);
+  });
+  table.add("space_to_depth", [](Node &n) {
+    return spaceToDepth(n, n.inputOfRank(0, 4, 4), n.positive("block_size"),
+                        BlockOrder::ChannelLast);
   });
 }
 
