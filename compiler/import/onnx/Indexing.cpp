@@ -1,28 +1,12 @@
 // Slices, gathers and padding.
+#include "compiler/import/Indexing.h"
 #include "compiler/import/Layers.h"
 #include "compiler/import/onnx/Operators.h"
-#include "dialects/LowerBounds.h"
 
 using namespace mlir;
 
 namespace ingot::onnx {
 namespace {
-
-/// No axis is this long, so a bound beyond it can only mean the axis's end.
-constexpr int64_t beyondAnyAxis = int64_t{1} << 40;
-
-Extent fromStart(const Extent &index, const Extent &extent) {
-  return index + oneIfLess(index, 0) * extent;
-}
-
-Extent clampBound(const Extent &bound, const Extent &extent, const Extent &low,
-                  const Extent &high) {
-  if (provablyAtMost(beyondAnyAxis, bound))
-    return high;
-  if (provablyAtMost(bound, -beyondAnyAxis))
-    return minOf(low, high);
-  return minOf(maxOf(fromStart(bound, extent), low), high);
-}
 
 /// The axes that `count` bounds or pads apply to.
 Axes axesFor(const std::optional<Axes> &given, size_t count, int64_t rank) {
@@ -32,83 +16,34 @@ Axes axesFor(const std::optional<Axes> &given, size_t count, int64_t rank) {
   return axes;
 }
 
-/// `Slice`'s rule on one axis, for bounds or a step that only run time knows.
-Value sliceByData(Node &n, Value x, int64_t axis, Value first, Value end, Value step) {
-  Extent extent = shapeOf(x)[axis];
-  Value zero = n.size(0);
-  step = n.clamp(step, n.size(-beyondAnyAxis), n.size(beyondAnyAxis));
-  Value back = n.cast(n.compare(CompareKind::Lt, step, zero), elementOf(step));
-  auto clamped = [&](Value bound, Value low) {
-    bound = n.select(n.compare(CompareKind::Lt, bound, zero), n.add(bound, n.size(extent)), bound);
-    return n.clamp(bound, low, n.sub(n.size(extent), back));
-  };
-  first = clamped(first, zero);
-  Value distance = n.sub(clamped(end, n.sub(zero, back)), first);
-  Value count = n.div(n.add(distance, n.sub(step, n.unary(UnaryKind::Sign, step))), step);
-  // A step of 0 fails the call.
-  Extent size = n.bindSize(n.select(n.compare(CompareKind::Eq, step, zero), n.size(-1),
-                                    n.binary(BinaryKind::Max, count, zero)));
-  if (knownNumber(n, step) == 1)
-    return n.sliceAxis(x, axis, n.bindSize(first), size);
-  return n.take(x, axis, n.add(n.mul(n.iota(size), step), first));
-}
-
 /// The starts, ends or steps.
-struct SliceList {
-  SliceList(Node &n, StringRef name, size_t number, std::optional<size_t> ones = {})
-      : n(n), number(number) {
-    if (n.opset() >= 10 && n.optionalInput(number))
-      known = n.partlyKnown(number, name);
-    else if (ones)
-      known.assign(*ones, Extent(1));
-    else if (n.opset() < 10)
-      llvm::append_range(known, n.integers(name));
-    else
-      throw ModelError("'{0}' is missing", name);
+GivenList sliceList(Node &n, StringRef name, size_t number, std::optional<size_t> ones = {}) {
+  if (n.opset() >= 10 && n.optionalInput(number)) {
+    n.partlyKnown(number, name);
+    return givenBy(n, n.input(number));
   }
-
-  [[nodiscard]] Value scalar(size_t index) const {
-    return known[index] ? n.size(*known[index])
-                        : elementAt(n, n.input(number), static_cast<int64_t>(index));
-  }
-
-  Node &n;
-  size_t number;
-  PartlyKnown known;
-};
+  if (ones)
+    return GivenList(*ones, 1);
+  if (n.opset() >= 10)
+    throw ModelError("'{0}' is missing", name);
+  return llvm::to_vector_of<Given, 4>(n.integers(name));
+}
 
 Value slice(Node &n) {
   Value x = n.input(0);
-  SliceList firsts(n, "starts", 1);
-  SliceList ends(n, "ends", 2);
-  Axes axes = axesFor(n.movedIntegers("axes", 3, 10), firsts.known.size(), rankOf(x));
-  SliceList strides(n, "steps", 4, axes.size());
-  if (ends.known.size() != axes.size() || strides.known.size() != axes.size())
+  GivenList firsts = sliceList(n, "starts", 1);
+  GivenList ends = sliceList(n, "ends", 2);
+  Axes axes = axesFor(n.movedIntegers("axes", 3, 10), firsts.size(), rankOf(x));
+  GivenList steps = sliceList(n, "steps", 4, axes.size());
+  if (ends.size() != axes.size() || steps.size() != axes.size())
     throw ModelError("'starts', 'ends' and 'steps' must be equally long");
 
-  Shape sizes = shapeOf(x);
-  Shape starts(sizes.size(), 0);
-  Integers steps(sizes.size(), 1);
-  for (auto [k, axis, first, end, stride] :
-       llvm::enumerate(axes, firsts.known, ends.known, strides.known)) {
-    if (stride == Extent(0))
-      throw ModelError("the step on axis {0} is 0", axis);
-    if (!first || !end || !stride || !stride->isConstant()) {
-      x = sliceByData(n, x, axis, firsts.scalar(k), ends.scalar(k), strides.scalar(k));
-      sizes[axis] = shapeOf(x)[axis];
-      continue;
-    }
-    Extent extent = sizes[axis];
-    int64_t step = std::clamp(*stride->constant(), -beyondAnyAxis, beyondAnyAxis);
-    Extent last = step > 0 ? extent : extent - 1;
-    LowerBounds bounds(shapeOf(x));
-    starts[axis] = bounds.simplify(clampBound(*first, extent, 0, last));
-    Extent distance = clampBound(*end, extent, step > 0 ? 0 : -1, last) - starts[axis];
-    sizes[axis] =
-        bounds.simplify(maxOf(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0));
-    steps[axis] = provablyAtMost(sizes[axis], 1) ? 1 : step;
-  }
-  return n.slice(x, starts, steps, sizes);
+  Shape shape = shapeOf(x);
+  SmallVector<Span, 4> spans = wholeSpans(shape);
+  for (auto [axis, first, end, step] : llvm::zip(axes, firsts, ends, steps))
+    spans[axis] =
+        resolveSpan(n, n.sizes(), shape, axis, first, end, step, EarlyStart::AtFirstElement);
+  return readSpans(n, x, spans);
 }
 
 Value gather(Node &n) {
@@ -130,9 +65,7 @@ Value gather(Node &n) {
 Value gatherElements(Node &n) {
   Value x = n.input(0);
   Value indices = n.inputOfRank(1, rankOf(x), rankOf(x));
-  Axes sources = axisRange(0, rankOf(x));
-  sources[resolveAxis(n.integer("axis", 0), rankOf(x))] = -1;
-  return n.gather(x, indices, sources, shapeOf(indices));
+  return gatherAt(n, x, placesAlong(indices, resolveAxis(n.integer("axis", 0), rankOf(x))));
 }
 
 Value gatherNd(Node &n) {
@@ -141,25 +74,7 @@ Value gatherNd(Node &n) {
   int64_t batchRank = n.integer("batch_dims", 0);
   if (batchRank < 0 || batchRank >= std::min(rankOf(x), rankOf(tuples)))
     throw ModelError("attribute 'batch_dims' is {0}, but must be below both ranks", batchRank);
-  Shape shape = shapeOf(tuples);
-  Extent last = shape.pop_back_val();
-  int64_t width = last.constant().value_or(0);
-  if (width < 1 || width > rankOf(x) - batchRank)
-    throw ModelError("the last extent of the indices is {0}, but must be fixed, from 1 to {1}",
-                     last, rankOf(x) - batchRank);
-
-  Shape placed = shape;
-  Axes sources = axisRange(0, batchRank);
-  sources.append(width, -1);
-  for (const Extent &extent : llvm::to_vector(llvm::drop_begin(shapeOf(x), batchRank + width))) {
-    sources.push_back(std::ssize(shape));
-    shape.push_back(extent);
-    placed.push_back(1);
-  }
-  SmallVector<Value> indices;
-  for (int64_t k : llvm::seq(width))
-    indices.push_back(n.reshape(n.sliceAxis(tuples, rankOf(tuples) - 1, k, 1), placed));
-  return n.gather(x, indices, sources, shape);
+  return gatherAt(n, x, placesOfTuples(n, shapeOf(x), tuples, batchRank));
 }
 
 Value pad(Node &n) {

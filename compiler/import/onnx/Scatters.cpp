@@ -1,4 +1,5 @@
 // Operators that put elements in the places that indices give.
+#include "compiler/import/Indexing.h"
 #include "compiler/import/Ordered.h"
 #include "compiler/import/onnx/Operators.h"
 
@@ -38,23 +39,9 @@ Value scatterElements(Node &n) {
 
 Value scatterNd(Node &n) {
   Value x = n.input(0);
-  Value tuples = n.inputOfRank(1, 1);
-  Shape shape = shapeOf(tuples);
-  Extent last = shape.pop_back_val();
-  int64_t width = last.constant().value_or(-1);
-  if (width < 0 || width > rankOf(x))
-    throw ModelError("the last extent of the indices is {0}, but must be fixed, and at most {1}",
-                     last, rankOf(x));
-
-  Shape placed = shape;
-  placed.append(rankOf(x) - width, 1);
-  Axes sources(width, -1);
-  sources.append(axisRange(std::ssize(shape), std::ssize(placed)));
-  llvm::append_range(shape, ArrayRef<Extent>(shapeOf(x)).drop_front(width));
-  Tensors indices;
-  for (int64_t k : llvm::seq(width))
-    indices.push_back(n.reshape(n.sliceAxis(tuples, rankOf(tuples) - 1, k, 1), placed));
-  return n.scatter(reductionOf(n), x, updatesOfShape(n, 2, shape), indices, sources);
+  Places places = placesOfTuples(n, shapeOf(x), n.inputOfRank(1, 1));
+  return n.scatter(reductionOf(n), x, updatesOfShape(n, 2, places.shape), places.indices,
+                   places.sources);
 }
 
 Value tensorScatter(Node &n) {

@@ -1,4 +1,5 @@
 // Operators that rearrange or repeat whole axes.
+#include "compiler/import/Indexing.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -6,55 +7,9 @@ using namespace mlir;
 namespace ingot::onnx {
 namespace {
 
-/// Finds at run time which of the unknown extents copy the input's, and which one is open.
-void bindExtents(Node &n, PartlyKnown &to, bool zeroCopies) {
-  Shape from = shapeOf(n.input(0));
-  auto replaced = [&](Value x, int64_t marker, Value by) {
-    return n.select(n.compare(CompareKind::Eq, x, n.size(marker)), by, x);
-  };
-  SmallVector<Value> asked;
-  Value negatedOthers = n.size(1);
-  for (auto [axis, known] : llvm::enumerate(to)) {
-    asked.push_back(known ? n.size(*known) : elementAt(n, n.input(1), static_cast<int64_t>(axis)));
-    if (!known && zeroCopies)
-      asked.back() = replaced(asked.back(), 0, n.size(axis < from.size() ? from[axis] : -2));
-    negatedOthers = n.mul(negatedOthers, asked.back());
-  }
-  bool mayBeOpen = !llvm::is_contained(to, Extent(-1));
-  Value open = n.div(n.size(-product(from)), negatedOthers);
-  for (auto [known, extent] : llvm::zip(to, asked))
-    if (!known)
-      known = n.bindSize(mayBeOpen ? replaced(extent, -1, open) : extent);
-}
-
 Value reshape(Node &n) {
-  Shape from = shapeOf(n.input(0));
-  PartlyKnown given = n.partlyKnown(1, "shape");
-  auto extents = [&] {
-    return llvm::map_to_vector<4>(given,
-                                  [](const auto &x) { return x.value_or(Extent::dimension("?")); });
-  };
-  std::string asked = toString(extents());
-  bool zeroCopies = !n.flag("allowzero");
-  for (auto [axis, extent] : llvm::enumerate(given)) {
-    if (extent != Extent(0) || !zeroCopies)
-      continue;
-    if (axis >= from.size())
-      throw ModelError("the shape {0} copies axis {1}, which the input lacks", asked, axis);
-    extent = from[axis];
-  }
-  if (llvm::is_contained(given, std::nullopt))
-    bindExtents(n, given, zeroCopies);
-  Shape to = extents();
-  if (llvm::count(to, -1) > 1)
-    throw ModelError("the shape {0} leaves more than one extent open", asked);
-  if (auto *open = llvm::find(to, -1); open != to.end()) {
-    Extent others = -product(to);
-    if (provablyAtMost(others, 0))
-      throw ModelError("the shape {0} does not settle its open extent", asked);
-    *open = floorDiv(product(from), others);
-  }
-  return n.reshape(n.input(0), to);
+  n.partlyKnown(1, "shape");
+  return reshapeAsAsked(n, n.sizes(), n.input(0), givenBy(n, n.input(1)), !n.flag("allowzero"));
 }
 
 Value flatten(Node &n) {
@@ -69,18 +24,7 @@ Value flatten(Node &n) {
 Value squeeze(Node &n) {
   Value x = n.input(0);
   Axes axes = n.movedIntegers("axes", 1, 13).value_or(Axes());
-  if (!axes.empty())
-    return n.dropAxes(x, resolveAxes(axes, rankOf(x)));
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(x))) {
-    if (extent == 1)
-      axes.push_back(static_cast<int64_t>(axis));
-    else
-      n.requireAtMost(
-          1, maxOf(extent - 1, 1 - extent),
-          llvm::formatv("without 'axes', {0} is kept and so cannot be 1 unless --dim fixes it",
-                        extent));
-  }
-  return n.dropAxes(x, axes);
+  return axes.empty() ? dropUnitAxes(n, x) : n.dropAxes(x, resolveAxes(axes, rankOf(x)));
 }
 
 Value unsqueeze(Node &n) {
@@ -111,23 +55,9 @@ Value expand(Node &n) {
   return n.broadcast(x, shape);
 }
 
-/// Each axis gains one in front of it, which is repeated and then merged into it.
-Value tile(Node &n) {
+Value repeatWhole(Node &n) {
   Shape repeats = n.knownExtents(1, "repeats");
-  Value x = n.inputOfRank(0, std::ssize(repeats), std::ssize(repeats));
-  Shape spread;
-  Shape repeated;
-  Shape merged;
-  for (auto [extent, count] : llvm::zip(shapeOf(x), repeats)) {
-    if (count != 1) {
-      spread.push_back(1);
-      repeated.push_back(count);
-    }
-    spread.push_back(extent);
-    repeated.push_back(extent);
-    merged.push_back(extent * count);
-  }
-  return n.reshape(n.broadcast(n.reshape(x, spread), repeated), merged);
+  return tile(n, n.inputOfRank(0, std::ssize(repeats), std::ssize(repeats)), repeats);
 }
 
 Value concat(Node &n) {
@@ -175,41 +105,29 @@ int64_t blockSize(Node &n) {
   return block;
 }
 
-Value depthToSpace(Node &n) {
-  Value x = n.inputOfRank(0, 4, 4);
-  Shape s = shapeOf(x);
-  int64_t block = blockSize(n);
-  Extent channels = floorDiv(s[1], block * block);
-  if (n.choice("mode", {"DCR", "CRD"}) == "DCR")
-    x = n.transpose(n.reshape(x, {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2});
-  else
-    x = n.transpose(n.reshape(x, {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
-  return n.reshape(x, {s[0], channels, s[2] * block, s[3] * block});
+Value spreadBlocks(Node &n) {
+  bool isChannelLast = n.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return depthToSpace(n, n.inputOfRank(0, 4, 4), blockSize(n),
+                      isChannelLast ? BlockOrder::ChannelLast : BlockOrder::ChannelFirst);
 }
 
-Value spaceToDepth(Node &n) {
-  Value x = n.inputOfRank(0, 4, 4);
-  Shape s = shapeOf(x);
-  int64_t block = blockSize(n);
-  Extent rows = floorDiv(s[2], block);
-  Extent columns = floorDiv(s[3], block);
-  x = n.transpose(n.reshape(x, {s[0], s[1], rows, block, columns, block}), {0, 3, 5, 1, 2, 4});
-  return n.reshape(x, {s[0], s[1] * block * block, rows, columns});
+Value stackBlocks(Node &n) {
+  return spaceToDepth(n, n.inputOfRank(0, 4, 4), blockSize(n), BlockOrder::ChannelLast);
 }
 
 } // namespace
 
 void addShapes(OperatorTable &table) {
   table.add("Concat", 4, concat);
-  table.add("DepthToSpace", 1, depthToSpace);
+  table.add("DepthToSpace", 1, spreadBlocks);
   table.add("Expand", 8, expand);
   table.add("Flatten", 1, flatten);
   table.add("Identity", 1, [](Node &n) { return n.anyInput(0) ? n.anyInput(0) : n.input(0); });
   table.add("Reshape", 5, reshape);
-  table.add("SpaceToDepth", 1, spaceToDepth);
+  table.add("SpaceToDepth", 1, stackBlocks);
   table.add("Split", 2, split);
   table.add("Squeeze", 1, squeeze);
-  table.add("Tile", 6, tile);
+  table.add("Tile", 6, repeatWhole);
   table.add("Transpose", 1, transpose);
   table.add("Unsqueeze", 1, unsqueeze);
 }
