@@ -1,5 +1,8 @@
-// Ops that rearrange, cut or join tensors.
-#include "compiler/import/paddle/Node.h"
+// Ops that rearrange, repeat, cut or join whole axes.
+#include "compiler/import/paddle/Shapes.h"
+
+#include "compiler/import/Ordered.h"
+#include "dialects/SmallTensor.h"
 
 #include <numeric>
 
@@ -9,25 +12,17 @@ namespace ingot::paddle {
 namespace {
 
 Value reshape(Node &n) {
-  Value x = n.input();
-  Shape from = shapeOf(x);
-  Shape to = n.sizeList("shape", {"ShapeTensor", "Shape"});
-  std::string asked = toString(to);
-  for (auto [axis, extent] : llvm::enumerate(to)) {
-    if (extent == 0 && axis >= from.size())
-      throw ModelError("the shape {0} copies axis {1}, which the input lacks", asked, axis);
-    if (extent == 0)
-      extent = from[axis];
-    else if (extent != -1)
-      n.requireAtMost(0, extent, "a size cannot be negative");
-  }
-  if (auto *open = llvm::find(to, -1); open != to.end()) {
-    Extent others = -product(to);
-    if (llvm::count(to, -1) > 1 || provablyAtMost(others, 0))
-      throw ModelError("the shape {0} does not settle its open extent", asked);
-    *open = floorDiv(product(from), others);
-  }
-  return n.reshape(x, to);
+  return reshapeAsAsked(n, n.sizes, n.input(), givenList(n, "shape", {"ShapeTensor", "Shape"}),
+                        /*zeroCopies=*/true);
+}
+
+Value flattenToMatrix(Node &n) {
+  Shape shape = shapeOf(n.input());
+  int64_t axis = n.integer("axis", 1);
+  if (axis != std::ssize(shape))
+    axis = resolveAxis(axis, std::ssize(shape));
+  return n.reshape(n.input(), {product(ArrayRef(shape).take_front(axis)),
+                               product(ArrayRef(shape).drop_front(axis))});
 }
 
 Value flatten(Node &n) {
@@ -44,16 +39,15 @@ Value flatten(Node &n) {
 
 /// An axis that is longer than 1 stays, even if it is named.
 Value squeeze(Node &n) {
-  Value x = n.input();
+  Value x = n.withRank(n.input(), 1);
   Shape shape = shapeOf(x);
-  Axes axes = resolveAxes(n.integers("axes", {}, Shape()), rankOf(x));
-  if (axes.empty()) {
-    if (!cast<RankedTensorType>(x.getType()).hasStaticShape())
-      throw ModelError("without 'axes', the input needs a fixed shape; --dim can fix a dimension");
-    axes = axisRange(0, rankOf(x));
-  }
+  Axes axes = n.integers("axes", {}, Shape());
+  if (axes.empty())
+    return asDeclared(n, dropUnitAxes(n, x));
+  for (int64_t &axis : axes)
+    axis = resolveAxis(axis, rankOf(x));
   llvm::erase_if(axes, [&](int64_t axis) { return provablyDifferent(shape[axis], 1); });
-  return n.dropAxes(x, axes);
+  return asDeclared(n, n.dropAxes(x, axes));
 }
 
 Value unsqueeze(Node &n) {
@@ -72,39 +66,109 @@ Value transpose(Node &n) {
   return n.transpose(x, perm);
 }
 
-Extent placeOnAxis(Node &n, const Extent &bound, const Extent &extent) {
-  if (provablyAtMost(maxDimension, bound))
-    return extent;
-  if (provablyLess(bound, 0))
-    return maxOf(maxOf(bound, -maxDimension) + extent, 0);
-  n.requireAtMost(0, bound, "a bound that changes its sign at run time is not supported");
-  return minOf(bound, extent);
+Value expand(Node &n) {
+  GivenList asked = givenList(n, "shape", {"Shape", "expand_shapes_tensor"});
+  if (std::ssize(asked) < rankOf(n.input()))
+    throw ModelError("'shape' has {0} values, but the input has {1} axes", asked.size(),
+                     rankOf(n.input()));
+  Value x = n.withRank(n.input(), std::ssize(asked));
+  Shape shape = shapeOf(x);
+  for (auto [given, extent] : llvm::zip(asked, shape)) {
+    if (given.is(-1))
+      continue;
+    if (!given.known) {
+      Value size = given.scalar(n);
+      given = n.select(n.compare(CompareKind::Eq, size, n.size(-1)), n.size(extent), size);
+    }
+    Extent size = given.extent(n, n.sizes);
+    n.requireAtMost(0, size, "a size cannot be negative");
+    // A fixed extent is worth keeping.
+    if (extent.isConstant() && extent != 1)
+      n.requireEqual(extent, size, "an extent that is not 1 and what it is expanded to");
+    else
+      extent = size;
+  }
+  return n.broadcast(x, shape);
 }
 
-Value slice(Node &n) {
-  n.ignore({"infer_flags"});
-  Value x = n.input("Input");
-  Axes axes = resolveAxes(n.integers("axes"), rankOf(x));
-  Shape starts = n.sizeList("starts", {"StartsTensor", "StartsTensorList"});
-  Shape ends = n.sizeList("ends", {"EndsTensor", "EndsTensorList"});
-  if (starts.size() != axes.size() || ends.size() != axes.size())
-    throw ModelError("'axes', 'starts' and 'ends' must be equally long");
-  Axes dropped = resolveAxes(n.integers("decrease_axis", {}, Shape()), rankOf(x));
-  for (auto [axis, start, end] : llvm::zip(axes, starts, ends)) {
-    Extent extent = shapeOf(x)[axis];
-    Extent first = placeOnAxis(n, start, extent);
-    // Index -1 is saved as the range from -1 to 0.
-    bool isLast = start == -1 && end == 0 && llvm::is_contained(dropped, axis);
-    Extent size = (isLast ? extent : placeOnAxis(n, end, extent)) - first;
-    x = n.sliceAxis(x, axis, first, maxOf(size, 0));
+Value expandAs(Node &n) {
+  n.ignore({"target_shape"});
+  return spreadOver(n, n.input(),
+                    n.hasInput("Y") ? shapeOf(n.input("Y")) : n.sizeList("target_shape"));
+}
+
+Value tileBy(Node &n, Shape counts) {
+  Value x = n.withRank(n.input(), std::ssize(counts));
+  counts.insert(counts.begin(), rankOf(x) - counts.size(), 1);
+  for (const Extent &count : counts)
+    n.requireAtMost(0, count, "a number of repeats cannot be negative");
+  return tile(n, x, counts);
+}
+
+Value tileToFill(Node &n) {
+  Shape counts = shapeOf(n.inputOfRank("target_tensor", rankOf(n.input())));
+  for (auto [count, extent] : llvm::zip(counts, shapeOf(n.input()))) {
+    n.requireEqual(floorMod(count, extent), 0, "what whole repeats leave of the target and 0");
+    count = floorDiv(count, extent);
   }
-  x = n.dropAxes(x, dropped);
-  // Older versions of Paddle have no scalars.
-  return rankOf(x) == 0 && !n.declaresScalar("Out") ? n.withRank(x, 1) : x;
+  return tileBy(n, counts);
+}
+
+void broadcastTogether(Node &n, Values tensors) {
+  Shape shape = commonShape(n, tensors);
+  for (Value &x : tensors)
+    x = spreadOver(n, x, shape);
+  n.setOutput("Out", tensors);
+}
+
+void meshgrid(Node &n) {
+  Values lines = n.inputs("X");
+  for (auto [axis, line] : llvm::enumerate(lines))
+    line = n.along(n.withRank(line, 1), static_cast<int64_t>(axis), std::ssize(lines));
+  broadcastTogether(n, lines);
+}
+
+Value reverse(Node &n) {
+  Value x = n.input();
+  for (int64_t axis : resolveAxes(n.integers("axis"), rankOf(x)))
+    x = flip(n, x, axis);
+  return x;
+}
+
+Value rollAxis(Node &n, Value x, int64_t axis, const Given &shift) {
+  Extent extent = shapeOf(x)[axis];
+  if (extent == 0)
+    return x;
+  if (!extent.isConstant() || !shift.known || !shift.known->isConstant()) {
+    Value places = n.sub(n.iota(extent), shift.scalar(n));
+    return n.take(x, axis, n.binary(BinaryKind::Mod, places, n.size(extent)));
+  }
+  Extent moved = floorMod(*shift.known, extent);
+  if (moved == 0)
+    return x;
+  return n.concat(
+      {n.sliceAxis(x, axis, extent - moved, moved), n.sliceAxis(x, axis, 0, extent - moved)}, axis);
+}
+
+/// Without an axis, the input counts as a vector.
+Value roll(Node &n) {
+  Axes axes = n.integers("axis", {}, Shape());
+  Value x = axes.empty() ? n.mergeAxes(n.input(), 0) : n.input();
+  axes.resize(std::max<size_t>(axes.size(), 1));
+  GivenList shifts = givenList(n, "shifts", {"ShiftsTensor"});
+  if (shifts.size() != axes.size())
+    throw ModelError("'shifts' has {0} values, but needs {1}", shifts.size(), axes.size());
+  for (auto [axis, shift] : llvm::zip(axes, shifts))
+    x = rollAxis(n, x, resolveAxis(axis, rankOf(x)), shift);
+  return n.reshape(x, shapeOf(n.input()));
 }
 
 Value concat(Node &n) {
   Values parts = n.inputs("X");
+  // Paddle passes over an empty tensor, whatever its shape.
+  Values filled = llvm::filter_to_vector(parts, [](Value x) { return product(shapeOf(x)) != 0; });
+  if (!filled.empty())
+    parts = filled;
   return n.concat(parts, resolveAxis(n.integer("axis", 0, {"AxisTensor"}), rankOf(parts.front())));
 }
 
@@ -120,11 +184,23 @@ Value stack(Node &n) {
   return n.concat(parts, axis);
 }
 
+void unstack(Node &n, StringRef slot) {
+  n.ignore({"num"});
+  Value x = n.input();
+  int64_t axis = resolveAxis(n.integer("axis", 0), rankOf(x));
+  n.requireEqual(shapeOf(x)[axis], n.outputCount(slot), "the axis's extent and the outputs");
+  Values parts;
+  for (int64_t place : llvm::seq(n.outputCount(slot)))
+    parts.push_back(asDeclared(n, n.dropAxes(n.sliceAxis(x, axis, place, 1), axis), slot));
+  n.setOutput(slot, parts);
+}
+
 void split(Node &n) {
   Value x = n.input();
   int64_t axis = resolveAxis(n.integer("axis", 0, {"AxisTensor"}), rankOf(x));
   Extent extent = shapeOf(x)[axis];
-  Shape sections = n.sizeList("sections", {"SectionsTensorList"}, Shape());
+  Shape sections =
+      n.runtimeSizeList("sections", {"SectionsTensorList"}, Signs::NeverNegative, Shape());
   if (int64_t count = n.integer("num", 0); count > 0) {
     if (count != n.outputCount("Out"))
       throw ModelError("'num' is {0}, but there are {1} outputs", count, n.outputCount("Out"));
@@ -150,33 +226,101 @@ Value shapeAs(Node &n, Type element) {
 
 } // namespace
 
+GivenList givenList(Node &n, StringRef name, Names slots) {
+  SmallVector<StringRef> candidates(slots);
+  candidates.push_back(name);
+  n.ignore(candidates);
+  auto *slot = llvm::find_if(candidates, [&](StringRef each) { return n.hasInput(each); });
+  if (slot == candidates.end())
+    return llvm::to_vector_of<Given, 4>(n.sizeList(name, {}, Shape()));
+  GivenList all;
+  for (Value tensor : n.inputs(*slot)) {
+    if (!isa<IntegerType>(elementOf(tensor)) || !hasAtMost(tensor.getType(), smallTensorLimit))
+      throw ModelError("input '{0}' is {1} {2}, but must be a short list of integers", *slot,
+                       elementName(elementOf(tensor)), toString(shapeOf(tensor)));
+    all.append(givenBy(n, tensor));
+  }
+  return all;
+}
+
+Value asDeclared(Node &n, Value x, StringRef slot) {
+  return rankOf(x) == 0 && !n.isPir() && !n.declaresScalar(slot) ? n.withRank(x, 1) : x;
+}
+
+Value spreadOver(Node &n, Value x, ArrayRef<Extent> shape) {
+  x = n.dropAxes(x, axisRange(0, rankOf(x) - std::ssize(shape)));
+  return n.broadcast(n.withRank(x, std::ssize(shape)), shape);
+}
+
+Shape commonShape(Node &n, ValueRange tensors) {
+  Conditions conditions;
+  Shape common;
+  for (Value x : tensors) {
+    Shape shape = shapeOf(n.withRank(x, std::ssize(common)));
+    common.insert(common.begin(), shape.size() - common.size(), 1);
+    common = conditions.broadcast(common, shape);
+  }
+  n.require(conditions);
+  return common;
+}
+
 void addShapes(OperatorTable &table) {
-  table.add("assign", [](Node &n) { return n.input(); });
+  // Paddle 1 has these without their second output, and means a tiling by `expand`.
+  table.add("flatten", flattenToMatrix);
+  table.add("reshape", reshape);
+  table.add("squeeze", squeeze);
+  table.add("transpose", transpose);
+  table.add("unsqueeze", unsqueeze);
+  table.add("expand", [](Node &n) {
+    return tileBy(n, n.runtimeSizeList("expand_times", {"ExpandTimes", "expand_times_tensor"},
+                                       Signs::NeverNegative));
+  });
+  table.add("expand_as", tileToFill);
+
+  table["broadcast_tensors"] = [](Node &n) { broadcastTogether(n, n.inputs("X")); };
   table.add("concat", concat);
+  table.add("expand_as_v2", expandAs);
+  table.add("expand_v2", expand);
+  table.add("flatten2", flattenToMatrix);
   table.add("flatten_contiguous_range", flatten);
+  table.add("flip", reverse);
+  table["meshgrid"] = meshgrid;
   table.add("reshape2", reshape);
+  table.add("reverse", reverse);
+  table.add("roll", roll);
   table.add("shape", [](Node &n) { return shapeAs(n, n.builder.getI32Type()); });
   table.add("shape64", [](Node &n) { return shapeAs(n, n.builder.getI64Type()); });
-  table.add("slice", slice);
   table["split"] = split;
   table.add("squeeze2", squeeze);
   table.add("stack", stack, "Y");
+  table.add("tile", [](Node &n) {
+    return tileBy(n, n.runtimeSizeList("repeat_times", {"RepeatTimes", "repeat_times_tensor"},
+                                       Signs::NeverNegative));
+  });
   table.add("transpose2", transpose);
+  table["unbind"] = [](Node &n) { unstack(n, "Out"); };
   table.add("unsqueeze2", unsqueeze);
+  table["unstack"] = [](Node &n) { unstack(n, "Y"); };
 
-  table.spell("assign", {"assign"});
+  for (StringRef same : {"broadcast_tensors", "flip", "meshgrid", "unbind"})
+    table.spell(same, {same});
   table.spell("concat", {"concat", "X axis"});
+  table.spell("expand", {"expand_v2", "X shape"});
+  table.spell("expand_as", {"expand_as_v2", "X Y"});
   table.spell("flatten", {"flatten_contiguous_range", "X", "Out XShape"});
   table.spell("reshape", {"reshape2", "X shape", "Out XShape"});
+  table.spell("reverse", {"reverse", "X axis"});
+  table.spell("roll", {"roll", "X shifts"});
   table.spell("shape", {"shape", "Input"});
   table.spell("shape64", {"shape64", "Input"});
-  table.spell("slice", {"slice", "Input starts ends"});
   table.spell("split", {"split", "X sections axis"});
   table.spell("split_with_num", {"split", "X axis"});
   table.spell("squeeze", {"squeeze2", "X axes", "Out XShape"});
   table.spell("stack", {"stack", "X", "Y"});
+  table.spell("tile", {"tile", "X repeat_times"});
   table.spell("transpose", {"transpose2", "X", "Out", "perm axis"});
   table.spell("unsqueeze", {"unsqueeze2", "X axes", "Out XShape"});
+  table.spell("unstack", {"unstack", "X", "Y"});
 }
 
 } // namespace ingot::paddle
