@@ -10,7 +10,7 @@ namespace ingot::onnx {
 namespace {
 
 /// Computes `f(input + bias)` in float32 at least.
-Spelling afterBias(Value (*f)(Node &, Value)) {
+Spelling afterBias(const std::function<Value(Node &, Value)> &f) {
   return [f](Node &n) {
     return n.cast(f(n, withBias(n, n.widen(n.floatInput(0)), 1)), elementOf(n.input(0)));
   };

@@ -117,6 +117,9 @@ Value cumulative(Node &n, BinaryKind kind, StringRef axisName) {
 Value trace(Node &n) {
   Value x = n.input("Input");
   Axes axes = resolveAxes({n.integer("axis1", 0), n.integer("axis2", 1)}, rankOf(x));
+  // Paddle 2 disregards their order.
+  if (!n.isPir())
+    llvm::sort(axes);
   Value offsets = n.sub(n.positions(shapeOf(x), axes[1]), n.positions(shapeOf(x), axes[0]));
   Value isOn = n.compare(CompareKind::Eq, offsets, n.size(n.integer("offset", 0)));
   return reduced(n, n.select(isOn, x, n.like(x, 0)), axes, /*keeps=*/false, plain(Sum));
