@@ -28,6 +28,9 @@ json::Object modelTensorJson(const TensorReport &tensor) {
   json::Value shape = nullptr;
   if (tensor.shape)
     shape = jsonArray(*tensor.shape, [](const Extent &extent) {
+      // A dimension has the name that --dim takes, without quotes.
+      if (std::optional<StringRef> name = extent.asDimension())
+        return jsonText(*name);
       return extent.isConstant() ? json::Value(*extent.constant()) : jsonText(extent.str());
     });
   return json::Object{{"name", jsonText(tensor.name)},
