@@ -43,7 +43,7 @@ bool fits(const Array &array, const ingot_tensor_info &input) {
 
 void inventValues(const Array &array, std::mt19937 &generator) {
   const fltSemantics *semantics = floatSemantics(array.element);
-  int64_t size = elementFacts[array.element].bytes;
+  int64_t size = elementFacts[partOf(array.element)].bytes;
   std::uniform_real_distribution<double> distribution(-1, 1);
   for (int64_t offset = 0; offset < std::ssize(array.bytes()); offset += size) {
     uint64_t bits = 1;

@@ -100,11 +100,22 @@ Comparison compareFloats(const Array &actual, const Array &expected, double tole
   return {formatv("{0}\n{1} of {2} differ", text, wrong, formatCount(actual.size(), "element"))};
 }
 
+/// The parts of complex numbers lie along a last axis of 2.
+Array partsOf(const Array &array) {
+  Array parts{partOf(array.element), array.shape,
+              WritableMemoryBuffer::getNewUninitMemBuffer(array.bytes().size())};
+  parts.shape.push_back(2);
+  llvm::copy(array.bytes(), parts.bytes().begin());
+  return parts;
+}
+
 } // namespace
 
 Comparison compare(const Array &actual, const Array &expected, std::optional<double> tolerance) {
   if (!expected.canHold(actual.element) || actual.shape != expected.shape)
     return {"it is " + actual.type() + ", expected " + expected.type()};
+  if (partOf(actual.element) != actual.element)
+    return compare(partsOf(actual), partsOf(expected), tolerance);
   const fltSemantics *semantics = floatSemantics(actual.element);
   if (!semantics)
     return compareIntegers(actual, expected);

@@ -15,8 +15,8 @@ namespace {
 constexpr StringLiteral magic = "\x93NUMPY";
 
 /// By element code. Packages that add bfloat16 to NumPy save it as two raw bytes.
-constexpr StringLiteral typeCodes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                       "u4", "u8", "f2", "V2", "f4", "f8"};
+constexpr StringLiteral typeCodes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                       "u8", "f2", "V2", "f4", "f8", "c8", "c16"};
 static_assert(std::size(typeCodes) == std::size(elementFacts));
 
 struct Header {
@@ -110,8 +110,14 @@ bool Array::canHold(int64_t wanted) const {
 
 std::string Array::type() const { return elementFacts[element].name.str() + formatShape(shape); }
 
+int64_t partOf(int64_t element) {
+  if (element == INGOT_C64)
+    return INGOT_F32;
+  return element == INGOT_C128 ? int64_t{INGOT_F64} : element;
+}
+
 const fltSemantics *floatSemantics(int64_t element) {
-  switch (element) {
+  switch (partOf(element)) {
   case INGOT_F16:
     return &APFloat::IEEEhalf();
   case INGOT_BF16:
@@ -142,7 +148,7 @@ Expected<Array> parseNpy(StringRef contents) {
     copyFromColumnMajor(contents, *array);
   else
     std::copy_n(contents.begin(), *bytes, data);
-  int64_t size = elementFacts[header->element].bytes;
+  int64_t size = elementFacts[partOf(header->element)].bytes;
   for (int64_t offset = 0; header->bigEndian && offset < *bytes; offset += size)
     std::reverse(data + offset, data + offset + size);
   return array;

@@ -30,7 +30,10 @@ struct Array {
   std::unique_ptr<llvm::WritableMemoryBuffer> memory;
 };
 
-/// Null unless `element` is a float.
+/// The type of each half of a complex type, and any other type itself.
+int64_t partOf(int64_t element);
+
+/// Null unless `element` is a float or a pair of them.
 const llvm::fltSemantics *floatSemantics(int64_t element);
 
 /// Reads either byte order and either axis order.

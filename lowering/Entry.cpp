@@ -17,9 +17,9 @@ void emitPlanFunction(Entry &entry, const MemoryPlan &memory, ModuleOp module) {
   Emitter::Values plan{e.layOutArena(memory.slots()).back(), e.largestOf(entry.scratchSizes)};
   for (Type type : entry.function.getArgumentTypes())
     e.valueOf(bytesOf(type));
-  for (Type type : entry.function.getResultTypes()) {
+  for (auto [type, output] : llvm::zip(entry.function.getResultTypes(), entry.info.outputs)) {
     Shape shape = shapeOf(type);
-    for (const Extent &extent : shape)
+    for (const Extent &extent : ArrayRef(shape).take_front(output.axes.size()))
       plan.push_back(e.valueOf(usesOnly(extent, entry.dimensions) ? extent : -1));
     if (usesOnly(shape, entry.dimensions))
       e.valueOf(bytesOf(type));

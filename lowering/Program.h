@@ -32,8 +32,14 @@ enum class ElementKind : uint8_t {
   F16,
   BF16,
   F32,
-  F64
+  F64,
+  C64,
+  C128
 };
+
+/// Marks an entry's argument or result whose last axis, of extent 2, holds the parts of a complex
+/// number. Callers see the complex type, and not that axis.
+constexpr const char *complexAttribute = "ingot.complex";
 
 /// A size that the caller chooses on each call.
 struct DimensionInfo {

@@ -232,8 +232,10 @@ void RunFunction::emitOutput(Value tensor, unsigned number) {
     return e.copy(slot, addresses.at(tensor), bytesOf(tensor.getType()));
   Value data = copyToGrowable(e.int32(builder.program.growableBuffers++), tensor);
   e.store(e.advance(slot, offsetof(ingot_tensor, data)), data);
-  e.store(e.advance(slot, offsetof(ingot_tensor, rank)), e.valueOf(rankOf(tensor)));
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(tensor)))
+  Shape shape = shapeOf(tensor);
+  shape.truncate(entry.info.outputs[number].axes.size());
+  e.store(e.advance(slot, offsetof(ingot_tensor, rank)), e.valueOf(std::ssize(shape)));
+  for (auto [axis, extent] : llvm::enumerate(shape))
     e.store(e.advance(slot, offsetof(ingot_tensor, shape) + (axis * 8)), e.valueOf(extent));
 }
 

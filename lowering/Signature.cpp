@@ -114,6 +114,16 @@ std::string nameOr(StringAttr name, StringRef prefix, size_t number) {
   return name ? name.str() : (prefix + Twine(number)).str();
 }
 
+bool makeComplex(TensorInfo &tensor) {
+  using enum ElementKind;
+  if (tensor.axes.empty() || tensor.axes.back().fixed != 2 ||
+      (tensor.element != F32 && tensor.element != F64))
+    return false;
+  tensor.axes.pop_back();
+  tensor.element = tensor.element == F32 ? C64 : C128;
+  return true;
+}
+
 } // namespace
 
 TensorInfo describeTensor(StringRef name, Type type, ArrayRef<DimensionInfo> dimensions) {
@@ -151,14 +161,20 @@ FailureOr<EntryInfo> describeEntry(func::FuncOp entry) {
   if (failed(checkSignature(entry)) || failed(checkDimensions(entry.front(), {})))
     return failure();
   EntryInfo info{.name = entry.getName().str(), .dimensions = describeDimensions(entry)};
+  bool isValid = true;
+  auto describe = [&](DictionaryAttr attributes, Type type, StringRef role, size_t number) {
+    auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
+    TensorInfo tensor = describeTensor(nameOr(name, role, number), type, info.dimensions);
+    if (attributes && attributes.contains(complexAttribute))
+      isValid &= makeComplex(tensor);
+    return tensor;
+  };
   for (auto [number, type] : llvm::enumerate(entry.getArgumentTypes()))
-    info.inputs.push_back(describeTensor(
-        nameOr(entry.getArgAttrOfType<StringAttr>(number, nameAttribute), "input", number), type,
-        info.dimensions));
+    info.inputs.push_back(describe(entry.getArgAttrDict(number), type, "input", number));
   for (auto [number, type] : llvm::enumerate(entry.getResultTypes()))
-    info.outputs.push_back(describeTensor(
-        nameOr(entry.getResultAttrOfType<StringAttr>(number, nameAttribute), "output", number),
-        type, info.dimensions));
+    info.outputs.push_back(describe(entry.getResultAttrDict(number), type, "output", number));
+  if (!isValid)
+    return entry.emitError("a complex input or output must be f32 or f64 with a last extent of 2");
   return info;
 }
 

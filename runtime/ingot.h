@@ -78,7 +78,9 @@ enum {
   INGOT_F16 = 9,
   INGOT_BF16 = 10,
   INGOT_F32 = 11,
-  INGOT_F64 = 12
+  INGOT_F64 = 12,
+  INGOT_C64 = 13, /* two floats: the real part, then the imaginary one */
+  INGOT_C128 = 14 /* two doubles */
 };
 
 typedef struct ingot_dimension_info {

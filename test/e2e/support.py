@@ -136,6 +136,8 @@ def assert_close(actual: NDArray[Any], expected: NDArray[Any], name: str = "outp
     if expected.dtype.kind in "biu":
         np.testing.assert_array_equal(actual, expected, err_msg=name)
         return 0.0
+    if expected.dtype.kind == "c":
+        actual, expected = (np.stack([z.real, z.imag], -1) for z in (actual, expected))
     got, wanted = actual.astype(np.float64), expected.astype(np.float64)
     np.testing.assert_array_equal(
         np.where(np.isfinite(got), 0, got),

@@ -22,7 +22,7 @@ def _as_array(value: ArrayLike, tensor: Tensor) -> NDArray[Any]:
     if array.dtype.name == tensor.element == "bfloat16":
         array = array.view(np.uint16)
     elif not hasattr(value, "dtype") and tensor.element != "bfloat16":
-        kinds = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}[tensor.dtype.kind]
+        kinds = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}[tensor.dtype.kind]
         if array.dtype.kind in kinds or array.size == 0:
             array = np.asarray(value, tensor.dtype)
     if array.dtype.name != tensor.dtype.name:
