@@ -12,6 +12,8 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
+constexpr llvm::StringLiteral undefinedAttribute = "undefined";
+
 Values tensorsIn(ArrayRef<Value> values) {
   Values tensors;
   for (Value value : values) {
@@ -40,11 +42,24 @@ Values regroup(OpBuilder &builder, ArrayRef<Value> patterns, ValueRange tensors)
   return values;
 }
 
-/// Gives the sequences among `values` forms that could hold `others`. Says whether any changed.
+Value zerosLike(IdiomBuilder &b, Value pattern, const RuntimeSizes::Region &region) {
+  Values zeros = llvm::map_to_vector(tensorsIn(pattern), [&](Value tensor) {
+    Shape shape = shapeOf(tensor);
+    std::ranges::replace_if(shape, [&](const Extent &x) { return region.owns(x); }, Extent(0));
+    return b.broadcast(b.like(tensor, 0), shape);
+  });
+  return regroup(b.builder, pattern, zeros).front();
+}
+
+/// Gives sequences and undefined `values` forms that could hold `others`. Says whether any changed.
 bool cover(IdiomBuilder &b, Values &values, ArrayRef<Value> others,
            const RuntimeSizes::Region &region) {
   bool changed = false;
   for (auto [value, other] : llvm::zip(values, others)) {
+    if (isAbsent(value) && value.getDefiningOp()->hasAttr(undefinedAttribute) && !isAbsent(other)) {
+      value = zerosLike(b, other, region);
+      changed = true;
+    }
     if (!Sequence::holds(value) || !Sequence::holds(other))
       continue;
     Sequence sequence = Sequence::of(b, value);
@@ -54,15 +69,6 @@ bool cover(IdiomBuilder &b, Values &values, ArrayRef<Value> others,
     }
   }
   return changed;
-}
-
-/// All of a value's type but its extents.
-std::string formOf(Value value) {
-  if (isAbsent(value))
-    return "nothing";
-  if (!Sequence::holds(value))
-    return llvm::formatv("{0} of rank {1}", elementName(elementOf(value)), rankOf(value));
-  return "a sequence (" + llvm::join(llvm::map_range(tensorsIn(value), formOf), ", ") + ")";
 }
 
 Value asCondition(IdiomBuilder &b, Value condition) {
@@ -124,6 +130,22 @@ Type stackedType(Value tensor, const Extent &count, const RuntimeSizes::Region &
 }
 
 } // namespace
+
+std::string formOf(Value value) {
+  if (isAbsent(value))
+    return "nothing";
+  if (isa<RankedTensorType>(value.getType()))
+    return llvm::formatv("{0} of rank {1}", elementName(elementOf(value)), rankOf(value));
+  return (Sequence::holds(value) ? "a sequence (" : "complex pairs (") +
+         llvm::join(llvm::map_range(tensorsIn(value), formOf), ", ") + ")";
+}
+
+Value undefinedValue(OpBuilder &builder) {
+  auto op = UnrealizedConversionCastOp::create(builder, builder.getUnknownLoc(),
+                                               builder.getNoneType(), ValueRange());
+  op->setAttr(undefinedAttribute, builder.getUnitAttr());
+  return op.getResult(0);
+}
 
 Value absentValue(GraphBuilder &builder) {
   return UnrealizedConversionCastOp::create(builder.builder, builder.loc,

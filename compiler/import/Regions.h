@@ -20,6 +20,12 @@ struct Refusal : ModelError {
 mlir::Value absentValue(GraphBuilder &builder);
 inline bool isAbsent(mlir::Value value) { return llvm::isa<mlir::NoneType>(value.getType()); }
 
+/// An absent value that takes the form of what the other branch or the loop's body gives, as zeros.
+mlir::Value undefinedValue(mlir::OpBuilder &builder);
+
+/// All of a value's type but its extents, for comparing and for messages.
+std::string formOf(mlir::Value value);
+
 /// The values may be tensors, sequences or absent. A body can be built more than once.
 class RegionBuilder {
 public:

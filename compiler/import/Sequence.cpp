@@ -119,6 +119,30 @@ void Sequence::insert(const Extent &position, Value item) {
   lengths = joined.lengths;
 }
 
+void Sequence::put(const Extent &position, Value item) {
+  if (position == count() || (!stack && items.empty()))
+    return insert(count(), item);
+  if (!stack && position.isConstant()) {
+    items[*position.constant()] = item;
+    return;
+  }
+  stackItems();
+  Sequence rest = part(minOf(position + 1, count()), count());
+  Sequence joined = part(0, position);
+  joined.insert(position, item);
+  joined.append(rest);
+  stack = joined.stack;
+  lengths = joined.lengths;
+}
+
+Value Sequence::extentsOn(int64_t axis) const {
+  Sequence stacked = *this;
+  stacked.stackItems();
+  axis = resolveAxis(axis, std::ssize(stacked.lengths));
+  stacked.makeRagged(axis);
+  return stacked.lengths[axis];
+}
+
 void Sequence::erase(const Extent &position) {
   if (!stack && position.isConstant()) {
     items.erase(items.begin() + *position.constant());

@@ -29,8 +29,12 @@ public:
   // A position counts from the start, and has been checked.
   [[nodiscard]] Value at(const Extent &position, RuntimeSizes &sizes) const;
   void insert(const Extent &position, Value item);
+  /// Replaces an item, or appends one if `position` is the count.
+  void put(const Extent &position, Value item);
   void erase(const Extent &position);
   [[nodiscard]] Value concat(int64_t axis, bool isNewAxis, RuntimeSizes &sizes) const;
+  /// A vector of each item's extent on `axis`.
+  [[nodiscard]] Value extentsOn(int64_t axis) const;
 
   /// Takes a form that could hold `other` as well, and says whether that changed it. `other` may
   /// have been built in `region`, and this is outside it.

@@ -10,7 +10,6 @@ import pytest
 from support import assert_close, reference, run_ingot, shared
 
 FIXTURES = Path(__file__).parent / "paddle_fixtures"
-TRAINING = FIXTURES / "program_desc" / "training"
 FORMATS = {"program_desc": ".pdmodel", "pir": ".json"}
 
 
@@ -40,15 +39,18 @@ PROGRAMS = [
 ]
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_ops(load, program):
-    net = load(FIXTURES / program)
-    arrays = np.load(FIXTURES / f"{program}.npz")
+def check_runs(net, prefix):
+    arrays = np.load(f"{prefix}.npz")
     for run in sorted({key.split("/")[0] for key in arrays}):
         actual = net.run(arrays_under(arrays, f"{run}/in/")).values()
         expected = arrays_under(arrays, f"{run}/out/").items()
         for y, (case, wanted) in zip(actual, expected, strict=True):
-            assert_close(y, wanted, case)
+            assert_close(y, wanted, f"{prefix.name}: {case}")
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_ops(load, program):
+    check_runs(load(FIXTURES / program), FIXTURES / program)
 
 
 def test_classifier_matches_its_onnx_twin(load, normal):
@@ -60,36 +62,19 @@ def test_classifier_matches_its_onnx_twin(load, normal):
         assert_close(actual, expected)
 
 
-@pytest.mark.parametrize("file", ["ppocr-rec-v4.pdmodel", "ppocr-det-v5.json", "ppocr-rec-v5.json"])
-def test_graph_lacks_only_its_weights(refusal, file):
-    assert "the weights are missing" in refusal(shared("models", "paddle-graphs", file))
-
-
-def test_sub_blocks_are_refused(refusal):
-    message = refusal(shared("models", "paddle-graphs", "slanet.pdmodel"))
-    assert "while: node" in message
-    assert "sub-blocks are not supported" in message
-
-
-@pytest.mark.parametrize("bound", [False, True])
-def test_training_program_with_a_file_for_each_parameter(load, tmp_path, bound):
-    (_, x), (name, expected) = np.load(TRAINING.with_suffix(".npz")).items()
-    np.save(tmp_path / "x.npy", x)
-    net = load(TRAINING, "--fetch", name, *(["--const", f"x={tmp_path}/x.npy"] if bound else []))
-    assert_close(net.run({} if bound else {"x": x})[name], expected)
-
-
 @pytest.mark.parametrize(
-    ("flags", "parts"),
+    "file",
     [
-        ([], ["fetches nothing"]),
-        (["--fetch", "dropout_0.tmp_1"], ["'dropout_0.tmp_1' is kept only for training"]),
-        (["--fetch", "x", "--fetch", "conv2d_0.w_0"], ["sgd: node", "conv2d_grad: node"]),
+        "lac.pdmodel",
+        "ppocr-rec-v4.pdmodel",
+        "slanet.pdmodel",
+        "ppocr-det-v5.json",
+        "ppocr-rec-v5.json",
     ],
 )
-def test_what_only_training_computes_is_refused(refusal, flags, parts):
-    message = refusal(TRAINING, *flags)
-    assert all(part in message for part in parts), message
+def test_graph_lacks_only_its_weights(refusal, file):
+    graph = shared("models", "paddle-graphs", file)
+    assert "the weights are missing" in refusal(graph)
 
 
 @pytest.mark.parametrize(
@@ -126,9 +111,9 @@ def test_truncated_program(refusal, copied):
 @pytest.mark.parametrize(
     ("old", "new", "part"),
     [
-        ('"LSTM"', '"RNN_TANH"', "attribute 'mode' is 'RNN_TANH'"),
+        ('"LSTM"', '"QRNN"', "attribute 'mode' is 'QRNN'"),
         ('"dropout_prob"', '"novelty"', "attribute 'novelty' is not supported"),
-        ('"0.t_f32"', '"0.t_c64"', "complex64 is not supported"),
+        ('"0.t_f32"', '"0.t_c64"', "but the program declares complex64"),
     ],
 )
 def test_refused_by_name(refusal, tmp_path, old, new, part):

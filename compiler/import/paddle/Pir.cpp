@@ -87,14 +87,20 @@ std::vector<Item> itemsOf(const json::Value &attribute) {
   return items;
 }
 
-const json::Value &attributeOf(const json::Value &op, StringRef name) {
+const json::Value &savedAttribute(const json::Value &op, StringRef name) {
   for (const json::Value &attribute : optionalList(op, "A"))
     if (text(field(attribute, "N")) == name)
-      return field(field(attribute, "AT"), "D");
+      return field(attribute, "AT");
   refuseDamaged(("the attribute '" + name + "'").str());
 }
 
+const json::Value &attributeOf(const json::Value &op, StringRef name) {
+  return field(savedAttribute(op, name), "D");
+}
+
 Variable variableOf(const json::Value &type) {
+  if (tagOf(type).ends_with("t_dense_tensor_array"))
+    return {"tensor array"};
   if (tagOf(type) != "0.t_dtensor")
     return {tagOf(type).str()};
   ArrayRef<json::Value> parts = list(field(type, "D"), 2);
@@ -129,6 +135,18 @@ std::string slotAt(StringRef slots, size_t number) {
   return number < names.size() ? names[number].str() : std::to_string(number);
 }
 
+/// The operand that an in-place op's first result replaces. The other in-place results are
+/// statistics and an optimizer's moments, which inference leaves as they are stored.
+std::optional<size_t> overwrittenOperand(StringRef type) {
+  if (type == "assign_out_" || type == "where_")
+    return 1;
+  if (type == "array_pop")
+    return 0;
+  bool writesOnlyStatistics = type.ends_with("batch_norm_") || type == "rnn_" ||
+                              type.contains("quantize") || type.starts_with("moving_average");
+  return type.ends_with("_") && !writesOnlyStatistics ? std::optional<size_t>(0) : std::nullopt;
+}
+
 class PirParser {
 public:
   Program parse(const json::Value &root) {
@@ -139,29 +157,94 @@ public:
       throw ModelError("PIR version {0} is not supported; the newest that is, is {1}", version,
                        newestVersion);
     const json::Value &region = list(field(field(root, "program"), "regions"), 1)[0];
-    addBlock(list(field(region, "blocks"), 1)[0]);
+    addBlock(list(field(region, "blocks"), 1)[0], {}, {});
     llvm::sort(program.parameters);
     program.parameters.erase(llvm::unique(program.parameters), program.parameters.end());
     llvm::append_range(program.outputs, llvm::make_second_range(fetched));
+    if (fetched.empty()) {
+      program.isForTraining = true;
+      program.outputs = named;
+    }
     return std::move(program);
   }
 
 private:
   using Names = std::vector<std::string>;
+  using Ops = std::vector<Op>;
 
-  size_t addBlock(const json::Value &block) {
+  /// The block finds its arguments in the variables `arguments`, and yields into `results`.
+  size_t addBlock(const json::Value &block, ArrayRef<std::string> arguments,
+                  ArrayRef<std::string> results) {
     size_t number = program.blocks.size();
     program.blocks.emplace_back();
-    for (const json::Value &argument : optionalList(block, "args")) {
+    for (auto [position, argument] : llvm::enumerate(optionalList(block, "args"))) {
       int64_t id = integer(field(argument, "#"));
-      values[id] = {"argument." + std::to_string(-id)};
+      values[id] = {position < arguments.size() ? arguments[position]
+                                                : "argument." + std::to_string(-id)};
     }
-    for (const json::Value &saved : optionalList(block, "ops"))
-      if (!addStructure(saved)) {
-        Op op = tagOf(saved) == "1.fetch" ? fetchOf(saved) : opOf(saved);
-        program.blocks[number].ops.push_back(std::move(op));
-      }
+    Ops ops;
+    for (const json::Value &saved : optionalList(block, "ops")) {
+      StringRef tag = tagOf(saved);
+      if (tag == "2.yield")
+        addCopies(ops, operandsOf(saved), results);
+      else if (tag == "1.if" || tag == "1.while")
+        addControlFlow(ops, saved);
+      else if (!addStructure(saved) && !addNaming(ops, saved))
+        ops.push_back(opOf(saved));
+    }
+    program.blocks[number].ops = std::move(ops);
     return number;
+  }
+
+  /// All are read before any is written. An empty name stands for a value that is left out.
+  static void addCopies(Ops &ops, ArrayRef<std::string> from, ArrayRef<std::string> to) {
+    if (!to.empty() && from.size() != to.size())
+      refuseDamaged("as many values as the branch or loop has results");
+    for (auto [source, target] : llvm::zip(from, to))
+      ops.push_back(copyOp(source, target + "@NEXT", ""));
+    for (const std::string &target : to)
+      ops.push_back(copyOp(target + "@NEXT", target, ""));
+  }
+
+  /// Results and carried values become variables that the blocks write, as in ProgramDesc.
+  void addControlFlow(Ops &ops, const json::Value &saved) {
+    StringRef type = tagOf(saved).drop_front(2);
+    Names results;
+    for (const json::Value &result : optionalList(saved, "O")) {
+      results.push_back(llvm::formatv("{0}.{1}", type, idOf(result)));
+      values[idOf(result)] = {results.back()};
+      program.variables[results.back()] = variableOf(field(result, "TT"));
+    }
+    Names operands = operandsOf(saved);
+    if (operands.empty())
+      refuseDamaged("a condition");
+    Op op{.savedType = type.str(), .name = results.empty() ? type.str() : results.front()};
+    Names yielded = results;
+    if (type == "while") {
+      yielded.insert(yielded.begin(), "condition@" + std::to_string(program.blocks.size()));
+      addCopies(ops, operands, yielded);
+      op.type = "while";
+      op.inputs["Condition"] = {yielded.front()};
+    } else {
+      op.type = "conditional_block";
+      op.inputs["Cond"] = {operands.front()};
+    }
+    for (const json::Value &region : optionalList(saved, "regions"))
+      for (const json::Value &block : optionalList(region, "blocks"))
+        op.blocks.push_back(addBlock(block, results, yielded));
+    ops.push_back(std::move(op));
+  }
+
+  /// One name for each operand.
+  Names operandsOf(const json::Value &op) {
+    Names all;
+    for (const json::Value &operand : optionalList(op, "I")) {
+      Names names = namesOf(operand);
+      if (names.size() > 1)
+        throw ModelError("op '{0}' takes a list of tensors, which is not supported", tagOf(op));
+      all.push_back(names.empty() ? "" : names.front());
+    }
+    return all;
   }
 
   /// Handles the ops that only declare values, or pack them into lists and unpack them.
@@ -175,6 +258,16 @@ private:
       StringRef name = text(attributeOf(op, "name"));
       define(list(field(op, "O"), 1)[0], name.str());
       (isPersistable(op) ? program.parameters : program.inputs).push_back(name.str());
+    } else if (tag == "0.constant" && tagOf(savedAttribute(op, "value")) == "0.a_tensorname") {
+      StringRef name = text(attributeOf(op, "value"));
+      define(list(field(op, "O"), 1)[0], name.str());
+      program.parameters.push_back(name.str());
+    } else if (tag == "0.slice") {
+      Names all = namesOf(list(field(op, "I"), 1)[0]);
+      auto index = static_cast<size_t>(integer(attributeOf(op, "index")));
+      if (index >= all.size())
+        refuseDamaged("an 'index' within the list");
+      values[idOf(list(field(op, "O"), 1)[0])] = {all[index]};
     } else if (tag == "0.combine") {
       Names all;
       for (const json::Value &operand : optionalList(op, "I"))
@@ -190,14 +283,26 @@ private:
     return true;
   }
 
-  /// A copy gives the output its name.
-  Op fetchOf(const json::Value &saved) {
-    std::string name = text(attributeOf(saved, "name")).str();
-    Names source = namesOf(list(field(saved, "I"), 1)[0]);
-    if (source.size() != 1 || !fetched.emplace(integer(attributeOf(saved, "col")), name).second)
-      refuseDamaged("one value and a 'col' of its own for each fetch");
+  /// Handles the ops that give a value a name, by a copy to that variable.
+  bool addNaming(Ops &ops, const json::Value &op) {
+    StringRef tag = tagOf(op);
+    StringRef key = llvm::StringSwitch<StringRef>(tag)
+                        .Case("1.fetch", "name")
+                        .Case("0.shadow_output", "output_name")
+                        .Case("0.set_parameter", "parameter_name")
+                        .Default("");
+    if (key.empty())
+      return false;
+    std::string name = text(attributeOf(op, key)).str();
+    Names source = operandsOf(op);
+    if (source.size() != 1 ||
+        (tag == "1.fetch" && !fetched.emplace(integer(attributeOf(op, "col")), name).second))
+      refuseDamaged("one value to name, and a 'col' of its own for each fetch");
+    if (tag == "0.shadow_output")
+      named.push_back(name);
     program.variables.emplace(name, program.variables[source[0]]);
-    return {"assign", "fetch", {{"X", source}}, {{"Out", {name}}}, {}, {}, name};
+    ops.push_back(copyOp(source[0], name, tag.drop_front(2)));
+    return true;
   }
 
   Op opOf(const json::Value &saved) {
@@ -205,6 +310,8 @@ private:
     const Spelling *known =
         type.consume_front("1.") ? OperatorTable::get().spellingOf(type) : nullptr;
     Spelling spelling = known ? *known : Spelling();
+    if (type == "0.constant")
+      spelling.type = "fill_constant";
     // ProgramDesc may mean something else by the same name, so an unknown op has no type.
     Op op{spelling.type.str(), type.str()};
     for (auto [number, operand] : llvm::enumerate(optionalList(saved, "I")))
@@ -213,10 +320,20 @@ private:
     for (auto [number, result] : llvm::enumerate(optionalList(saved, "O")))
       if (Names names = define(result, llvm::formatv("{0}.{1}", type, idOf(result)));
           !names.empty()) {
-        op.outputs[slotAt(spelling.outputs, number)] = names;
         if (op.name.empty())
           op.name = names.front();
+        if (std::optional<size_t> operand = overwrittenOperand(type); operand && number == 0)
+          names = values[idOf(result)] = namesOf(list(field(saved, "I"), *operand + 1)[*operand]);
+        if (!names.empty())
+          op.outputs[slotAt(spelling.outputs, number)] = names;
       }
+    if (type == "assign_out_")
+      op.inputs.erase("Target");
+    if (type == "0.constant") {
+      const Variable &declared = program.variables[op.name];
+      op.attributes["dtype"] = {declared.element};
+      op.attributes["shape"].assign(declared.dims.begin(), declared.dims.end());
+    }
     SmallVector<StringRef> renamed;
     llvm::SplitString(spelling.renamed, renamed);
     for (const json::Value &attribute : optionalList(saved, "A")) {
@@ -228,7 +345,7 @@ private:
     }
     for (const json::Value &region : optionalList(saved, "regions"))
       for (const json::Value &block : optionalList(region, "blocks"))
-        op.blocks.push_back(addBlock(block));
+        op.blocks.push_back(addBlock(block, {}, {}));
     return op;
   }
 
@@ -259,6 +376,7 @@ private:
   Program program{.format = "Paddle PIR", .isPir = true};
   std::map<int64_t, Names> values;
   std::map<int64_t, std::string> fetched;
+  Names named;
 };
 
 } // namespace

@@ -10,6 +10,8 @@ namespace ingot::paddle {
 namespace {
 
 constexpr int denseKind = 7;
+constexpr int arrayKind = 13;
+constexpr size_t deepestNesting = 100;
 /// Feed lists, fetch lists, readers and raw data are persistable, but are never saved.
 constexpr std::array unsavedKinds{9, 10, 15, 17};
 
@@ -27,10 +29,10 @@ Variable variableOf(const proto::Tensor &tensor) {
 }
 
 Variable variableOf(const proto::VariableType &type) {
+  if (type.kind() == arrayKind)
+    return {"tensor array"};
   if (type.kind() != denseKind)
     return {"variable kind " + std::to_string(type.kind())};
-  if (type.dense().lod_level() > 0)
-    return {"ragged (LoD) tensor"};
   return variableOf(type.dense().tensor());
 }
 
@@ -85,7 +87,47 @@ Op opOf(const proto::Op &saved) {
   for (const auto &[slot, variables] : op.outputs)
     if (op.name.empty() || slot == "Out" || slot == "Y")
       op.name = variables.front();
+  if (op.type == "while" || op.type == "conditional_block") {
+    // The block's own ops tell what it reads and writes; these lists are often out of date.
+    std::erase_if(op.inputs, [](auto &slot) { return !slot.first.starts_with("Cond"); });
+    op.outputs.clear();
+  } else if ((op.type == "write_to_array" || op.type == "select_output") &&
+             op.outputs.contains("Out")) {
+    op.inputs[op.type == "select_output" ? "Previous" : "Array"] = op.outputs["Out"];
+  }
   return op;
+}
+
+/// Blocks must form a tree, with each after its parent.
+void checkNesting(const Program &program) {
+  std::vector<size_t> depths(program.blocks.size());
+  for (auto [number, block] : llvm::enumerate(program.blocks))
+    for (const Op &op : block.ops)
+      for (size_t inner : op.blocks) {
+        if (inner <= number || inner >= depths.size() || depths[inner] != 0 ||
+            depths[number] == deepestNesting)
+          throw ModelError("node '{0}' ({1}) cannot have block {2}", op.name, op.type, inner);
+        depths[inner] = depths[number] + 1;
+      }
+}
+
+/// Without feed ops, the inputs are the tensors that ops read but none writes.
+std::vector<std::string> dataVariables(const Program &program, const proto::Block &entry) {
+  std::set<std::string> declared;
+  for (const proto::Variable &variable : entry.variables())
+    if (!variable.persistable() && variable.type().kind() == denseKind)
+      declared.insert(variable.name());
+  for (const Block &block : program.blocks)
+    for (const Op &op : block.ops)
+      for (const std::string &name : variablesIn(op.outputs))
+        declared.erase(name);
+  std::vector<std::string> inputs;
+  for (const Block &block : program.blocks)
+    for (const Op &op : block.ops)
+      for (const std::string &name : variablesIn(op.inputs))
+        if (declared.erase(name) != 0)
+          inputs.push_back(name);
+  return inputs;
 }
 
 using Columns = std::map<int64_t, std::string>;
@@ -130,12 +172,15 @@ Program parseProgramDesc(StringRef content) {
   Columns inputs;
   Columns outputs;
   for (const proto::Block &block : saved.blocks()) {
+    std::vector<Op> &ops = program.blocks.emplace_back().ops;
     for (const proto::Variable &variable : block.variables()) {
-      program.variables.emplace(variable.name(), variableOf(variable.type()));
+      bool isNew = program.variables.emplace(variable.name(), variableOf(variable.type())).second;
+      // An array is empty each time that its block begins.
+      if (isNew && variable.type().kind() == arrayKind)
+        ops.push_back({.type = "create_array", .outputs = {{"Out", {variable.name()}}}});
       if (variable.persistable() && !llvm::is_contained(unsavedKinds, variable.type().kind()))
         parameters.insert(variable.name());
     }
-    std::vector<Op> &ops = program.blocks.emplace_back().ops;
     for (const proto::Op &savedOp : block.ops()) {
       Op op = opOf(savedOp);
       if (op.type == "feed")
@@ -149,6 +194,16 @@ Program parseProgramDesc(StringRef content) {
   llvm::append_range(program.parameters, parameters);
   llvm::append_range(program.inputs, llvm::make_second_range(inputs));
   llvm::append_range(program.outputs, llvm::make_second_range(outputs));
+  checkNesting(program);
+  const proto::Block &entry = saved.blocks(0);
+  if (inputs.empty()) {
+    program.isForTraining = true;
+    program.inputs = dataVariables(program, entry);
+  }
+  for (const proto::Variable &variable : entry.variables())
+    if (variable.type().dense().lod_level() > 0 &&
+        llvm::is_contained(program.inputs, variable.name()))
+      program.variables[variable.name()].element = "ragged (LoD) tensor";
   return program;
 }
 

@@ -1,5 +1,9 @@
 #include "compiler/import/paddle/Weights.h"
 
+#include "compiler/import/Signature.h"
+#include "compiler/import/paddle/Checkpoint.h"
+#include "compiler/import/paddle/Complex.h"
+
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Path.h"
 
@@ -27,6 +31,28 @@ std::string describe(const Variable &variable) {
   return variable.element + " " + toString(Shape(variable.dims.begin(), variable.dims.end()));
 }
 
+RankedTensorType typeOf(const Variable &variable, MLIRContext &context) {
+  Integers dims = variable.dims;
+  for (int64_t extent : dims)
+    if (extent < 0 || extent > maxDimension)
+      throw ModelError("it has the extent {0}", extent);
+  Type part = partOfComplex(variable.element, &context);
+  if (part)
+    dims.push_back(2);
+  auto type = RankedTensorType::get(dims, part ? part : elementNamed(variable.element, &context));
+  checkElementCount(type);
+  return type;
+}
+
+StoredTensor takeElements(StringRef &rest, const Variable &stored, const Variable &declared,
+                          MLIRContext &context) {
+  if (stored.element != declared.element || stored.dims != declared.dims)
+    throw ModelError("the file holds {0}, but the program declares {1}", describe(stored),
+                     describe(declared));
+  RankedTensorType type = typeOf(stored, context);
+  return {type, {}, take(rest, type.getNumElements() * bytesPerElement(type.getElementType()))};
+}
+
 /// Records have no names, so their types are all that shows whose they are.
 StoredTensor takeRecord(StringRef &rest, const Variable &declared, MLIRContext &context) {
   if (takeNumber<uint32_t>(rest) != 0)
@@ -35,18 +61,7 @@ StoredTensor takeRecord(StringRef &rest, const Variable &declared, MLIRContext &
     throw ModelError("only plain tensors are supported, not ragged (LoD) ones");
   auto descriptionLength = takeNumber<uint32_t>(rest);
   Variable stored = parseTensorDescription(take(rest, descriptionLength));
-  if (stored.element != declared.element || stored.dims != declared.dims)
-    throw ModelError("the file holds {0}, but the program declares {1}", describe(stored),
-                     describe(declared));
-  Type element = elementNamed(stored.element, &context);
-  uint64_t length = bytesPerElement(element);
-  for (int64_t extent : stored.dims) {
-    if (extent < 0 || extent > maxDimension)
-      throw ModelError("it has the extent {0}", extent);
-    length = llvm::SaturatingMultiply<uint64_t>(length, extent);
-  }
-  StringRef bytes = take(rest, length);
-  return {RankedTensorType::get(stored.dims, element), {}, bytes};
+  return takeElements(rest, stored, declared, context);
 }
 
 std::string beside(StringRef file, const Twine &name) {
@@ -58,51 +73,68 @@ std::string beside(StringRef file, const Twine &name) {
 } // namespace
 
 Type elementNamed(StringRef name, MLIRContext *context) {
-  Builder b(context);
-  for (Type type : std::initializer_list<Type>{
-           b.getI1Type(), b.getI8Type(), b.getIntegerType(8, /*isSigned=*/false), b.getI16Type(),
-           b.getI32Type(), b.getI64Type(), b.getF16Type(), b.getBF16Type(), b.getF32Type(),
-           b.getF64Type()})
-    if (elementName(type) == name)
-      return type;
+  if (Type type = elementCalled(name, context))
+    return type;
   throw ModelError("the type {0} is not supported", name);
 }
 
-StoredTensor Weights::find(const std::string &parameter) {
+StoredTensor Weights::find(const std::string &parameter, bool mayBeMissing) {
   if (tensors.contains(parameter))
     return tensors[parameter];
   std::string usual = beside(programFile, path::stem(programFile) + ".pdiparams");
+  std::string checkpoint = beside(programFile, path::stem(programFile) + ".pdparams");
   for (const std::string &combined :
-       {usual, beside(programFile, "__params__"), beside(programFile, "params")})
-    if (fs::is_regular_file(combined)) {
+       {usual, checkpoint, beside(programFile, "__params__"), beside(programFile, "params")}) {
+    if (!fs::is_regular_file(combined))
+      continue;
+    if (combined == checkpoint)
+      readCheckpoint(combined);
+    else
       read(combined, program.parameters);
-      return tensors[parameter];
-    }
+    if (!tensors.contains(parameter))
+      throw ModelError("{0} has no array named '{1}'", combined, parameter);
+    return tensors[parameter];
+  }
   // A program must not be able to name a file outside its folder.
   std::string own = beside(programFile, parameter);
-  if (StringRef(parameter).contains('/') || !fs::is_regular_file(own))
+  if (!StringRef(parameter).contains('/') && fs::is_regular_file(own)) {
+    read(own, parameter);
+    return tensors[parameter];
+  }
+  if (!mayBeMissing)
     throw ModelError("the weights are missing: there is no {0}, nor a file for parameter '{1}'",
                      usual, parameter);
-  read(own, parameter);
-  return tensors[parameter];
+  return {.type = typeOf(program.variables.at(parameter), context), .isMissing = true};
 }
 
-void Weights::read(StringRef file, ArrayRef<std::string> parameters) {
-  auto mapped =
-      llvm::MemoryBuffer::getFile(file, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+StringRef Weights::open(StringRef file) {
   SmallString<256> realPath;
-  if (std::error_code error = mapped ? fs::real_path(file, realPath) : mapped.getError())
-    throw ModelError("cannot read {0}: {1}", file, error.message());
+  std::error_code error = fs::real_path(file, realPath);
+  auto mapped =
+      llvm::MemoryBuffer::getFile(realPath, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (error || !mapped)
+    throw ModelError("cannot read {0}: {1}", file, (error ? error : mapped.getError()).message());
   StringRef whole = files.emplace_back(std::move(*mapped))->getBuffer();
   if (whole.starts_with("version https://git-lfs"))
     throw ModelError("{0} is a Git LFS pointer; `git lfs pull` fetches the weights", file);
-  StringRef rest = whole;
+  return whole;
+}
+
+BytesAttr Weights::placeOf(StringRef bytes) {
+  const llvm::MemoryBuffer &file = *files.back();
+  if (std::less()(bytes.begin(), file.getBufferStart()) ||
+      std::less()(file.getBufferEnd(), bytes.end()))
+    return {};
+  return BytesAttr::get(&context, file.getBufferIdentifier(), bytes.begin() - file.getBufferStart(),
+                        std::ssize(bytes));
+}
+
+void Weights::read(StringRef file, ArrayRef<std::string> parameters) {
+  StringRef rest = open(file);
   for (const std::string &name : parameters) {
     try {
-      StoredTensor tensor = takeRecord(rest, program.variables.at(name), context);
-      tensor.place = BytesAttr::get(&context, realPath.str(), tensor.bytes.begin() - whole.begin(),
-                                    std::ssize(tensor.bytes));
-      tensors[name] = tensor;
+      StoredTensor &tensor = tensors[name] = takeRecord(rest, program.variables.at(name), context);
+      tensor.place = placeOf(tensor.bytes);
     } catch (const ShapeError &error) {
       throw ModelError("parameter '{0}' in {1}: {2}", name, file, error.what());
     }
@@ -110,6 +142,26 @@ void Weights::read(StringRef file, ArrayRef<std::string> parameters) {
   if (!rest.empty())
     throw ModelError("{0} has {1} more bytes than the program's parameters take", file,
                      rest.size());
+}
+
+void Weights::readCheckpoint(StringRef file) {
+  StringRef content = open(file);
+  std::string place = file.str();
+  try {
+    llvm::StringMap<SavedArray> arrays = parseCheckpoint(content, decoded);
+    for (const std::string &name : program.parameters) {
+      auto found = arrays.find(name);
+      if (found == arrays.end())
+        continue;
+      place = llvm::formatv("parameter '{0}' in {1}", name, file);
+      auto [type, bytes] = found->second;
+      StoredTensor &tensor = tensors[name] =
+          takeElements(bytes, type, program.variables.at(name), context);
+      tensor.place = placeOf(tensor.bytes);
+    }
+  } catch (const ShapeError &error) {
+    throw ModelError("{0}: {1}", place, error.what());
+  }
 }
 
 } // namespace ingot::paddle

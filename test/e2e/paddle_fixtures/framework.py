@@ -14,13 +14,18 @@ from paddle import inference
 IS_PIR = not paddle.__version__.startswith("2.")
 
 
-def run(model, inputs):
-    """The outputs by name from Paddle Inference, with its graph rewrites and oneDNN turned off."""
+def load(model):
+    """Paddle Inference, with its graph rewrites and oneDNN turned off."""
     config = inference.Config(str(model), str(Path(model).with_suffix(".pdiparams")))
     config.disable_glog_info()
     config.disable_mkldnn()
     config.switch_ir_optim(False)
-    predictor = inference.create_predictor(config)
+    return inference.create_predictor(config)
+
+
+def run(model, inputs, predictor=None):
+    """The outputs by name."""
+    predictor = predictor or load(model)
     for name in predictor.get_input_names():
         predictor.get_input_handle(name).copy_from_cpu(inputs[name])
     predictor.run()
@@ -28,17 +33,19 @@ def run(model, inputs):
     return {name: predictor.get_output_handle(name).copy_to_cpu() for name in names}
 
 
-def save_vision_model(name, prefix):
+def save_vision_model(name, prefix, side=224, resizable=False):
     paddle.seed(0)
     net = getattr(paddle.vision.models, name)(num_classes=10)
-    shape = [1, 28, 28] if name == "LeNet" else [3, 224, 224]
+    shape = [1, 28, 28] if name == "LeNet" else [3, side, side]
     # Statistics that suit the weights keep the signal from dying out or blowing up.
     for layer in net.sublayers():
         if hasattr(layer, "_momentum"):
             layer._momentum = 0.0
     with paddle.no_grad():
-        net(paddle.randn([2, *shape]))
+        net(paddle.randn([4, *shape]))
     net.eval()
+    if resizable:
+        shape[1:] = None, None
     paddle.jit.save(net, prefix, [paddle.static.InputSpec([None, *shape], "float32", "x")])
 
 

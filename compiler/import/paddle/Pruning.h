@@ -1,0 +1,42 @@
+// Finds the ops that a program's outputs depend on, inside its sub-blocks too.
+#pragma once
+
+#include "compiler/import/paddle/Program.h"
+
+#include <set>
+
+namespace ingot::paddle {
+
+using NameSet = std::set<std::string, std::less<>>;
+
+struct Step {
+  const Op *op;
+  /// What it writes that is read later. For a loop, that includes its next round.
+  std::vector<std::string> needed;
+  /// The steps of each of its blocks.
+  std::vector<std::vector<Step>> bodies;
+  /// For a loop: what a round reads before it writes it.
+  NameSet readFirst;
+};
+
+/// Points into the program that it was made from.
+struct Plan {
+  std::vector<Step> steps;
+  /// The variables whose values from before the call are read.
+  NameSet readFirst;
+  /// The parameters among those that the steps write, for the next call to read.
+  std::vector<std::string> state;
+};
+
+Plan planFor(const Program &program, llvm::ArrayRef<std::string> outputs);
+
+/// Whether `op` is a branch or a loop, with the blocks that it needs.
+bool isControlFlow(const Op &op);
+
+/// The variables that `op` or an op in its blocks writes.
+NameSet writtenBy(const Program &program, const Op &op);
+
+/// Makes `variable` take the value of `source` after the last op that writes it.
+void replaceLastValue(Program &program, const std::string &variable, const std::string &source);
+
+} // namespace ingot::paddle
