@@ -114,7 +114,8 @@ Ranking rankCandidates(IdiomBuilder &b, RuntimeSizes &sizes, Value scores, Value
                        const std::optional<Extent> &most) {
   int64_t last = rankOf(scores) - 1;
   // A detector's threshold leaves few of its boxes, and only those need to be sorted.
-  Value columns = nonZeroOffsets(b, sizes, b.reduceOver(ReduceKind::Max, passes, axisRange(0, last)));
+  Value columns =
+      nonZeroOffsets(b, sizes, b.reduceOver(ReduceKind::Max, passes, axisRange(0, last)));
   passes = b.take(passes, last, columns);
   scores = b.select(passes, b.take(scores, last, columns),
                     b.like(scores, -std::numeric_limits<double>::infinity()));
