@@ -97,7 +97,7 @@ SmallVector<std::string> outputSuffixes(const SymbolNode &node) {
   std::ignore = attribute(node, "sections").getAsInteger(10, count);
   if (count == 0 && node.op == "_split_v2")
     count = parseTuple(attribute(node, "indices")).value_or(Bounds()).size();
-  if (count == 0)
+  if (count == 0 || (count == 1 && !node.subgraphs.empty()))
     return {"_output"};
   return llvm::map_to_vector(llvm::seq<int>(count),
                              [](int number) { return "_output" + std::to_string(number); });

@@ -39,7 +39,9 @@ def evaluate(symbol, weights, inputs):
 
 def save(prefix, symbol, reference, weights, inputs):
     # Without indentation the file is half as large.
-    Path(f"{prefix}-symbol.json").write_text(json.dumps(json.loads(symbol.tojson())) + "\n")
+    Path(f"{prefix}-symbol.json").write_text(
+        json.dumps(json.loads(symbol.tojson(remove_amp_cast=False))) + "\n"
+    )
     # Saving notes the size of a sparse array without waiting for it to be computed.
     mx.nd.waitall()
     mx.nd.save(f"{prefix}-0000.params", weights)

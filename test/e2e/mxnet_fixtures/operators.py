@@ -291,10 +291,15 @@ def regions():
     yield S.contrib.Proposal(*first, 20, 4, iou_loss=True, **common)
     found = S.contrib.MultiProposal(x, moves, image, 30, 3, **common)
     yield found
-    found = S.concat(found, S.concat(*map(number, (-1, 0, 0, 9, 9))), dim=0)
-    yield from (S.ROIPooling(x, found, (2, 3), 0.25), S.ROIPooling(x, found, (2, 2), 0.6))
-    yield S.contrib.ROIAlign(x, found, (2, 3), 0.25)
+    more = S.concat(found, S.concat(*map(number, (-1, 0, 0, 9, 9))), dim=0)
+    yield from (S.ROIPooling(x, more, (2, 3), 0.25), S.ROIPooling(x, more, (2, 2), 0.6))
     yield S.contrib.ROIAlign(x, found, (2, 2), 0.4, sample_ratio=2, aligned=True)
+    # MXNet's manual promises zeros for a negative image number, but its CPU code leaves them unset.
+    zeros = S.zeros((1, 4, 2, 3))
+    yield (
+        S.contrib.ROIAlign(x, more, (2, 3), 0.25),
+        S.concat(S.contrib.ROIAlign(x, found, (2, 3), 0.25), zeros, dim=0),
+    )
 
     matrices = S.sum(x, axis=(1, 2)) / 5
     affine = S.GridGenerator(matrices, "affine", (3, 4))
