@@ -116,7 +116,7 @@ def test_run_chooses_an_entry(tmp_path):
         (["--input", "x=double.npy"], 1, "holds float64[2, 96], but input 'x' is float32"),
         (["--input", "x=narrow.npy"], 1, "holds float32[2, 95]"),
         (["--input", "x=long.npy"], 1, "dimension 'rows' is 65, outside its range"),
-        (["--input", "x=complex.npy"], 1, "'<c8' is not supported"),
+        (["--input", "x=complex.npy"], 1, "holds complex64[2, 96], but"),
         (["--input", "x=cut.npy"], 1, "cut.npy: truncated"),
         (["--input", "x=stub.npy"], 1, "stub.npy: truncated in its header"),
         (["--input", "x=text.npy"], 1, "not a .npy file"),
