@@ -32,6 +32,7 @@ public:
   void spell(llvm::StringRef pirName, const Spelling &spelling) { spellings[pirName] = spelling; }
   /// Null for an unknown op.
   [[nodiscard]] const Spelling *spellingOf(llvm::StringRef pirName) const;
+  [[nodiscard]] const llvm::StringMap<Spelling> &allSpellings() const { return spellings; }
 
 private:
   llvm::StringMap<Spelling> spellings;
