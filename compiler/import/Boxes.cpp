@@ -1,5 +1,7 @@
 #include "compiler/import/Boxes.h"
 
+#include "compiler/import/Formulas.h"
+
 using namespace mlir;
 
 namespace ingot {
@@ -94,22 +96,16 @@ Value decodeBoxes(IdiomBuilder &b, Value anchors, Value deltas, double margin,
   Value sides = sidesOf(b, anchors, margin);
   Value centres = b.add(fields(b, anchors, 0), b.times(sides, 0.5));
   centres = b.add(b.mul(fields(b, deltas, 0), sides), centres);
-  Value growth = b.clamp(fields(b, deltas, 2), {}, mostGrowth ? b.like(deltas, *mostGrowth) : Value());
+  Value growth =
+      b.clamp(fields(b, deltas, 2), {}, mostGrowth ? b.like(deltas, *mostGrowth) : Value());
   return boxAround(b, centres, b.mul(b.unary(UnaryKind::Exp, growth), sides), margin);
-}
-
-Value nearestPixel(IdiomBuilder &b, Value x) {
-  Value even = b.unary(UnaryKind::Round, x);
-  Value isHalf =
-      b.compare(CompareKind::Eq, b.unary(UnaryKind::Abs, b.sub(x, even)), b.like(x, 0.5));
-  return b.select(isHalf, b.add(x, b.times(b.unary(UnaryKind::Sign, x), 0.5)), even);
 }
 
 Value roiPool(IdiomBuilder &b, RuntimeSizes &sizes, Value images, Value regions, Value owners,
               std::array<int64_t, 2> bins, double scale) {
   Shape in = shapeOf(images);
   Extent count = shapeOf(owners)[0];
-  Value corners = nearestPixel(b, b.times(b.widen(b.reshape(regions, {count, 4})), scale));
+  Value corners = roundedAway(b, b.times(b.widen(b.reshape(regions, {count, 4})), scale));
   corners = b.cast(b.cast(corners, b.builder.getI32Type()), b.builder.getI64Type());
   BinElements rows = coverBins(b, sizes, corners, 0, in[2], bins[0]);
   BinElements columns = coverBins(b, sizes, corners, 1, in[3], bins[1]);

@@ -31,9 +31,6 @@ mlir::Value boxAround(IdiomBuilder &b, mlir::Value centres, mlir::Value sides, d
 mlir::Value decodeBoxes(IdiomBuilder &b, mlir::Value anchors, mlir::Value deltas, double margin = 0,
                         std::optional<double> mostGrowth = {});
 
-/// Rounds halves away from zero.
-mlir::Value nearestPixel(IdiomBuilder &b, mlir::Value x);
-
 /// Fast R-CNN's pooling: the largest element in each of the `bins` (rows, columns) of each region,
 /// or 0 for an empty bin. The operands are those of `roiAlign`.
 mlir::Value roiPool(IdiomBuilder &b, RuntimeSizes &sizes, mlir::Value images, mlir::Value regions,

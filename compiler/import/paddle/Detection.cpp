@@ -2,6 +2,7 @@
 #include "compiler/import/paddle/Detection.h"
 
 #include "compiler/import/Boxes.h"
+#include "compiler/import/Formulas.h"
 #include "compiler/import/PointSampling.h"
 #include "compiler/import/Selection.h"
 #include "compiler/import/paddle/Families.h"
@@ -211,8 +212,8 @@ void anchorGenerator(Node &n) {
 }
 
 Value boxCoder(Node &n) {
-  bool encodes = n.choice("code_type", {"encode_center_size", "decode_center_size"}) ==
-                 "encode_center_size";
+  bool encodes =
+      n.choice("code_type", {"encode_center_size", "decode_center_size"}) == "encode_center_size";
   double margin = n.flag("box_normalized", true) ? 0 : 1;
   int64_t axis = n.integer("axis", 0);
   if (axis != 0 && axis != 1)
@@ -243,7 +244,7 @@ Value boxClip(Node &n) {
   Value info = n.inputOfRank("ImInfo", 2);
   n.requireEqual(shapeOf(info)[0], 1, "the images and 1, since only LoD could tell theirs apart");
   Value sides = imageSides(n, "ImInfo", 1, 3, elementOf(boxes));
-  return clipBoxes(n, boxes, nearestPixel(n, n.div(sides, fields(n, info, 2, 1))), 1);
+  return clipBoxes(n, boxes, roundedAway(n, n.div(sides, fields(n, info, 2, 1))), 1);
 }
 
 Value iouSimilarity(Node &n) {
@@ -279,9 +280,9 @@ struct PooledRegions {
 
 Value alignRegions(Node &n) {
   PooledRegions r(n);
-  return roiAlign(n, n.sizes, r.images, r.boxes, r.owners,
-                  {r.bins, std::max<int64_t>(n.integer("sampling_ratio", -1), 0), r.scale,
-                   n.flag("aligned")});
+  return roiAlign(
+      n, n.sizes, r.images, r.boxes, r.owners,
+      {r.bins, std::max<int64_t>(n.integer("sampling_ratio", -1), 0), r.scale, n.flag("aligned")});
 }
 
 Value poolRegions(Node &n) {
@@ -319,7 +320,8 @@ void distributeProposals(Node &n) {
   int64_t lowest = atLeast(0, "min_level", n.integer("min_level"));
   int64_t levels = atLeast(lowest, "max_level", n.integer("max_level")) - lowest + 1;
   if (levels != n.outputCount("MultiFpnRois"))
-    throw ModelError("it has {0} levels, but outputs for {1}", levels, n.outputCount("MultiFpnRois"));
+    throw ModelError("it has {0} levels, but outputs for {1}", levels,
+                     n.outputCount("MultiFpnRois"));
   int64_t usual = atLeast(0, "refer_level", n.integer("refer_level"));
   Value size = n.unary(UnaryKind::Sqrt, areaOf(n, boxes, n.flag("pixel_offset", true) ? 1 : 0));
   size = n.div(size, n.like(size, static_cast<double>(positive(n, "refer_scale"))));
@@ -331,8 +333,8 @@ void distributeProposals(Node &n) {
     level = n.select(n.compare(CompareKind::Ge, size, start), n.size(k), level);
   }
 
-  Value isOwn = n.compare(CompareKind::Eq, n.along(n.iota(imagesOfRows(n)), 0, 2),
-                          ownersOfRows(n, count));
+  Value isOwn =
+      n.compare(CompareKind::Eq, n.along(n.iota(imagesOfRows(n)), 0, 2), ownersOfRows(n, count));
   Values parts;
   Values counts;
   for (int64_t k : llvm::seq(levels)) {

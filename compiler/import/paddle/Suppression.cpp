@@ -220,7 +220,8 @@ void generateProposals(Node &n, bool isScaled) {
   deltas = n.mul(ofAnchors("Variances"), deltas);
   float margin = isScaled || n.flag("pixel_offset", true) ? 1 : 0;
   Value image = n.insertAxis(
-      imageSides(n, isScaled ? "ImInfo" : "ImShape", in[0], isScaled ? 3 : 2, elementOf(scores)), 1);
+      imageSides(n, isScaled ? "ImInfo" : "ImShape", in[0], isScaled ? 3 : 2, elementOf(scores)),
+      1);
   Value boxes = decodeBoxes(n, ofAnchors("Anchors"), deltas, margin, std::log(1000.0 / 16));
   boxes = clipBoxes(n, boxes, image, margin);
 
@@ -238,8 +239,8 @@ void generateProposals(Node &n, bool isScaled) {
     isKept = keptBoxes(n, boxes, isKept, rules);
 
   // An image that is left with no box gets one of zeros.
-  Value isBare = n.compare(Eq, n.insertAxis(countPerImage(n, isKept), 1),
-                           n.scalar(0, n.builder.getI32Type()));
+  Value isBare =
+      n.compare(Eq, n.insertAxis(countPerImage(n, isKept), 1), n.scalar(0, n.builder.getI32Type()));
   isKept = n.concat({isKept, isBare}, 1);
   Value listed = nonZeroOffsets(n, n.sizes, isKept);
   auto rows = [&](Value x) {
