@@ -52,7 +52,7 @@ class Complex(paddle.nn.Layer):
             "scale": paddle.scale(z, 2.5, 1.5),
             "bias_first": paddle.scale(z, 2.5, 1.5, bias_after_scale=False),
             "add_real": z + x,
-            "real_over": x / z,
+            "real_over": paddle.divide(x, z),
             "times_real": z * x,
             "times_constant": z * paddle.full([3], 2, "complex64"),
             "real": paddle.real(z),
