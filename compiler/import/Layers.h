@@ -16,6 +16,24 @@ mlir::Value withGroupedOutputs(IdiomBuilder &b, mlir::Value filter, int64_t grou
 mlir::Value averageWindows(IdiomBuilder &b, mlir::Value x, const Window &declared, Window window,
                            bool countsPadding);
 
+/// What each of `cells` holds of `[N, spatial..., C]`, as `[N, cells, taps, cells, taps..., C]`. On
+/// an axis, cell i reaches from floor(i * extent / cells) to ceil((i + 1) * extent / cells). A cell
+/// with fewer elements than taps repeats its last.
+mlir::Value elementsOfCells(IdiomBuilder &b, mlir::Value x, llvm::ArrayRef<Extent> cells);
+/// Adaptive pooling: the `Mean`, `Min` or `Max` of each such cell.
+mlir::Value poolCells(IdiomBuilder &b, ReduceKind kind, mlir::Value x,
+                      llvm::ArrayRef<Extent> cells);
+
+/// `[N, C, ...]` as `[N, groups, the rest]`.
+mlir::Value inGroups(IdiomBuilder &b, mlir::Value x, const Extent &groups);
+/// Zero mean and unit variance in each of those groups.
+mlir::Value normaliseGroups(IdiomBuilder &b, mlir::Value x, const Extent &groups, double epsilon);
+
+/// `indices` as `i64`, with each negative one moved past `extent`, so that reading there fails.
+mlir::Value withoutWrapping(IdiomBuilder &b, mlir::Value indices, const Extent &extent);
+/// The rows of `table` that `ids` name. A negative id fails the call, as a too large one does.
+mlir::Value embeddingRows(IdiomBuilder &b, mlir::Value table, mlir::Value ids);
+
 /// Local response normalisation, over `size` neighbours on axis 1.
 mlir::Value normaliseLocally(IdiomBuilder &b, mlir::Value x, int64_t size, double alpha,
                              double beta, double bias);

@@ -72,7 +72,9 @@ public:
   }
 
 private:
-  [[nodiscard]] bool isExact() const { return !s.scale && method.alignment != Alignment::Region; }
+  [[nodiscard]] bool isExact() const {
+    return !s.scale && !s.places && method.alignment != Alignment::Region;
+  }
 
   [[nodiscard]] Coordinates exactCoordinates() const {
     if (method.alignment == Alignment::Origin)
@@ -89,7 +91,9 @@ private:
     return centred;
   }
 
-  Value realCoordinates() { return snap(b, realCoordinatesOf(iotaOfReals(s.size))); }
+  Value realCoordinates() {
+    return s.places ? s.places : snap(b, realCoordinatesOf(iotaOfReals(s.size)));
+  }
 
   Value realCoordinatesOf(Value i) {
     Value half = b.like(i, 0.5);
@@ -174,7 +178,7 @@ private:
   /// An axis that may keep its size is often the batch, where a NaN must not reach a neighbour.
   Value weigh(Value elements, Value weight) {
     Value term = b.mul(elements, weight);
-    if (isExact() && provablyDifferent(s.up, s.down))
+    if ((isExact() || s.places) && provablyDifferent(s.up, s.down))
       return term;
     Value zero = b.like(term, 0);
     return b.select(b.compare(CompareKind::Eq, weight, zero), zero, term);

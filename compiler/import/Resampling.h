@@ -16,6 +16,9 @@ struct Scaling {
   mlir::Value scale;
   /// For `Alignment::Region`, its ends as `f64` scalars: 0 is the first element and 1 the last.
   mlir::Value from, to;
+  /// A float vector of the coordinates themselves, for a format whose rounding of them matters. It
+  /// overrules the alignment.
+  mlir::Value places;
 
   /// Takes `scale` for a simple fraction that rounds to it, so that 0.7 of 10 elements is 7.
   static Scaling byScale(int64_t axis, const Extent &extent, double scale);

@@ -1,38 +1,67 @@
 """Whole models against PaddlePaddle itself, which has an environment for each format."""
 
-import fcntl
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bench.cache import CACHE
+from bench.environments import python_of
 from bench.inputs import images
 from support import assert_outputs_close, shared
 
 pytestmark = pytest.mark.full
 
-FRAMEWORK = Path(__file__).parent / "paddle_fixtures" / "framework.py"
-ENVIRONMENTS = {
-    ".pdmodel": ("paddle-2", ["paddlepaddle==2.6.2", "numpy<2", "setuptools"]),
-    ".json": ("paddle-3", ["paddlepaddle==3.3.1", "setuptools"]),
+SCRIPTS = Path(__file__).parent / "paddle_fixtures"
+ENVIRONMENTS = {".pdmodel": "paddle-2", ".json": "paddle-3"}
+
+ARCHITECTURES = {
+    "LeNet": [""],
+    "alexnet": [""],
+    "densenet": [121, 161, 169, 201, 264],
+    "googlenet": [""],
+    "inception_v3": [""],
+    "mobilenet_": ["v1", "v2", "v3_small", "v3_large"],
+    "resnet": [18, 34, 50, 101, 152],
+    "resnext": [f"{depth}_{groups}x4d" for depth in (50, 101, 152) for groups in (32, 64)],
+    "shufflenet_v2_": ["x0_25", "x0_33", "x0_5", "x1_0", "x1_5", "x2_0", "swish"],
+    "squeezenet1_": [0, 1],
+    "vgg": [11, 13, 16, 19],
+    "wide_resnet": ["50_2", "101_2"],
 }
+VISION_MODELS = [f"{name}{variant}" for name, each in ARCHITECTURES.items() for variant in each]
 
 
-def framework(model, *arguments):
-    """Runs framework.py with the version of Paddle that writes `model`'s format."""
-    name, packages = ENVIRONMENTS[model.suffix]
-    python, installed = CACHE / name / "bin" / "python", CACHE / name / "installed"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not installed.exists() or installed.read_text().split() != packages:
-            subprocess.run([sys.executable, "-m", "venv", CACHE / name], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
-            installed.write_text(" ".join(packages))
-    subprocess.run([python, FRAMEWORK, *arguments], check=True)
+def framework(model, *arguments, script="framework.py"):
+    """Runs a script with the version of Paddle that writes `model`'s format."""
+    python = python_of(ENVIRONMENTS[model.suffix])
+    subprocess.run([python, SCRIPTS / script, *arguments], check=True)
+
+
+def seeded(graph, folder):
+    """A copy in `folder` of a program that has no weights, with seeded ones."""
+    framework(graph, "seed", graph, folder / graph.stem, script="models.py")
+    return folder / graph.name
+
+
+@pytest.fixture(scope="module", params=ENVIRONMENTS)
+def ask(request):
+    """`ask(line)` is the answer of `models.py serve`, which one process gives for all tests."""
+    started = []
+
+    def answer(line):
+        if not started or started[-1].poll() is not None:
+            command = [python_of(ENVIRONMENTS[request.param]), SCRIPTS / "models.py", "serve"]
+            pipe = subprocess.PIPE
+            started.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
+        print(line, file=started[-1].stdin, flush=True)
+        reply = started[-1].stdout.readline()
+        assert reply, f"Paddle failed on '{line}'"
+        return reply.strip()
+
+    yield answer
+    for process in started:
+        process.communicate()
 
 
 def pages(count, height, width):
@@ -44,10 +73,20 @@ def pages(count, height, width):
     return images(count, height, width) * 0.1 + np.where(ink, -1.5, 1.5).astype(np.float32)
 
 
-def compare(net, model, x, folder):
-    np.savez(folder / "inputs.npz", x=x)
+def run_paddle(model, inputs, folder):
+    np.savez(folder / "inputs.npz", **inputs)
     framework(model, "run", model, folder / "inputs.npz", folder / "outputs.npz")
-    expected = dict(np.load(folder / "outputs.npz"))
+    return dict(np.load(folder / "outputs.npz"))
+
+
+def assert_samples_differ(outputs):
+    """Seeded weights can lose the input on the way, and then a match would prove little."""
+    for y in outputs.values():
+        assert np.ptp(y, axis=0).max() > 1e-2 * np.abs(y).max()
+
+
+def compare(net, model, x, folder):
+    expected = run_paddle(model, {"x": x}, folder)
     assert all(np.ptp(y) > 0.01 for y in expected.values()), "a flat output would prove little"
     share = assert_outputs_close(net.run({"x": x}), expected)
     print(f"{x.shape}: {share:.1%} of the tolerance")
@@ -69,9 +108,42 @@ def test_trained_model(load, tmp_path, file, flags, sizes):
         compare(net, model, pages(*size), tmp_path)
 
 
-@pytest.mark.parametrize("suffix", ENVIRONMENTS)
-@pytest.mark.parametrize("name", ["resnet18", "shufflenet_v2_x0_25", "squeezenet1_1"])
-def test_vision_model(load, tmp_path, name, suffix):
-    model = tmp_path / f"{name}{suffix}"
-    framework(model, "vision", name, tmp_path / name)
-    compare(load(model, threads=2), model, images(2, 224, 224), tmp_path)
+def test_seeded_recogniser(load, tmp_path):
+    model = seeded(shared("models", "paddle-graphs", "ppocr-rec-v4.pdmodel"), tmp_path)
+    net = load(model)
+    for size in [(2, 48, 320), (3, 48, 57)]:
+        expected = run_paddle(model, {"x": pages(*size)}, tmp_path)
+        assert_samples_differ(expected)
+        assert_outputs_close(net.run({"x": pages(*size)}), expected)
+
+
+def test_seeded_tagger(load, tmp_path, rng):
+    model = seeded(shared("models", "paddle-graphs", "lac.pdmodel"), tmp_path)
+    net = load(model)
+    for lengths in ([30, 1, 17], [9, 12]):
+        inputs = {"token_ids": rng.integers(58224, size=(len(lengths), 30))}
+        inputs["length"] = np.int64(lengths)
+        expected = run_paddle(model, inputs, tmp_path)
+        assert_samples_differ(expected)
+        assert_outputs_close(net.run(inputs), expected)
+
+
+def test_no_vision_model_is_left_out(ask):
+    assert sorted(ask("list").split()) == sorted(VISION_MODELS)
+
+
+@pytest.mark.parametrize("name", ["lstm", "attention", *VISION_MODELS])
+def test_saved_model(load, tmp_path, ask, name):
+    try:
+        net = load(Path(ask(f"{name} {tmp_path}")))
+        for run in (0, 1):
+            expected = dict(np.load(tmp_path / f"outputs{run}.npz"))
+            assert_samples_differ(expected)
+            share = assert_outputs_close(
+                net.run({"x": np.load(tmp_path / f"x{run}.npy")}), expected
+            )
+            print(f"{name}: {share:.1%} of the tolerance")
+    finally:
+        # Together they would take many gigabytes.
+        for file in tmp_path.iterdir():
+            file.unlink()
