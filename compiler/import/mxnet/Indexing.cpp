@@ -60,6 +60,8 @@ Value filled(Node &n, double value) {
 }
 
 Value filledLike(Node &n, double value) {
+  // GluonCV passes this, and MXNet keeps the input's type all the same.
+  n.ignore({"dtype"});
   return n.broadcast(n.like(n.input(0), value), shapeOf(n.input(0)));
 }
 

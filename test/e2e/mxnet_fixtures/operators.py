@@ -127,7 +127,7 @@ def indexing():
     yield from (S.linspace(1, 2, 5), S.linspace(1, -2, 4, endpoint=False), S.size_array(x))
     yield from (S.split_v2(x, 2, axis=2), S.split_v2(x, (1, 3), axis=2))
     yield S.split_v2(x, 3, axis=1, squeeze_axis=True)
-    yield S.reshape(x, target_shape=(0, 4))
+    yield from (S.reshape(x, target_shape=(0, 4)), S.zeros_like(x, dtype="int64"))
     yield S.reshape(x, target_shape=(5, 0, 2), keep_highest=True), S.reshape(x, (2, 6, 2))
     yield S.reshape_like(S.reshape(x, (-3, 0)), ids, lhs_end=1, rhs_begin=0, rhs_end=-1)
     yield S.broadcast_like(S.max(x, axis=2, keepdims=True), ids, lhs_axes=(2,), rhs_axes=(1,))
