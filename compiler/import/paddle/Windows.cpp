@@ -118,6 +118,9 @@ Shape cellsOf(Node &n, Value x) {
 Value pool(Node &n, Value x) {
   bool averages = n.choice("pooling_type", {"max", "avg"}) == "avg";
   bool excludesPadding = n.flag("exclusive", true);
+  // Paddle's kernel gives such a result the adaptive shape, but fills it from ordinary windows.
+  if (n.flag("adaptive") && !averages && !n.flag("global_pooling"))
+    throw ModelError("'adaptive' is supported only for averages; maxima need the op 'with_index'");
   if (Shape cells = cellsOf(n, x); !cells.empty())
     return poolCells(n, averages ? ReduceKind::Mean : ReduceKind::Max, x, cells);
   Window window = poolingWindow(n, x);

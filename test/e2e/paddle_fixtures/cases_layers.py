@@ -41,8 +41,6 @@ def windows(x):
     }.items():
         yield from {case: y, f"{case} mask": mask}.items()
     if not IS_PIR:
-        cells = {"adaptive": True, "pooling_type": "max", "ksize": [2, 4]}
-        yield "adaptive max without index", raw("pool2d", {"X": x}, **cells)
         yield (
             "global",
             raw("pool2d", {"X": x}, global_pooling=True, pooling_type="max", ksize=[2, 3]),

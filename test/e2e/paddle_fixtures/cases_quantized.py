@@ -50,7 +50,8 @@ def quantized(x):
         how = {"quant_axis": axis, "bit_length": 4, "qmin": -8, "qmax": 7, "round_type": 0}
         how |= {"is_test": True, "only_observer": observes}
         y = x
-        for kind in ("quantize_linear", "dequantize_linear"):
+        # For dequantize_linear, Paddle 3.3 runs the kernel of quantize_linear.
+        for kind in ["quantize_linear", "dequantize_linear"][: 1 if IS_PIR and not observes else 2]:
             y = op(kind, {"X": y} | given, "Y", **how)[0]
             yield f"{kind} {axis} {observes}", y
     if not IS_PIR:
