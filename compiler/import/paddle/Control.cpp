@@ -1,8 +1,8 @@
 // What goes with branches and loops: copies, selection, counters and tensor arrays.
 #include "compiler/import/Indexing.h"
-#include "compiler/import/KnownValues.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/paddle/Families.h"
+#include "compiler/import/paddle/Function.h"
 #include "compiler/import/paddle/Node.h"
 
 using namespace mlir;
@@ -15,15 +15,6 @@ Value anyInput(Node &n, StringRef slot = "X") {
   if (all.size() != 1)
     throw ModelError("input '{0}' has {1} values, but needs one", slot, all.size());
   return all.front();
-}
-
-/// Paddle 2 gives this number to a Python variable that a branch leaves unassigned.
-bool isUnassigned(Node &n, Value value) {
-  constexpr double marker = 1.77113e27;
-  if (!isa<RankedTensorType>(value.getType()))
-    return isAbsent(value);
-  std::optional<double> number = knownNumber(n, value);
-  return number && std::abs((*number / marker) - 1) < 1e-6;
 }
 
 Value chooseByMask(Node &n, int64_t number, Value chosen, Value otherwise) {

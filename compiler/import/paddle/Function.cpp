@@ -1,5 +1,6 @@
 #include "compiler/import/paddle/Function.h"
 
+#include "compiler/import/KnownValues.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/Signature.h"
@@ -109,6 +110,9 @@ private:
     const std::string &condition = step.op->inputs.at("Condition").front();
     Value first = valueOf(condition);
     Values initial = contentsOf(step.needed);
+    for (auto [name, start] : llvm::zip(step.needed, initial))
+      if (step.readFirst.contains(name) && isUnassigned(b, start))
+        start = undefinedValue(builder);
     struct MadeUp {
       size_t number;
     };
@@ -264,6 +268,14 @@ private:
 };
 
 } // namespace
+
+bool isUnassigned(GraphBuilder &builder, Value value) {
+  constexpr double marker = 1.77113e27;
+  if (!isa<RankedTensorType>(value.getType()))
+    return isAbsent(value);
+  std::optional<double> number = knownNumber(builder, value);
+  return number && std::abs((*number / marker) - 1) < 1e-6;
+}
 
 void addMain(ModuleOp module, const FunctionRequest &request, SideFile &sideFile) {
   FunctionImporter(module, request, sideFile).run();

@@ -7,7 +7,7 @@ from paddle import static
 from paddle.static.nn import cond, switch_case, while_loop
 from paddle.tensor import array_length, array_read, array_write, create_array
 from paddle.tensor.manipulation import tensor_array_to_tensor
-from saving import FOLDER, normal, record, save, save_layer, weight
+from saving import FOLDER, normal, raw, record, save, save_layer, weight
 
 SHAPES = {"x": [None, 3], "n": [1]}
 
@@ -42,6 +42,17 @@ def branches(x, n):
 
     cond(n > 1, overwrite, None)
     yield "in_place", kept + 1
+    yield "print", static.Print(x + 3, summarize=1) * 2
+    if IS_PIR:
+        yield "share_data", paddle._C_ops.share_data_(x + 4) * 2
+        return
+    yield "share_data", raw("share_data", {"X": x + 4})
+    yield "memcpy", raw("memcpy", {"X": x + 5}, dst_place_type=0)
+    routed = [x * 2, x * 3]
+    inputs = {"X": x + 6, "Mask": positive.cast("int32")}
+    block = static.default_main_program().global_block()
+    block.append_op(type="select_output", inputs=inputs, outputs={"Out": routed})
+    yield "select_output", routed[0] - routed[1]
 
 
 def loops(x, n):
@@ -88,6 +99,9 @@ def arrays(x, n):
     yield "concatenated", joined
     if IS_PIR:  # Paddle 2.6 leaves them unwritten.
         yield "lengths", lengths
+        stack = create_array("float32", [x * 4, x * 5, x * 6])
+        yield "popped", paddle._pir_ops.array_pop(stack, -1)
+        yield "left", array_length(stack)
 
 
 class Scripted(paddle.nn.Layer):
@@ -100,7 +114,18 @@ class Scripted(paddle.nn.Layer):
             return x * 2
         return self.fc(x)
 
+    def return_from_loop(self, y, n):
+        i = paddle.zeros([1], "int64")
+        while i < 3:
+            if i == n:
+                return y
+            y = y * 2
+            i += 1
+        return y + 1
+
     def forward(self, x, n):
+        # Paddle 3 cannot convert it.
+        found = x * 2 if IS_PIR else self.return_from_loop(x * 2, n)
         if x.mean() > 0:
             chosen = self.fc(x)
             only_here = chosen * 2
@@ -124,7 +149,7 @@ class Scripted(paddle.nn.Layer):
                 break
             y = y * 2
         stacked, joined = paddle.stack(states), paddle.concat(states, 1)
-        return chosen, stacked, joined, states[-1], total, y, self.early_return(x)
+        return chosen, stacked, joined, states[-1], total, y, self.early_return(x), found
 
 
 def state(x, n):
@@ -167,6 +192,6 @@ def make():
     for cases in (branches, loops, arrays):
         save(cases, SHAPES, runs())
     paddle.disable_static()
-    cases = ["if", "stack", "concat", "last", "rows", "break", "return"]
+    cases = ["if", "stack", "concat", "last", "rows", "break", "return", "found"]
     save_layer("scripted", Scripted(), SHAPES, runs(), cases)
     save_state()
