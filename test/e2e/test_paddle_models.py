@@ -56,7 +56,7 @@ def ask(request):
             started.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
         print(line, file=started[-1].stdin, flush=True)
         reply = started[-1].stdout.readline()
-        assert reply, f"Paddle failed on '{line}'"
+        assert reply, f"Paddle ended with {started[-1].wait()} on '{line}'"
         return reply.strip()
 
     yield answer

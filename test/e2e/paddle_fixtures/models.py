@@ -86,7 +86,8 @@ def save_model(name, folder):
         net, spec = Attention(), ([None, None, 32], "float32")
         inputs = [rng.standard_normal(shape, "float32") for shape in [(2, 9, 32), (3, 4, 32)]]
     else:
-        net, resizable = None, name not in FIXED_SIDES
+        # Paddle cannot save ShuffleNet's reshapes for an unknown height and width.
+        net, resizable = None, name not in FIXED_SIDES and not name.startswith("shufflenet")
         side = FIXED_SIDES.get(name, 107 if name == "inception_v3" else 64)
         save_vision_model(name, prefix, side, resizable)
         channels = 1 if name == "LeNet" else 3
