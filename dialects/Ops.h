@@ -29,6 +29,8 @@ mlir::LogicalResult verifyShapeRule(mlir::Operation *op);
 constexpr llvm::StringLiteral nameAttribute = "ingot.name";
 /// On functions: `{dimension = array<i64: min, opt, max>}`.
 constexpr llvm::StringLiteral rangesAttribute = "ingot.ranges";
+/// On the parameters that users can read or write: the name that they do it by.
+constexpr llvm::StringLiteral publicNameAttribute = "ingot.public_name";
 
 } // namespace ingot
 

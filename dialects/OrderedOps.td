@@ -36,8 +36,13 @@ def Ingot_SuppressOp : Ingot_AnchorOp<"suppress"> {
     coordinates. In each row, a box is kept if it is `eligible`, if fewer than `limit` were kept
     before it, and if its intersection over union with none of those exceeds `threshold`.
 
+    With `margin`, overlap is measured as Paddle does: boxes that touch overlap, each side is that
+    much longer, a box that is inside out has no area, and 0 / 0 suppresses. Each box that is kept
+    multiplies a threshold above 0.5 by `decay`.
+
     - (C1) `eligible` and the result are `[rows..., N]`.
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$boxes, RankedTensorOf<[I1]>:$eligible,
-                       0DTensorOf<[F32]>:$threshold, 0DTensorOf<[I64]>:$limit);
+                       0DTensorOf<[F32]>:$threshold, 0DTensorOf<[I64]>:$limit,
+                       OptionalAttr<F32Attr>:$margin, DefaultValuedAttr<F32Attr, "1.0">:$decay);
 }

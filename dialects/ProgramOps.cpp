@@ -78,6 +78,20 @@ LogicalResult SetParameterOp::verifySymbolUses(SymbolTableCollection &symbolTabl
   return success();
 }
 
+LogicalResult AppendOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  auto global = symbolTable.lookupNearestSymbolFrom<GlobalOp>(*this, getSymbolAttr());
+  if (!global || global.getKind() != ParameterKind::Mutable)
+    return emitOpError() << getSymbolAttr() << " is not a mutable parameter";
+  return success();
+}
+
+void CustomOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (!getIsPure()) {
+    effects.emplace_back(MemoryEffects::Read::get());
+    effects.emplace_back(MemoryEffects::Write::get());
+  }
+}
+
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult IfOp::verify() {

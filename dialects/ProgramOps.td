@@ -10,7 +10,10 @@ def Ingot_GlobalOp : Ingot_Op<"global", [Symbol, HasParent<"::mlir::ModuleOp">]>
     Without an `initial` value, a mutable parameter starts as zeros, and any other is written by
     the startup function.
 
-    - (C1) The shape is static.
+    A mutable parameter may have dimensions. It then takes the shape of each value written to it,
+    and until the first it is zeros of whatever shape its reader asks for, or empty.
+
+    - (C1) The shape is static, unless the parameter is mutable and has no `initial` value.
     - (C2) `initial` is as long as the tensor.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, Ingot_ParameterKind:$kind,
@@ -39,11 +42,43 @@ def Ingot_SetParameterOp : Ingot_Op<"set_parameter", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Writes a parameter";
   let description = [{
-    - (C1) The value has the parameter's type.
+    - (C1) The value has the parameter's type, but for the extents that are dimensions there.
     - (C2) Only the startup function, which is private, writes a parameter that is not mutable.
   }];
   let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemWrite]>:$symbol, AnyRankedTensor:$value);
   let assemblyFormat = "$symbol `,` $value attr-dict `:` type($value)";
+}
+
+def Ingot_AppendOp : Ingot_Op<"append", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Makes a mutable parameter longer, without copying what it holds";
+  let description = [{
+    `value` goes after the parameter's first `start` elements along `axis`. The result is the
+    parameter's memory. It has room to spare along that axis, where its extent is a new dimension,
+    and only its first elements have a meaning.
+
+    - (C1) The value and the result have the parameter's rank and element type.
+  }];
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead, MemWrite]>:$symbol,
+                       AnyRankedTensor:$value, I64Attr:$axis, Ingot_ExtentAttr:$start);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $symbol `,` $value `along` $axis `at` $start attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def Ingot_CustomOp : Ingot_Op<"custom", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a user's operator";
+  let description = [{
+    `settings` are the node's attributes. Each op has a state of its own in each instance, which a
+    call may change. So it is never merged, folded, reordered or dropped, unless it says `pure`.
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<AnyRankedTensor>:$inputs, DictionaryAttr:$settings,
+                       UnitAttr:$is_pure);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    (`pure` $is_pure^)? $callee `(` $inputs `)` $settings attr-dict `:`
+    functional-type(operands, results)
+  }];
 }
 
 def Ingot_ConstantOp : Ingot_Op<"constant", [ConstantLike, Pure, AllTypesMatch<["value", "result"]>]> {

@@ -56,6 +56,14 @@ struct TensorReport {
   std::optional<Shape> shape;
 };
 
+/// `--state past.*=present.*`
+struct StateOption {
+  std::string input;
+  std::string output;
+};
+
+class CustomOperators;
+
 struct ImportOptions {
   [[nodiscard]] bool isFed(llvm::StringRef name) const {
     return llvm::any_of(feeds, [&](const TensorReport &feed) { return feed.name == name; });
@@ -68,6 +76,11 @@ struct ImportOptions {
   std::vector<std::string> fetches;
   /// These values become inputs. `Model` fills in their types before a reader sees them.
   std::vector<TensorReport> feeds;
+  std::vector<StateOption> states;
+  /// Patterns for the names of the parameters that can be replaced at run time.
+  std::vector<std::string> settables;
+  /// The user's operators, or null.
+  const CustomOperators *customOperators = nullptr;
 
   /// A reader tells this of each value that can be fetched, as it builds it. It may be null.
   std::function<void(llvm::StringRef name, mlir::Value value)> onValue = [](llvm::StringRef,

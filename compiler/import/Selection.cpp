@@ -128,14 +128,10 @@ Ranking rankCandidates(IdiomBuilder &b, RuntimeSizes &sizes, Value scores, Value
 }
 
 Value keptBoxes(IdiomBuilder &b, Value boxes, Value eligible, const Suppression &rules) {
-  SmallVector<NamedAttribute> attributes;
-  if (rules.margin)
-    attributes.emplace_back("margin", b.builder.getF32FloatAttr(*rules.margin));
-  if (rules.decay < 1)
-    attributes.emplace_back("decay", b.builder.getF32FloatAttr(rules.decay));
-  return b.create<SuppressOp>(eligible.getType(),
-                              ValueRange{boxes, eligible, rules.overlapThreshold, rules.limit},
-                              ArrayRef(attributes));
+  return b.create<SuppressOp>(eligible.getType(), boxes, eligible, rules.overlapThreshold,
+                              rules.limit,
+                              rules.margin ? b.builder.getF32FloatAttr(*rules.margin) : nullptr,
+                              b.builder.getF32FloatAttr(rules.decay));
 }
 
 Value suppressBoxes(IdiomBuilder &b, RuntimeSizes &sizes, Value boxes, Value scores,

@@ -185,14 +185,13 @@ void scheduleSuppress(Kernel &k, SuppressOp op) {
       k.write(boxes, box * 4, k.evaluate(op.getBoxes(), indices, corners));
     });
     auto scalar = [&](Value map) { return onlyLane(k, k.evaluate(map, {}, k.lanes(1))); };
-    auto attribute = [&](StringRef name, float fallback) -> Value {
-      auto given = op->getAttrOfType<FloatAttr>(name);
-      return arith::ConstantOp::create(
-          k, k.getF32FloatAttr(given ? static_cast<float>(given.getValueAsDouble()) : fallback));
+    auto real = [&](const APFloat &value) -> Value {
+      return arith::ConstantOp::create(k, k.getF32FloatAttr(value.convertToFloat()));
     };
     k.callRuntime("ingot_rt_suppress", {},
                   {boxes.base, keep.base, k.valueOf(count), scalar(op.getThreshold()),
-                   scalar(op.getLimit()), attribute("margin", -1), attribute("decay", 1)});
+                   scalar(op.getLimit()), real(op.getMargin().value_or(APFloat(-1.0F))),
+                   real(op.getDecay())});
     k.loop(count,
            [&](const Extent &box) { k.finish(run.at(box), k.lanes(1), k.read(keep, box, 1)); });
   });
