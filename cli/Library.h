@@ -20,9 +20,7 @@ using Instance = std::unique_ptr<ingot_instance, void (*)(ingot_instance *)>;
 llvm::Expected<Instance> createInstance(const ingot_model &model, int64_t threads,
                                         const WeightsArguments &weights);
 
-inline bool hasExternalWeights(const ingot_model &model) {
-  return model.version >= 2 && model.external_weights != 0;
-}
+inline bool hasExternalWeights(const ingot_model &model) { return model.external_weights != 0; }
 
 /// One of the descriptor's lists, as a range of references.
 template <typename Item>

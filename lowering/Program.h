@@ -54,7 +54,8 @@ struct AxisInfo {
   /// The extent as people read it: `3`, `batch` or `floordiv(H + 1, 2)`.
   std::string text;
   std::optional<int64_t> fixed;
-  /// The position in `EntryInfo::dimensions`, if the extent is exactly that dimension.
+  /// The position in `EntryInfo::dimensions`, or for a state in `Program::stateDimensions`, if the
+  /// extent is exactly that dimension.
   std::optional<unsigned> dimension;
 };
 
@@ -106,6 +107,24 @@ struct MutableParameterInfo {
   std::optional<int64_t> initialPosition;
 };
 
+/// A tensor that an instance keeps, and that callers reach by its name.
+struct NamedTensorInfo {
+  TensorInfo tensor;
+  /// Positions in `Program::entries`.
+  std::vector<unsigned> readers;
+  std::vector<unsigned> writers;
+};
+
+struct StateInfo : NamedTensorInfo {};
+
+struct SettableInfo : NamedTensorInfo {};
+
+/// A parameter that the startup function computes from settable ones.
+struct DerivedInfo {};
+
+/// One use of a custom operator.
+struct CustomNodeInfo {};
+
 /// How a library finds and recognises weights that it does not hold.
 struct ExternalWeights {
   /// Empty if the file's path is the library's own with a suffix.
@@ -122,6 +141,12 @@ struct Program {
   /// The compiler's choice, after lowering.
   std::optional<ExternalWeights> externalWeights;
   std::vector<MutableParameterInfo> mutableParameters;
+  std::vector<StateInfo> states;
+  /// The dimensions in the states' shapes.
+  std::vector<DimensionInfo> stateDimensions;
+  std::vector<SettableInfo> settables;
+  std::vector<DerivedInfo> derived;
+  std::vector<CustomNodeInfo> customNodes;
   unsigned growableBuffers = 0;
   unsigned kernelCount = 0;
 };

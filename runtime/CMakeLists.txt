@@ -1,5 +1,5 @@
-set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c ordering.c
-            pool.c processors.c weights.c)
+set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c named.c
+            ordering.c pool.c processors.c weights.c)
 set(flags -std=c17 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -fno-stack-protector
           -U_FORTIFY_SOURCE -ffp-contract=off -fno-vectorize -fno-unroll-loops)
 

@@ -55,14 +55,9 @@ static ingot_status measure_outputs(ingot_instance *instance, const ingot_entry_
   return status;
 }
 
-static ingot_status check_instance(const ingot_instance *instance) {
-  return instance ? INGOT_OK
-                  : ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, "the instance is null");
-}
-
 /* Brings `instance->plans[index]` up to date with `dims`. */
 static ingot_status update_plan(ingot_instance *instance, int64_t index, const int64_t *dims) {
-  ingot_status status = check_instance(instance);
+  ingot_status status = ingot_rt_check_instance(instance);
   if (status != INGOT_OK)
     return status;
   if (index < 0 || index >= ingot_rt_model.entry_count)
@@ -203,7 +198,7 @@ ingot_status ingot_rt_reserve(ingot_instance *instance, int64_t entry, const int
 }
 
 ingot_status ingot_rt_reserve_all(ingot_instance *instance, const int64_t *const *dims) {
-  ingot_status status = check_instance(instance);
+  ingot_status status = ingot_rt_check_instance(instance);
   int64_t count = ingot_rt_model.entry_count;
   for (int64_t i = 0; i < count && status == INGOT_OK; ++i)
     if (dims[i] || count == 1 || ingot_rt_model.entries[i]->dimension_count == 0)
@@ -219,6 +214,8 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
   const struct ingot_plan *plan = &instance->plans[entry];
   status =
       check_tensors(instance, ingot_rt_model.entries[entry], plan->tensor_bytes, inputs, outputs);
+  if (status == INGOT_OK)
+    status = ingot_rt_before_call(instance, entry);
   if (status == INGOT_OK)
     status = make_room(instance, plan);
   if (status != INGOT_OK)

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 static const char *_Atomic global_error = "";
 
@@ -16,6 +17,16 @@ const char *ingot_rt_error(const ingot_instance *instance) {
 ingot_status ingot_rt_fail_globally(ingot_status status, const char *message) {
   atomic_store(&global_error, message);
   return status;
+}
+
+void ingot_rt_keep_error(const ingot_instance *instance) {
+  /* Threads that fail at the same time get different buffers. */
+  enum { MESSAGES = 16 };
+  static char messages[MESSAGES][sizeof instance->error];
+  static atomic_uint used;
+  char *message = messages[atomic_fetch_add(&used, 1) % MESSAGES];
+  memcpy(message, instance->error, sizeof *messages);
+  atomic_store(&global_error, message);
 }
 
 ingot_status ingot_rt_failf(ingot_instance *instance, ingot_status status, const char *format,

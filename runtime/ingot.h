@@ -18,7 +18,8 @@ enum {
   INGOT_OUT_OF_MEMORY = 3,
   INGOT_INVALID_DATA = 4,    /* an input's values are at fault, such as an index out of range */
   INGOT_UNSUPPORTED_CPU = 5, /* this processor lacks instructions that the library uses */
-  INGOT_INVALID_WEIGHTS = 6  /* the weights file is missing, damaged or another model's */
+  INGOT_INVALID_WEIGHTS = 6, /* the weights file is missing, damaged or another model's */
+  INGOT_OPERATOR_FAILED = 7  /* a custom operator failed; the error holds its message */
 };
 
 #define INGOT_MAX_RANK 16
@@ -63,7 +64,7 @@ typedef struct ingot_options {
 /* The descriptor, for programs that learn about a model only at run time. All of it is constant
  * and lives as long as the library. Lists hold pointers, so that their items can grow. */
 
-#define INGOT_MODEL_VERSION 2
+#define INGOT_MODEL_VERSION 1
 
 enum {
   INGOT_BOOL = 0, /* one byte, 0 or 1 */
@@ -93,7 +94,7 @@ typedef struct ingot_dimension_info {
 typedef struct ingot_axis_info {
   const char *text;  /* the extent as people read it */
   int64_t extent;    /* -1 unless fixed */
-  int64_t dimension; /* which of the entry's dimensions the extent equals, or -1 */
+  int64_t dimension; /* which of the entry's, or the states', dimensions it equals, or -1 */
 } ingot_axis_info;
 
 typedef struct ingot_tensor_info {
@@ -116,7 +117,7 @@ typedef struct ingot_entry_info {
   int64_t arena_bytes;   /* at the tuned extents */
   int64_t scratch_bytes; /* for each thread, at the tuned extents */
 
-  /* Since version 2. No call needs more; -1 if a dimension with no maximum decides. */
+  /* No call needs more; -1 if a dimension with no maximum decides. */
   int64_t max_arena_bytes;
   int64_t max_scratch_bytes;
 } ingot_entry_info;
@@ -164,9 +165,23 @@ typedef struct ingot_model {
    * `step_count` items. Null arrays end it. */
   void (*profile)(ingot_instance *instance, int64_t *nanoseconds, int64_t *launches);
 
-  /* Since version 2. */
   int64_t external_weights;     /* not 0 if the weights are in a file of their own */
   uint64_t weights_fingerprint; /* of that file's layout */
+
+  /* What can be reached by name. A state's axes refer to `state_dimensions`. */
+  int64_t parameter_count;
+  const ingot_tensor_info *const *parameters;
+  int64_t state_count;
+  const ingot_tensor_info *const *states;
+  int64_t state_dimension_count;
+  const ingot_dimension_info *const *state_dimensions;
+  ingot_status (*set_parameter)(ingot_instance *instance, const char *name, int64_t element,
+                                int64_t rank, const int64_t *shape, const void *data);
+  ingot_status (*reset_state)(ingot_instance *instance, const char *name);
+  ingot_status (*get_state)(ingot_instance *instance, const char *name, ingot_shape *shape,
+                            void *data, size_t capacity_bytes);
+  ingot_status (*set_state)(ingot_instance *instance, const char *name, int64_t element,
+                            int64_t rank, const int64_t *shape, const void *data);
 } ingot_model;
 
 #ifdef __cplusplus

@@ -14,8 +14,9 @@ static bool is_zero(const char *bytes, size_t begin, size_t end) {
 /* Returns what is wrong with the options, or null. */
 static const char *read_options(const ingot_options *given, ingot_options *options) {
   *options = (ingot_options){0};
-  const size_t first_size = offsetof(ingot_options, weights_path);
-  if (given && !is_zero((const char *)given, 0, given->size ? first_size : sizeof *given)) {
+  /* Every caller passes this much. Options that are added after it may be left out. */
+  const size_t first_size = offsetof(ingot_options, verify_weights) + sizeof given->verify_weights;
+  if (given && (given->size || !is_zero((const char *)given, 0, first_size))) {
     if (given->size < first_size || given->size > 4096)
       return "options.size must be sizeof(ingot_options)";
     if (!is_zero((const char *)given, sizeof *given, given->size))
@@ -119,6 +120,18 @@ static ingot_status attach_weights(ingot_instance *instance, const ingot_instanc
   return INGOT_OK;
 }
 
+static ingot_status attach_parts(ingot_instance *instance, const ingot_instance *original) {
+  ingot_status status = INGOT_OK;
+  for (int i = 0; i < INGOT_PART_COUNT && status == INGOT_OK; ++i) {
+    const struct ingot_part *part = ingot_rt_program.parts[i];
+    if (part && part->attach)
+      status = part->attach(instance, original);
+  }
+  if (status != INGOT_OK)
+    ingot_rt_keep_error(instance);
+  return status;
+}
+
 static ingot_status make_instance(const ingot_options *options, const ingot_instance *original,
                                   ingot_instance **created) {
   struct carver measure = {0};
@@ -131,6 +144,8 @@ static ingot_status make_instance(const ingot_options *options, const ingot_inst
   ingot_status status = attach_weights(instance, original);
   if (status == INGOT_OK && !initialise_parameters(instance, original))
     status = out_of_memory();
+  if (status == INGOT_OK)
+    status = attach_parts(instance, original);
   if (status == INGOT_OK)
     *created = instance;
   else
@@ -170,6 +185,11 @@ ingot_status ingot_rt_clone(const ingot_instance *instance, ingot_instance **cre
 void ingot_rt_destroy(ingot_instance *instance) {
   if (!instance)
     return;
+  for (int i = INGOT_PART_COUNT - 1; i >= 0; --i) {
+    const struct ingot_part *part = ingot_rt_program.parts[i];
+    if (part && part->detach)
+      part->detach(instance);
+  }
   ingot_options options = instance->options;
   if (instance->uses_pool)
     ingot_rt_pool_leave(options.threads);
@@ -184,6 +204,16 @@ void ingot_rt_destroy(ingot_instance *instance) {
   ingot_rt_release(&options, instance->larger_scratch.data);
   ingot_rt_release(&options, instance->workspace.data);
   ingot_rt_release(&options, instance);
+}
+
+ingot_status ingot_rt_before_call(ingot_instance *instance, int64_t entry) {
+  ingot_status status = INGOT_OK;
+  for (int i = 0; i < INGOT_PART_COUNT && status == INGOT_OK; ++i) {
+    const struct ingot_part *part = ingot_rt_program.parts[i];
+    if (part && part->before_call)
+      status = part->before_call(instance, entry);
+  }
+  return status;
 }
 
 const ingot_model *ingot_rt_describe(void) { return &ingot_rt_model; }

@@ -41,6 +41,11 @@ struct ingot_instance {
   struct ingot_block *buffers;
   struct ingot_block *parameters;
 
+  /* Each part makes its own when it attaches. */
+  struct ingot_setters *setters;
+  struct ingot_state *state;
+  struct ingot_custom *custom;
+
   struct ingot_lane *lanes; /* one for each thread */
   bool uses_pool;
 
@@ -55,6 +60,16 @@ ingot_status ingot_rt_create(const ingot_options *options, ingot_instance **crea
 ingot_status ingot_rt_clone(const ingot_instance *instance, ingot_instance **created);
 void ingot_rt_destroy(ingot_instance *instance);
 const ingot_model *ingot_rt_describe(void);
+ingot_status ingot_rt_before_call(ingot_instance *instance, int64_t entry);
+
+/* named.c */
+ingot_status ingot_rt_set_parameter(ingot_instance *instance, const char *name, int64_t element,
+                                    int64_t rank, const int64_t *shape, const void *data);
+ingot_status ingot_rt_reset_state(ingot_instance *instance, const char *name);
+ingot_status ingot_rt_get_state(ingot_instance *instance, const char *name, ingot_shape *shape,
+                                void *data, size_t capacity_bytes);
+ingot_status ingot_rt_set_state(ingot_instance *instance, const char *name, int64_t element,
+                                int64_t rank, const int64_t *shape, const void *data);
 
 /* call.c */
 ingot_status ingot_rt_shapes(ingot_instance *instance, int64_t entry, const int64_t *dims,
@@ -84,6 +99,15 @@ __attribute__((format(printf, 3, 4))) ingot_status ingot_rt_failf(ingot_instance
                                                                   const char *format, ...);
 /* For a failure with no instance to hold it. `message` must outlive every reader. */
 ingot_status ingot_rt_fail_globally(ingot_status status, const char *message);
+/* Keeps the failure of an instance that is about to be destroyed. */
+void ingot_rt_keep_error(const ingot_instance *instance);
+
+static inline ingot_status ingot_rt_check_instance(const ingot_instance *instance) {
+  if (instance)
+    return INGOT_OK;
+  ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, "the instance is null");
+  return INGOT_INVALID_ARGUMENT;
+}
 
 /* weights.c; reached only through the program's table, so that few libraries hold it */
 ingot_status ingot_rt_map_weights(const ingot_options *options, const char **weights);

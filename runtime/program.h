@@ -2,7 +2,7 @@
 #ifndef INGOT_PROGRAM_H
 #define INGOT_PROGRAM_H
 
-#include "runtime/ingot.h"
+#include "runtime/parts.h"
 
 /* The two functions of an entry; lowering/Program.h describes them. */
 struct ingot_entry_code {
@@ -40,6 +40,13 @@ struct ingot_program {
   int64_t buffer_count;
   int64_t feature_count;
   const struct ingot_feature *const *features;
+
+  /* Each is null in a library that has no use for it. */
+  const struct ingot_part *parts[INGOT_PART_COUNT];
+  const struct ingot_setters_table *setters;
+  const struct ingot_state_table *state;
+  const struct ingot_custom_table *custom;
+  const struct ingot_named_checks *named_checks;
 };
 
 /* Kernels may read this far past the end of any memory that the library owns. */

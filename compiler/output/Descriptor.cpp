@@ -2,76 +2,22 @@
 
 #include "compiler/output/Elements.h"
 #include "compiler/output/Features.h"
+#include "compiler/output/TableBuilder.h"
 #include "compiler/output/Version.h"
 #include "compiler/output/Weights.h"
-
-#include "llvm/IR/Constants.h"
 
 using namespace llvm;
 
 namespace ingot {
 namespace {
 
-/// Builds the structs of runtime/ingot.h and runtime/program.h, whose fields are all eight bytes.
-class TableBuilder {
-public:
-  explicit TableBuilder(Module &module) : module(module), context(module.getContext()) {}
+const TensorInfo &tensorOf(const TensorInfo &tensor) { return tensor; }
+const TensorInfo &tensorOf(const NamedTensorInfo &named) { return named.tensor; }
 
-  /// The C struct `Record` with these fields: integers, strings or pointers.
-  template <typename Record, typename... Fields>
-  Constant *record(const Fields &...fields) {
-    static_assert(sizeof(Record) == sizeof...(Fields) * sizeof(int64_t));
-    return ConstantStruct::getAnon(context, {field(fields)...});
-  }
-
-  /// The address of an array that holds the address of `make(item)` for each item.
-  template <typename Range, typename Make>
-  Constant *list(const Range &items, Make make) {
-    SmallVector<Constant *> addresses;
-    for (const auto &item : items)
-      addresses.push_back(addressOf(make(item)));
-    auto *type = ArrayType::get(PointerType::getUnqual(context), addresses.size());
-    return addressOf(ConstantArray::get(type, addresses));
-  }
-
-  Constant *characters(StringRef text) { return ConstantDataArray::getString(context, text); }
-
-  GlobalVariable *newGlobal(Constant *value) {
-    auto *global = new GlobalVariable(module, value->getType(), /*isConstant=*/true,
-                                      GlobalValue::PrivateLinkage, value, "table");
-    global->setAlignment(module.getDataLayout().getABITypeAlign(value->getType()));
-    return global;
-  }
-
-  void define(StringRef declared, Constant *value) {
-    GlobalVariable *declaration = module.getGlobalVariable(declared);
-    GlobalVariable *definition = newGlobal(value);
-    definition->takeName(declaration);
-    declaration->replaceAllUsesWith(definition);
-    declaration->eraseFromParent();
-  }
-
-private:
-  Constant *addressOf(Constant *value) {
-    GlobalVariable *&global = globals[value];
-    if (!global)
-      global = newGlobal(value);
-    return global;
-  }
-
-  Constant *field(Constant *pointer) { return pointer; }
-  Constant *field(StringRef text) { return addressOf(characters(text)); }
-  Constant *field(std::integral auto number) {
-    return ConstantInt::getSigned(Type::getInt64Ty(context), static_cast<int64_t>(number));
-  }
-
-  Module &module;
-  LLVMContext &context;
-  DenseMap<Constant *, GlobalVariable *> globals;
-};
-
-Constant *describeTensors(TableBuilder &tables, const std::vector<TensorInfo> &tensors) {
-  return tables.list(tensors, [&](const TensorInfo &tensor) {
+template <typename Info>
+Constant *describeTensors(TableBuilder &tables, const std::vector<Info> &tensors) {
+  return tables.list(tensors, [&](const Info &info) {
+    const TensorInfo &tensor = tensorOf(info);
     Constant *axes = tables.list(tensor.axes, [&](const AxisInfo &axis) {
       return tables.record<ingot_axis_info>(axis.text, axis.fixed.value_or(-1),
                                             axis.dimension ? int64_t{*axis.dimension} : -1);
@@ -82,11 +28,15 @@ Constant *describeTensors(TableBuilder &tables, const std::vector<TensorInfo> &t
   });
 }
 
-Constant *describeEntry(TableBuilder &tables, const EntryInfo &entry) {
-  Constant *dimensions = tables.list(entry.dimensions, [&](const DimensionInfo &dimension) {
+Constant *describeDimensions(TableBuilder &tables, const std::vector<DimensionInfo> &dimensions) {
+  return tables.list(dimensions, [&](const DimensionInfo &dimension) {
     return tables.record<ingot_dimension_info>(dimension.name, dimension.min, dimension.opt,
                                                dimension.max);
   });
+}
+
+Constant *describeEntry(TableBuilder &tables, const EntryInfo &entry) {
+  Constant *dimensions = describeDimensions(tables, entry.dimensions);
   Constant *inputs = describeTensors(tables, entry.inputs);
   Constant *outputs = describeTensors(tables, entry.outputs);
   return tables.record<ingot_entry_info>(entry.name, entry.dimensions.size(), dimensions,
@@ -95,8 +45,8 @@ Constant *describeEntry(TableBuilder &tables, const EntryInfo &entry) {
                                          entry.maxScratchBytes);
 }
 
-Constant *describeModel(TableBuilder &tables, Module &module, const Program &program,
-                        const cpu::Target &target, StringRef name) {
+Constant *describeModel(TableBuilder &tables, const Program &program, const cpu::Target &target,
+                        StringRef name) {
   GlobalVariable *nameText = tables.newGlobal(tables.characters(name));
   nameText->setSection(nameSection);
   Constant *entries = tables.list(
@@ -107,17 +57,29 @@ Constant *describeModel(TableBuilder &tables, Module &module, const Program &pro
     return tables.record<ingot_step_info>(step.entry, step.kernel, step.description,
                                           step.nodes.size(), nodes, step.flops, step.bytes);
   });
-  auto runtime = [&](const char *function) {
-    return module.getFunction(std::string("ingot_rt_") + function);
-  };
+  Constant *parameters = describeTensors(tables, program.settables);
+  Constant *states = describeTensors(tables, program.states);
+  Constant *stateDimensions = describeDimensions(tables, program.stateDimensions);
+  auto runtime = [&](StringRef function) { return tables.symbol("ingot_rt_" + function); };
   return tables.record<ingot_model>(
       int64_t{INGOT_MODEL_VERSION}, nameText, "Ingot " INGOT_VERSION, target.triple, target.cpu,
       program.weightBytes, program.kernelCount, program.entries.size(), entries,
       program.steps.size(), steps, runtime("create"), runtime("clone"), runtime("destroy"),
       runtime("error"), runtime("shapes"), runtime("reserve"), runtime("run"), runtime("threads"),
       runtime("profile"), program.externalWeights.has_value(),
-      program.externalWeights.value_or(ExternalWeights()).fingerprint);
+      program.externalWeights.value_or(ExternalWeights()).fingerprint, program.settables.size(),
+      parameters, program.states.size(), states, program.stateDimensions.size(), stateDimensions,
+      runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"));
 }
+
+/// The address of the `ingot_setters_table`, or null if the library needs none.
+Constant *describeSetters(TableBuilder &tables, const Program &program) { return tables.null(); }
+
+/// The address of the `ingot_state_table`, or null if the library needs none.
+Constant *describeState(TableBuilder &tables, const Program &program) { return tables.null(); }
+
+/// The address of the `ingot_custom_table`, or null if the library needs none.
+Constant *describeCustom(TableBuilder &tables, const Program &program) { return tables.null(); }
 
 Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
                           const cpu::Target &target) {
@@ -136,14 +98,23 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
     return tables.record<ingot_feature>(feature.name, feature.leaf, feature.subleaf, feature.word,
                                         feature.bit, feature.state);
   });
-  Constant *null = ConstantPointerNull::get(PointerType::getUnqual(module.getContext()));
+  Constant *null = tables.null();
+  Constant *setters = describeSetters(tables, program);
+  Constant *state = describeState(tables, program);
+  Constant *custom = describeCustom(tables, program);
+  auto part = [&](Constant *table, StringRef name) {
+    return table == null ? null : tables.symbol("ingot_rt_" + name + "_part");
+  };
+  bool hasNames = !program.settables.empty() || !program.states.empty();
   const std::optional<ExternalWeights> &external = program.externalWeights;
   auto ifExternal = [&](StringRef name) { return external ? module.getFunction(name) : null; };
   return tables.record<ingot_program>(
       entries, external ? null : addWeightsPlaceholder(module), ifExternal("ingot_rt_map_weights"),
       ifExternal("ingot_rt_unmap_weights"), external ? external->fileName : "",
       storedBytes(program), program.mutableParameters.size(), parameters, program.growableBuffers,
-      required.size(), features);
+      required.size(), features, part(setters, "setters"), part(state, "state"),
+      part(custom, "custom"), setters, state, custom,
+      hasNames ? tables.symbol("ingot_rt_named_checks") : null);
 }
 
 } // namespace
@@ -151,7 +122,7 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
 void defineDescriptor(Module &module, const Program &program, const cpu::Target &target,
                       StringRef name) {
   TableBuilder tables(module);
-  tables.define("ingot_rt_model", describeModel(tables, module, program, target, name));
+  tables.define("ingot_rt_model", describeModel(tables, program, target, name));
   tables.define("ingot_rt_program", describeProgram(tables, module, program, target));
 }
 

@@ -9,16 +9,20 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
-/// Writes one exported function. All its parameters are pointers.
+/// Writes one exported function, which calls one of the runtime's.
 class ExportBuilder {
 public:
-  ExportBuilder(Module &module, const Twine &name, StringRef runtimeName, size_t parameters)
+  ExportBuilder(Module &module, const Twine &name, StringRef runtimeName, size_t pointers)
+      : ExportBuilder(module, name, runtimeName,
+                      SmallVector<Type *>(pointers, PointerType::getUnqual(module.getContext()))) {}
+
+  ExportBuilder(Module &module, const Twine &name, StringRef runtimeName,
+                ArrayRef<Type *> parameters)
       : builder(module.getContext()), callee(module.getFunction(runtimeName)) {
     // A kernel or a part of the runtime may happen to have this name.
     if (GlobalValue *other = module.getNamedValue(name.str()))
       other->setName(name + ".local");
-    auto *type = FunctionType::get(callee->getReturnType(),
-                                   SmallVector<Type *>(parameters, builder.getPtrTy()), false);
+    auto *type = FunctionType::get(callee->getReturnType(), parameters, false);
     function = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
     function->setDoesNotThrow();
     function->setUWTableKind(UWTableKind::Default);
@@ -65,9 +69,9 @@ private:
 size_t countDims(const EntryInfo &entry) { return entry.dimensions.empty() ? 0 : 1; }
 
 void exportUnchanged(Module &module, const Twine &name, StringRef runtimeName) {
-  size_t count = module.getFunction(runtimeName)->arg_size();
-  ExportBuilder forward(module, name, runtimeName, count);
-  forward.returnCall(forward.nextParameters(count));
+  ArrayRef<Type *> parameters = module.getFunction(runtimeName)->getFunctionType()->params();
+  ExportBuilder forward(module, name, runtimeName, parameters);
+  forward.returnCall(forward.nextParameters(parameters.size()));
 }
 
 void exportRun(Module &module, const Twine &name, const EntryInfo &entry, size_t index) {
@@ -96,10 +100,9 @@ void exportReserve(Module &module, const Twine &name, const Program &program) {
 } // namespace
 
 void defineExports(Module &module, const Program &program, StringRef name) {
-  exportUnchanged(module, name + "_create", "ingot_rt_create");
-  exportUnchanged(module, name + "_clone", "ingot_rt_clone");
-  exportUnchanged(module, name + "_destroy", "ingot_rt_destroy");
-  exportUnchanged(module, name + "_error", "ingot_rt_error");
+  for (StringRef function : {"create", "clone", "destroy", "error", "set_parameter", "reset_state",
+                             "get_state", "set_state"})
+    exportUnchanged(module, name + "_" + function, ("ingot_rt_" + function).str());
   exportUnchanged(module, name + "_model", "ingot_rt_describe");
   exportReserve(module, name + "_reserve", program);
   std::vector<std::string> suffixes = entrySuffixes(program);

@@ -32,6 +32,21 @@ void {0}_destroy({0}_t *net);
 const char *{0}_error(const {0}_t *net);
 
 const ingot_model *{0}_model(void);
+
+/* These four take a tensor's name in the model, and its value in the model's own layout. `element`
+ * is INGOT_F32 or the like. They copy, so the caller keeps its memory. A wrong name, type or shape
+ * changes nothing. Like a call, they need `net` to themselves, and affect no other instance. */
+ingot_status {0}_set_parameter(
+    {0}_t *net, const char *name, int64_t element, int64_t rank, const int64_t *shape,
+    const void *data);
+ingot_status {0}_set_state(
+    {0}_t *net, const char *name, int64_t element, int64_t rank, const int64_t *shape,
+    const void *data);
+/* `shape` and `data` may be null. If `data` has too little room, only `shape` is written. */
+ingot_status {0}_get_state(
+    {0}_t *net, const char *name, ingot_shape *shape, void *data, size_t capacity_bytes);
+/* A null name resets every state, and that of custom operators. */
+ingot_status {0}_reset_state({0}_t *net, const char *name);
 )";
 
 /// Escapes whatever could end a comment, open another, or form a trigraph.
