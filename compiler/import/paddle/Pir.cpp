@@ -253,7 +253,10 @@ private:
     if (tag == "p") {
       StringRef name = text(list(field(op, "A"), 4)[3]);
       define(field(op, "O"), name.str());
-      program.parameters.push_back(name.str());
+      // The first flag says whether it is stored. A recurrent layer's dropout state may not be.
+      if (ArrayRef<json::Value> flags = optionalList(op, "OA");
+          flags.empty() || integer(flags.front()) != 0)
+        program.parameters.push_back(name.str());
     } else if (tag == "1.data" || tag == "1.feed") {
       StringRef name = text(attributeOf(op, "name"));
       define(list(field(op, "O"), 1)[0], name.str());
