@@ -1,6 +1,16 @@
 """The structs of runtime/ingot.h, for ctypes."""
 
-from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 
 MAX_RANK = 16
 
@@ -66,8 +76,11 @@ class EntryInfo(Structure):
         ("outputs", POINTER(POINTER(TensorInfo))),
         ("arena_bytes", c_int64),
         ("scratch_bytes", c_int64),
-        ("max_arena_bytes", c_int64),  # Since version 2.
+        ("max_arena_bytes", c_int64),
     )
+
+
+_Setter = CFUNCTYPE(c_int32, c_void_p, c_char_p, c_int64, c_int64, c_void_p, c_void_p)
 
 
 class Model(Structure):
@@ -91,4 +104,17 @@ class Model(Structure):
         ("reserve", CFUNCTYPE(c_int32, c_void_p, c_int64, c_void_p)),
         ("run", CFUNCTYPE(c_int32, c_void_p, c_int64, c_void_p, c_void_p, c_void_p)),
         ("threads", CFUNCTYPE(c_int64, c_void_p)),
+        ("profile", c_void_p),
+        ("external_weights", c_int64),
+        ("weights_fingerprint", c_uint64),
+        ("parameter_count", c_int64),
+        ("parameters", POINTER(POINTER(TensorInfo))),
+        ("state_count", c_int64),
+        ("states", POINTER(POINTER(TensorInfo))),
+        ("state_dimension_count", c_int64),
+        ("state_dimensions", POINTER(POINTER(DimensionInfo))),
+        ("set_parameter", _Setter),
+        ("reset_state", CFUNCTYPE(c_int32, c_void_p, c_char_p)),
+        ("get_state", CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(Shape), c_void_p, c_size_t)),
+        ("set_state", _Setter),
     )

@@ -6,16 +6,36 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ingot import _abi
-from ingot._arguments import check_names, infer_dims, order_dims, read_inputs
+from ingot._arguments import (
+    check_all_names,
+    check_maxima,
+    check_names,
+    infer_dims,
+    order_dims,
+    read_array,
+    read_inputs,
+)
 from ingot._library import open_library
-from ingot._signature import Entry, IngotError, Status, Tensor, decode, read_entries
+from ingot._signature import (
+    Dimension,
+    Entry,
+    IngotError,
+    Status,
+    Tensor,
+    decode,
+    read_dimensions,
+    read_entries,
+    read_tensors,
+)
 
 
 def load(
@@ -52,6 +72,32 @@ def _copy_out(result: _abi.Tensor, tensor: Tensor) -> NDArray[Any]:
     return array
 
 
+class _NamedTensors:
+    """A library's states, or its settable parameters."""
+
+    def __init__(self, what: str, option: str, infos: Any, count: int) -> None:
+        self.what = what
+        self.option = option
+        self.tensors = {tensor.name: tensor for tensor in read_tensors(infos, count)}
+        # Decoding changes a name that is not UTF-8.
+        self.spellings = {decode(info[0].name): info[0].name for info in infos[:count]}
+
+    def find(self, name: str) -> Tensor:
+        if not self.tensors:
+            raise ValueError(f"the model has no {self.what}; compile it with {self.option}")
+        check_names([name], self.tensors, self.what)
+        return self.tensors[name]
+
+    def read_value(self, name: str, value: ArrayLike) -> NDArray[Any]:
+        return read_array(value, self.find(name), self.what)
+
+    def arguments(self, name: str, array: NDArray[Any]) -> tuple[object, ...]:
+        """What follows the instance in a call that sets `name`."""
+        element = _abi.ELEMENTS.index(self.tensors[name].element)
+        shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+        return self.spellings[name], element, array.ndim, shape, array.ctypes.data
+
+
 class Model:
     """Made by `load`. Its calls release the GIL but take turns; `clone` it for parallel calls."""
 
@@ -76,6 +122,21 @@ class Model:
     def outputs(self) -> tuple[Tensor, ...]:
         """Those of the only entry."""
         return self._find(None)[1].outputs
+
+    @property
+    def parameters(self) -> Mapping[str, Tensor]:
+        """Those that can be set."""
+        return MappingProxyType(self._parameters.tensors)
+
+    @property
+    def states(self) -> Mapping[str, Tensor]:
+        return MappingProxyType(self._states.tensors)
+
+    @cached_property
+    def state_dimensions(self) -> tuple[Dimension, ...]:
+        """The dimensions in the states' shapes."""
+        model = self._descriptor
+        return read_dimensions(model.state_dimensions, model.state_dimension_count)
 
     def run(
         self, inputs: Mapping[str, ArrayLike], entry: str | None = None
@@ -116,8 +177,40 @@ class Model:
         with self._turn():
             self._check(self._descriptor.reserve(self._instance, index, extents.ctypes.data))
 
+    def set_parameter(self, name: str, value: ArrayLike) -> None:
+        """Copies `value`, which has the model's own layout. Other instances keep theirs."""
+        array = self._parameters.read_value(name, value)
+        arguments = self._parameters.arguments(name, array)
+        with self._turn():
+            self._check(self._descriptor.set_parameter(self._instance, *arguments))
+
+    def reset_state(self, name: str | None = None) -> None:
+        """Without a name, resets every state and that of custom operators."""
+        spelling = None if name is None else self._states.spellings[self._states.find(name).name]
+        with self._turn():
+            self._check(self._descriptor.reset_state(self._instance, spelling))
+
+    def get_state(self, name: str) -> NDArray[Any]:
+        """Returns a copy."""
+        state = self._states.find(name)
+        with self._turn():
+            return self._read_state(state)
+
+    def set_state(self, name: str, value: ArrayLike) -> None:
+        self._write_states({name: value})
+
+    def get_states(self) -> dict[str, NDArray[Any]]:
+        """Copies of all states, from which `set_states` resumes."""
+        with self._turn():
+            return {name: self._read_state(state) for name, state in self.states.items()}
+
+    def set_states(self, values: Mapping[str, ArrayLike]) -> None:
+        """Takes a value for every state. If one is refused, none is set."""
+        check_all_names(values, self.states, "state")
+        self._write_states(values)
+
     def clone(self) -> "Model":
-        """Another instance, with this one's options and current parameters."""
+        """Another instance, with this one's options and current parameters, and fresh state."""
         with self._turn():
             return Model(
                 self._descriptor, lambda created: self._descriptor.clone(self._instance, created)
@@ -136,6 +229,18 @@ class Model:
 
     def __reduce__(self) -> str:
         raise TypeError("a model cannot be copied or pickled; use clone(), or load it again")
+
+    @cached_property
+    def _parameters(self) -> _NamedTensors:
+        model = self._descriptor
+        return _NamedTensors(
+            "settable parameter", "--settable", model.parameters, model.parameter_count
+        )
+
+    @cached_property
+    def _states(self) -> _NamedTensors:
+        model = self._descriptor
+        return _NamedTensors("state", "--state", model.states, model.state_count)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -157,6 +262,23 @@ class Model:
         shapes = (_abi.Shape * len(entry.outputs))()
         self._check(self._descriptor.shapes(self._instance, index, dims.ctypes.data, shapes, None))
         return [tuple(shape.extents[: shape.rank]) for shape in shapes]
+
+    def _read_state(self, state: Tensor) -> NDArray[Any]:
+        get, name = self._descriptor.get_state, self._states.spellings[state.name]
+        shape = _abi.Shape()
+        self._check(get(self._instance, name, shape, None, 0))
+        array = np.empty(shape.extents[: shape.rank], state.dtype)
+        self._check(get(self._instance, name, None, array.ctypes.data, array.nbytes))
+        return array
+
+    def _write_states(self, values: Mapping[str, ArrayLike]) -> None:
+        arrays = {name: self._states.read_value(name, value) for name, value in values.items()}
+        for name, array in arrays.items():
+            check_maxima(array, self.states[name], self.state_dimensions)
+        with self._turn():
+            for name, array in arrays.items():
+                arguments = self._states.arguments(name, array)
+                self._check(self._descriptor.set_state(self._instance, *arguments))
 
     def _check(self, status: int) -> None:
         if status != Status.OK:

@@ -18,6 +18,7 @@ class Status(enum.IntEnum):
     INVALID_DATA = 4
     UNSUPPORTED_CPU = 5
     INVALID_WEIGHTS = 6
+    OPERATOR_FAILED = 7
 
 
 class IngotError(RuntimeError):
@@ -85,21 +86,27 @@ def _read_tensor(info: _abi.TensorInfo) -> Tensor:
     )
 
 
-def _read_entry(info: _abi.EntryInfo, version: int) -> Entry:
+def read_dimensions(pointers: Any, count: int) -> tuple[Dimension, ...]:
+    return tuple(
+        Dimension(decode(item.name), item.min, item.opt, item.max)
+        for item in _items(pointers, count)
+    )
+
+
+def read_tensors(pointers: Any, count: int) -> tuple[Tensor, ...]:
+    return tuple(map(_read_tensor, _items(pointers, count)))
+
+
+def _read_entry(info: _abi.EntryInfo) -> Entry:
     return Entry(
         decode(info.name),
-        tuple(
-            Dimension(decode(item.name), item.min, item.opt, item.max)
-            for item in _items(info.dimensions, info.dimension_count)
-        ),
-        tuple(map(_read_tensor, _items(info.inputs, info.input_count))),
-        tuple(map(_read_tensor, _items(info.outputs, info.output_count))),
-        info.max_arena_bytes if version >= 2 and info.max_arena_bytes >= 0 else None,
+        read_dimensions(info.dimensions, info.dimension_count),
+        read_tensors(info.inputs, info.input_count),
+        read_tensors(info.outputs, info.output_count),
+        info.max_arena_bytes if info.max_arena_bytes >= 0 else None,
     )
 
 
 def read_entries(model: _abi.Model) -> dict[str, Entry]:
-    entries = (
-        _read_entry(info, model.version) for info in _items(model.entries, model.entry_count)
-    )
+    entries = map(_read_entry, _items(model.entries, model.entry_count))
     return {entry.name: entry for entry in entries}
