@@ -5,13 +5,18 @@
 #include "compiler/output/Version.h"
 #include "runtime/Embedded.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+
+#include <map>
 
 using namespace llvm;
 
 namespace ingot {
 namespace {
+
+constexpr size_t lineWidth = 100;
 
 constexpr const char *instanceFunctions = R"(
 /* An instance holds the memory for one call at a time. Only one thread may use it at once.
@@ -22,7 +27,9 @@ typedef struct {0}_instance {0}_t;
 /* `options` may be null. On failure, `*net` is null and {0}_error(NULL) says why. */
 ingot_status {0}_create(const ingot_options *options, {0}_t **net);
 
-/* Makes an instance with the options and current parameters of `net`. It fails as `create` does. */
+/* Makes an instance with the options of `net`, which shares its current parameters and has a copy
+ * of its states. Custom operators start afresh. Threads may clone an idle `net` side by side.
+ * It fails as `create` does. */
 ingot_status {0}_clone(const {0}_t *net, {0}_t **copy);
 
 /* `net` may be null. */
@@ -65,6 +72,12 @@ std::string commentText(StringRef text) {
   return safe;
 }
 
+std::string typeText(const TensorInfo &tensor) {
+  std::string shape =
+      join(map_range(tensor.axes, [](const AxisInfo &axis) { return axis.text; }), ", ");
+  return formatv("{0}[{1}]", factsOf(tensor.element).name, commentText(shape));
+}
+
 class HeaderWriter {
 public:
   HeaderWriter(const Program &program, StringRef name, raw_ostream &out)
@@ -79,6 +92,8 @@ public:
     if (program.externalWeights)
       documentWeights(program.externalWeights->fileName);
     out << formatv(instanceFunctions, name);
+    documentParameters();
+    documentStates();
     for (auto [entry, suffix] : zip_equal(program.entries, suffixes)) {
       writeDims(entry, suffix);
       writeRun(entry, suffix);
@@ -94,7 +109,7 @@ private:
   void declare(const Twine &function, const Parameters &parameters) {
     std::string start = ("ingot_status " + name + "_" + function + "(").str();
     std::string line = start + join(parameters, ", ") + ");";
-    out << (line.size() <= 100 ? line : start + "\n    " + join(parameters, ",\n    ") + ");")
+    out << (line.size() <= lineWidth ? line : start + "\n    " + join(parameters, ",\n    ") + ");")
         << "\n";
   }
 
@@ -117,6 +132,57 @@ private:
                      commentText(fileName));
   }
 
+  /// Empty where there is only one entry.
+  [[nodiscard]] std::string usersText(StringRef verb, ArrayRef<unsigned> entries) const {
+    if (entries.empty() || program.entries.size() == 1)
+      return "";
+    auto function = [&](unsigned entry) { return "run" + suffixes[entry]; };
+    return formatv("; {0} by {1}", verb, join(map_range(entries, function), ", "));
+  }
+
+  /// Tensors that differ only in name stand together, since a model may have hundreds.
+  template <typename Info>
+  void listNamed(const std::vector<Info> &tensors) {
+    MapVector<std::string, std::vector<StringRef>, std::map<std::string, unsigned>> groups;
+    for (const NamedTensorInfo &named : tensors)
+      groups[typeText(named.tensor) + usersText("read", named.readers) +
+             usersText("written", named.writers)]
+          .push_back(named.tensor.name);
+    for (const auto &[description, names] : groups) {
+      std::string line = " *   " + description + ":";
+      for (StringRef tensorName : names) {
+        std::string word = " \"" + commentText(tensorName) + "\"";
+        if (line.size() + word.size() > lineWidth)
+          out << std::exchange(line, " *    ") << "\n";
+        line += word;
+      }
+      out << line << "\n";
+    }
+  }
+
+  void documentParameters() {
+    if (program.settables.empty()) {
+      out << "\n/* No parameter of this model is settable. */\n";
+      return;
+    }
+    out << "\n/* The settable parameters. The next call derives what depends on those that were "
+           "set.\n";
+    listNamed(program.settables);
+    out << " */\n";
+  }
+
+  void documentStates() {
+    if (program.states.empty()) {
+      out << "\n/* This model has no named state. */\n";
+      return;
+    }
+    out << "\n/* The states, which each instance keeps from call to call.\n";
+    listNamed(program.states);
+    for (const DimensionInfo &dimension : program.stateDimensions)
+      out << formatv(" * \"{0}\" is at most {1}.\n", commentText(dimension.name), dimension.max);
+    out << " */\n";
+  }
+
   void writeDims(const EntryInfo &entry, StringRef suffix) {
     if (entry.dimensions.empty())
       return;
@@ -130,10 +196,8 @@ private:
   }
 
   void documentTensor(StringRef role, const TensorInfo &tensor, StringRef identifier) {
-    std::string shape =
-        join(map_range(tensor.axes, [](const AxisInfo &axis) { return axis.text; }), ", ");
-    out << formatv(" *   {0,-6} {1}: \"{2}\", {3}[{4}]{5}\n", role, identifier,
-                   commentText(tensor.name), factsOf(tensor.element).name, commentText(shape),
+    out << formatv(" *   {0,-6} {1}: \"{2}\", {3}{4}\n", role, identifier, commentText(tensor.name),
+                   typeText(tensor),
                    tensor.ownedByInstance ? ", held by the instance until its next call" : "");
   }
 
@@ -150,7 +214,10 @@ private:
       parameters.push_back((qualifier + type + " *" + identifier).str());
     };
 
-    out << "\n/* Runs the model.\n";
+    if (program.entries.size() == 1)
+      out << "\n/* Runs the model.\n";
+    else
+      out << formatv("\n/* Runs the entry \"{0}\".\n", commentText(entry.name));
     for (const TensorInfo &input : entry.inputs)
       addTensor("input", "const ", input);
     for (const TensorInfo &output : entry.outputs)

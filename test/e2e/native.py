@@ -16,6 +16,25 @@ PRELUDE = r"""
   do { if (!(condition)) { printf("failed: %s\n", #condition); exit(1); } } while (0)
 """
 
+COUNTING_ALLOCATOR = """
+static int calls, live, fail_at = -1;
+static void *allocate(void *context, size_t bytes, size_t alignment) {
+  void *memory;
+  CHECK(context == &calls);
+  if (calls++ == fail_at) return NULL;
+  CHECK(posix_memalign(&memory, alignment, bytes) == 0);
+  ++live;
+  return memset(memory, 0xff, bytes);
+}
+static void release(void *context, void *memory) {
+  CHECK(context == &calls && memory);
+  --live;
+  free(memory);
+}
+static ingot_options options = {.size = sizeof options, .threads = 2, .allocate = allocate,
+                                .release = release, .allocator_context = &calls};
+"""
+
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Wno-missing-field-initializers"]
 OTHER_ARCHITECTURE = "aarch64" if platform.machine() == "x86_64" else "x86_64"
 

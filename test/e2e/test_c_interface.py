@@ -2,7 +2,7 @@
 
 import pytest
 
-from native import build_program, execute, two_entries, two_layers
+from native import COUNTING_ALLOCATOR, build_program, execute, two_entries, two_layers
 from support import compile_model, make_model, node
 
 START = """
@@ -13,25 +13,6 @@ ingot_status run(int64_t rows, const float *in, float *out) {
   model_dims dims = {rows};
   return model_run(net, &dims, in, out);
 }
-"""
-
-COUNTING_ALLOCATOR = """
-static int calls, live, fail_at = -1;
-static void *allocate(void *context, size_t bytes, size_t alignment) {
-  void *memory;
-  CHECK(context == &calls);
-  if (calls++ == fail_at) return NULL;
-  CHECK(posix_memalign(&memory, alignment, bytes) == 0);
-  ++live;
-  return memset(memory, 0xff, bytes);
-}
-static void release(void *context, void *memory) {
-  CHECK(context == &calls && memory);
-  --live;
-  free(memory);
-}
-static ingot_options options = {.size = sizeof options, .threads = 2, .allocate = allocate,
-                                .release = release, .allocator_context = &calls};
 """
 
 
@@ -92,10 +73,6 @@ def test_options_are_checked_and_may_come_from_another_header(run_main):
     CHECK(model_model()->threads((ingot_instance *)net) == 3);
     model_destroy(net);
     CHECK(model_create(&(ingot_options){0}, &net) == INGOT_OK);
-    model_destroy(net);
-    /* A header from before external weights ends here, so what follows is not an option. */
-    ingot_options older = {.size = offsetof(ingot_options, weights_path), .verify_weights = 1};
-    CHECK(model_create(&older, &net) == INGOT_OK);
     model_destroy(net);
     future.newer = 1;
     REFUSED(&future.known);

@@ -12,6 +12,7 @@ from native import OTHER_ARCHITECTURE, build_program, execute, scaling, two_laye
 from support import assert_outputs_close, compile_model, make_model, node, reference, run_ingot
 
 FUNCTIONS = ["clone", "create", "destroy", "error", "model", "reserve", "run", "shapes"]
+FUNCTIONS += ["get_state", "reset_state", "set_parameter", "set_state"]
 
 
 def compile_to(model, output, *flags):
@@ -44,7 +45,9 @@ def test_needs_only_glibc_2_28(tmp_path, flags):
 def test_exports_only_its_own_names(tmp_path, file):
     library = compile_to(two_layers(), tmp_path / file)
     table = "-D" if file.endswith(".so") else "--extern-only"
-    assert symbols(table, "--defined-only", library) == [f"net_{name}" for name in FUNCTIONS]
+    assert symbols(table, "--defined-only", library) == [
+        f"net_{name}" for name in sorted(FUNCTIONS)
+    ]
 
 
 def test_one_op_takes_under_64_kb(tmp_path):

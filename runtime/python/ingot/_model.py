@@ -210,7 +210,7 @@ class Model:
         self._write_states(values)
 
     def clone(self) -> "Model":
-        """Another instance, with this one's options and current parameters, and fresh state."""
+        """Another instance, with this one's options and parameters, and a copy of its states."""
         with self._turn():
             return Model(
                 self._descriptor, lambda created: self._descriptor.clone(self._instance, created)
