@@ -136,7 +136,8 @@ RecurrentResults runRecurrentLayer(IdiomBuilder &b, RuntimeSizes &sizes,
   Value lengths;
   if (layer.lengths) {
     requireWithin(b, sizes, layer.lengths, steps, "sequence lengths");
-    lengths = b.along(b.cast(layer.lengths, b.builder.getI64Type()), 0, 2);
+    // The batch keeps the input's name for its extent, whatever the lengths call it.
+    lengths = b.reshape(b.cast(layer.lengths, b.builder.getI64Type()), {input[1], 1});
   }
 
   auto orZeros = [&](Value given, const Extent &width) {

@@ -123,6 +123,40 @@ def test_refused_by_name(refusal, tmp_path, old, new, part):
     assert part in refusal(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("program", "old", "new", "part"),
+    [
+        ("uncommon", '"1.rint"', '"1.bernoulli"', "bernoulli"),
+        ("box_decoding", '"decode_center_size"', '"corners"', "attribute 'code_type' is 'corners'"),
+        ("box_suppression", '"nms_eta"', '"nms_zeta"', "attribute 'nms_zeta' is not supported"),
+    ],
+)
+def test_op_refused_by_name(refusal, tmp_path, program, old, new, part):
+    shutil.copy(FIXTURES / f"pir/{program}.pdiparams", tmp_path)
+    text = (FIXTURES / f"pir/{program}.json").read_text()
+    (tmp_path / f"{program}.json").write_text(text.replace(old, new))
+    assert part in refusal(tmp_path)
+
+
+def test_large_table_is_one_parameter(load, normal, tmp_path):
+    saved = json.loads((FIXTURES / "pir/uncommon.json").read_text())
+    ops = saved["program"]["regions"][0]["blocks"][0]["ops"]
+    op = [op for op in ops if op["#"].startswith("1.assign_value")][-1]
+    lists = {attribute["N"]: attribute["AT"]["D"] for attribute in op["A"]}
+    table = normal(12_500, 4)
+    for name, numbers in (("shape", table.shape), ("values", table.ravel().tolist())):
+        lists[name][:] = [lists[name][0] | {"D": number} for number in numbers]
+    [fetch] = [x for x in ops if x["#"] == "1.fetch" and x["I"][0]["%"] == op["O"][0]["%"]]
+    [output] = [attribute["AT"]["D"] for attribute in fetch["A"] if attribute["N"] == "name"]
+    model = tmp_path / "uncommon.json"
+    model.write_text(json.dumps(saved))
+    shutil.copy(FIXTURES / "pir/uncommon.pdiparams", tmp_path)
+    report = json.loads(run_ingot("inspect", model, "--fetch", output, "--json").stdout)
+    assert len(report["optimized"]["launches"]) <= 1
+    actual = load(model, "--fetch", output).run({"x": normal(1, 3, 4)})
+    np.testing.assert_array_equal(actual[output], table)
+
+
 def test_inspect(copied):
     report = run_ingot("inspect", copied, "--dim", "x_1=7", "--json").stdout
     assert json.loads(report)["format"].startswith("Paddle")

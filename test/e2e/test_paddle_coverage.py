@@ -23,4 +23,6 @@ def test_every_op_has_a_case():
 
     lacking = [row[0] for row in rows if not has_case(*row)]
     assert not lacking, f"no fixture has {' '.join(lacking)}"
+    unseen = {name for row in rows for name in row[1:]} - pir
+    assert not unseen, f"no PIR fixture has {' '.join(sorted(unseen))}"
     assert len(rows) >= 150

@@ -2,9 +2,9 @@
 #include "compiler/import/Formulas.h"
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Ordered.h"
+#include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Arithmetic.h"
 #include "compiler/import/paddle/Families.h"
-#include "dialects/SmallTensor.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -57,44 +57,57 @@ Value fillLike(Node &n) {
   return n.broadcast(n.number("value", n.type("dtype", elementOf(x)), 0), shapeOf(x));
 }
 
-Attribute attributeOf(const Item &item, Type element) {
+APInt bitsOf(const Item &item, Type element) {
   const auto *whole = std::get_if<int64_t>(&item);
   const auto *real = std::get_if<double>(&item);
   if (!whole && !real)
     throw ModelError("the values must be real numbers");
-  double number = whole ? static_cast<double>(*whole) : *real;
-  if (element.isFloat())
-    return FloatAttr::get(element, number);
+  APFloat number(whole ? static_cast<double>(*whole) : *real);
+  bool isInexact = false;
+  if (auto type = dyn_cast<FloatType>(element)) {
+    number.convert(type.getFloatSemantics(), APFloat::rmNearestTiesToEven, &isInexact);
+    return number.bitcastToAPInt();
+  }
   if (element.isInteger(1))
-    return BoolAttr::get(element.getContext(), number != 0);
+    return {8, number.isZero() ? 0U : 1U};
   llvm::APSInt bits(APInt(64, whole ? *whole : 0), /*isUnsigned=*/false);
   if (bool isExact = false; real)
-    APFloat(number).convertToInteger(bits, APFloat::rmTowardZero, &isExact);
-  return IntegerAttr::get(element, bits.trunc(element.getIntOrFloatBitWidth()));
+    number.convertToInteger(bits, APFloat::rmTowardZero, &isExact);
+  return bits.trunc(element.getIntOrFloatBitWidth());
+}
+
+/// The tensor whose elements the attributes `lists` hold.
+Value listed(Node &n, Type element, Names lists) {
+  Shape shape = n.sizeList("shape");
+  std::string bytes;
+  int64_t count = 0;
+  for (StringRef name : lists)
+    for (const Item &item : n.items(name)) {
+      APInt bits = bitsOf(item, element);
+      bytes.append(reinterpret_cast<const char *>(bits.getRawData()), bits.getBitWidth() / 8);
+      ++count;
+    }
+  n.requireEqual(product(shape), count, "the size of 'shape' and the number of values");
+  if (count == 0)
+    return filled(n, n.scalar(0, element), shape);
+  StringRef name = cast<NameLoc>(n.loc).getName();
+  return n.reshape(n.source.stored(n.builder, name, tensorType({count}, element), bytes), shape);
 }
 
 Value assignValue(Node &n) {
   // PIR's in-place form names the tensor that it overwrites.
   n.ignore({"X"});
-  Type element = n.type("dtype");
-  Shape shape = n.sizeList("shape");
-  SmallVector<Attribute> values;
-  for (StringRef name :
-       {"values", "bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values"})
-    for (const Item &item : n.items(name))
-      values.push_back(attributeOf(item, element));
-  n.requireEqual(product(shape), std::ssize(values),
-                 "the size of 'shape' and the number of values");
-  if (values.empty())
-    return filled(n, n.scalar(0, element), shape);
-  Values parts;
-  for (ArrayRef<Attribute> rest = values; !rest.empty();) {
-    ArrayRef<Attribute> part = rest.take_front(smallTensorLimit);
-    parts.push_back(
-        n.constant(DenseElementsAttr::get(tensorType({std::ssize(part)}, element), part)));
-    rest = rest.drop_front(part.size());
-  }
-  return n.reshape(n.concat(parts, 0), shape);
+  return listed(
+      n, n.type("dtype"),
+      {"values", "bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values"});
+}
+
+/// Older files hold the value once for floats and once for integers.
+Value fillAny(Node &n) {
+  Value x = n.input();
+  n.ignore({"value_float", "value_int"});
+  StringRef name = elementOf(x).isFloat() ? "value_float" : "value_int";
+  return n.broadcast(n.number(n.hasAttribute(name) ? name : "value", elementOf(x), 0), shapeOf(x));
 }
 
 Value range(Node &n) {
@@ -178,6 +191,9 @@ void addCreation(OperatorTable &table) {
   table.add("assign_value", assignValue);
   table.add("empty", [](Node &n) { return filled(n, fillValue(n), askedShape(n)); });
   table.add("eye", eye);
+  table.add("fill",
+            [](Node &n) { return listed(n, n.type("dtype", n.builder.getF32Type()), {"value"}); });
+  table.add("fill_any", fillAny);
   table.add("fill_any_like", fillLike);
   table.add("fill_constant", [](Node &n) { return filled(n, fillValue(n), askedShape(n)); });
   table.add("fill_constant_batch_size_like", fillLikeBatch);
@@ -206,6 +222,7 @@ void addCreation(OperatorTable &table) {
   table.spell("empty", {"empty", "shape"});
   table.spell("empty_like", {"fill_any_like"});
   table.spell("eye", {"eye", "num_rows num_columns"});
+  table.spell("fill", {"fill_any", "X value"});
   table.spell("full", {"fill_constant", ""});
   table.spell("full_batch_size_like", {"fill_constant_batch_size_like", "Input"});
   table.spell("full_int_array", {"full_int_array", ""});

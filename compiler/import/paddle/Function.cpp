@@ -23,9 +23,9 @@ using Variables = llvm::StringMap<Value>;
 class StepImporter {
 public:
   StepImporter(const Program &program, OpBuilder &builder, func::FuncOp function,
-               Variables variables)
-      : program(program), builder(builder), sizes(function), regions(builder, sizes),
-        variables(std::move(variables)) {}
+               TensorSource &source, Variables variables)
+      : program(program), builder(builder), source(source), sizes(function),
+        regions(builder, sizes), variables(std::move(variables)) {}
 
   void add(const Step &step) {
     const Op &op = *step.op;
@@ -66,7 +66,7 @@ private:
     const Op &op = *step.op;
     bool onlyMoves = op.type == "assign" || StringRef(op.type).starts_with("select_");
     auto lookup = [&](auto &name) { return onlyMoves ? contentOf(name) : valueOf(name); };
-    Node node(builder, sizes, program, op, lookup, step.needed);
+    Node node(builder, sizes, source, program, op, lookup, step.needed);
     OperatorTable::get().at(op.type)(node);
     node.refuseUnread();
     for (const std::string &name : variablesIn(op.outputs))
@@ -141,6 +141,7 @@ private:
 
   const Program &program;
   OpBuilder &builder;
+  TensorSource &source;
   RuntimeSizes sizes;
   RegionBuilder regions;
   Variables variables;
@@ -168,7 +169,7 @@ public:
       if (request.plan.readFirst.contains(name) && !variables.contains(name))
         report(name, variables[name] = load(name));
 
-    StepImporter importer(request.program, builder, function, std::move(variables));
+    StepImporter importer(request.program, builder, function, source, std::move(variables));
     for (const Step &step : request.plan.steps) {
       importer.add(step);
       for (const std::string &name : step.needed)

@@ -172,6 +172,15 @@ void softmaxWithCrossEntropy(Node &n) {
     n.setOutput("Loss", crossEntropy(n, x, axis));
 }
 
+Value smoothLabels(Node &n) {
+  Value x = n.floatInput();
+  Extent classes = shapeOf(x)[resolveAxis(-1, rankOf(x))];
+  Value prior = n.hasInput("PriorDist") ? n.reshape(n.input("PriorDist"), {classes})
+                                        : n.reciprocal(n.cast(n.size(classes), elementOf(x)));
+  double share = n.real("epsilon", 0);
+  return n.add(n.times(x, 1 - share), n.times(prior, share));
+}
+
 } // namespace
 
 void addLayers(OperatorTable &table) {
@@ -187,6 +196,7 @@ void addLayers(OperatorTable &table) {
   table.add("dropout", dropout);
   table.add("group_norm", groupNorm, "Y");
   table.add("instance_norm", instanceNorm, "Y");
+  table.add("label_smooth", smoothLabels);
   table.add("layer_norm", layerNorm, "Y");
   table.add("lrn", localResponseNorm);
   table["softmax_with_cross_entropy"] = softmaxWithCrossEntropy;
@@ -199,6 +209,7 @@ void addLayers(OperatorTable &table) {
   table.spell("group_norm",
               {"group_norm", "X Scale Bias", "Y Mean Variance", "data_format data_layout"});
   table.spell("instance_norm", {"instance_norm", "X Scale Bias", "Y SavedMean SavedVariance"});
+  table.spell("label_smooth", {"label_smooth", "X PriorDist"});
   table.spell("layer_norm", {"layer_norm", "X Scale Bias", "Y Mean Variance"});
 }
 

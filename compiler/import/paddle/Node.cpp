@@ -40,10 +40,10 @@ bool isInert(StringRef name, ArrayRef<Item> items) {
 
 } // namespace
 
-Node::Node(OpBuilder &builder, RuntimeSizes &sizes, const Program &program, const Op &op,
-           Lookup lookup, ArrayRef<std::string> needed)
+Node::Node(OpBuilder &builder, RuntimeSizes &sizes, TensorSource &source, const Program &program,
+           const Op &op, Lookup lookup, ArrayRef<std::string> needed)
     : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(op.name)), Checks::Emit),
-      sizes(sizes), program(program), op(op), lookup(lookup), needed(needed) {}
+      sizes(sizes), source(source), program(program), op(op), lookup(lookup), needed(needed) {}
 
 Values Node::optionalInputs(StringRef slot) {
   Values all = inputsOfAnyKind(slot);

@@ -6,6 +6,10 @@
 
 #include "llvm/ADT/StringSet.h"
 
+namespace ingot {
+class TensorSource;
+} // namespace ingot
+
 namespace ingot::paddle {
 
 using Values = llvm::SmallVector<mlir::Value>;
@@ -19,10 +23,11 @@ public:
   using Lookup = llvm::function_ref<Value(const std::string &)>;
 
   /// `needed` names the variables that something reads after the op.
-  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, const Program &program, const Op &op,
-       Lookup lookup, llvm::ArrayRef<std::string> needed);
+  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, TensorSource &source, const Program &program,
+       const Op &op, Lookup lookup, llvm::ArrayRef<std::string> needed);
 
   RuntimeSizes &sizes;
+  TensorSource &source;
 
   [[nodiscard]] bool isPir() const { return program.isPir; }
   /// The op's type as the file spells it.

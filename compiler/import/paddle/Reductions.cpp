@@ -103,6 +103,45 @@ void normalize(Node &n) {
   n.setOutput("Norm", n.cast(length, elementOf(n.input())));
 }
 
+Value lengthOver(Node &n, Value x, ArrayRef<int64_t> axes) {
+  return n.unary(UnaryKind::Sqrt, squares(n, x, axes));
+}
+
+Value clipByNorm(Node &n) {
+  Value x = n.widen(n.floatInput());
+  Value length = lengthOver(n, x, axisRange(0, rankOf(x)));
+  Value most = n.number("max_norm", elementOf(x));
+  return n.cast(n.mul(x, n.div(most, n.clamp(length, most, {}))), elementOf(n.input()));
+}
+
+/// `Y` has a row for each row of `X`, or one for all.
+void cosineSimilarity(Node &n) {
+  resolveAxis(1, rankOf(n.input()));
+  Value x = n.widen(n.mergeAxes(n.floatInput(), 1));
+  Value y = n.widen(n.mergeAxes(n.inputOfRank("Y", rankOf(n.input())), 1));
+  n.requireEqual(shapeOf(x)[1], shapeOf(y)[1], "the lengths of the rows of 'X' and 'Y'");
+  Value xLength = lengthOver(n, x, 1);
+  Value yLength = lengthOver(n, y, 1);
+  Value products = n.reduce(Sum, n.mul(x, n.fitting(y, shapeOf(x))), 1);
+  Type element = elementOf(n.input());
+  n.setOutput("Out", n.cast(n.div(products, n.mul(xLength, yLength)), element));
+  n.setOutput("XNorm", n.cast(xLength, element));
+  n.setOutput("YNorm", n.cast(yLength, element));
+}
+
+Value variance(Node &n, Value given, ArrayRef<int64_t> axes) {
+  // `correction` says the same.
+  n.ignore({"unbiased"});
+  Value x = n.widen(asReal(n, given));
+  Value freedom = n.sub(countOf(n, x, axes), n.like(x, n.real("correction", 1)));
+  Value total = squares(n, n.sub(x, mean(n, x, axes)), axes);
+  return n.div(total, n.clamp(freedom, n.like(x, 0), {}));
+}
+
+Value sumOfNumbers(Node &n, Value x, ArrayRef<int64_t> axes) {
+  return sum(n, n.select(n.compare(CompareKind::Eq, x, x), x, n.like(x, 0)), axes);
+}
+
 Value cumulative(Node &n, BinaryKind kind, StringRef axisName) {
   Value x = kind == BinaryKind::Add ? accumulated(n, n.input()) : n.input();
   int64_t axis = n.integer(axisName, -1);
@@ -178,6 +217,38 @@ Value bilinear(Node &n) {
   return n.hasInput("Bias") ? n.add(y, n.input("Bias")) : y;
 }
 
+Value cross(Node &n) {
+  constexpr int64_t firstOfThree = 9;
+  Value x = n.input();
+  Shape shape = shapeOf(x);
+  Value y = n.fitting(n.inputOfRank("Y", rankOf(x)), shape);
+  int64_t axis = n.integer("dim", firstOfThree);
+  if (axis == firstOfThree) {
+    // Dynamic extents are passed over, so they must not turn out to be 3.
+    axis = llvm::find(shape, Extent(3)) - shape.begin();
+    if (axis == rankOf(x))
+      throw ModelError("no axis of {0} is fixed at 3; 'dim' can name one", toString(shape));
+    for (const Extent &before : ArrayRef(shape).take_front(axis))
+      n.requireAtMost(1, maxOf(before - 3, Extent(3) - before),
+                      "without 'dim', no dynamic axis before the vectors' may be 3");
+  }
+  axis = resolveAxis(axis, rankOf(x));
+  n.requireEqual(shape[axis], 3, "the extent of 'dim' and 3");
+  auto part = [&](Value of, int64_t i) { return n.sliceAxis(of, axis, i % 3, 1); };
+  Values parts;
+  for (int64_t i : {1, 2, 3})
+    parts.push_back(n.sub(n.mul(part(x, i), part(y, i + 1)), n.mul(part(x, i + 1), part(y, i))));
+  return n.concat(parts, axis);
+}
+
+Value chainProduct(Node &n) {
+  Values factors = n.inputs("X");
+  Value y = factors.front();
+  for (Value next : llvm::drop_begin(factors))
+    y = matrixProduct(n, y, next);
+  return withDeclaredRank(n, y);
+}
+
 Value kronecker(Node &n) {
   int64_t rank = std::max(rankOf(n.input()), rankOf(n.input("Y")));
   Value x = n.withRank(n.input(), rank);
@@ -201,6 +272,7 @@ void addReductions(OperatorTable &table) {
   add("frobenius_norm", "frobenius_norm", normOfOrder(2));
   add("l1_norm", "l1_norm", normOfOrder(1));
   add("mean", "mean_all", mean);
+  add("nansum", "nansum", sumOfNumbers);
   add("reduce_all", "all", ofTruths(Min));
   add("reduce_amax", "amax", plain(Max));
   add("reduce_amin", "amin", plain(Min));
@@ -210,6 +282,14 @@ void addReductions(OperatorTable &table) {
   add("reduce_min", "min", plain(Min));
   add("reduce_prod", "prod", plain(Product));
   add("reduce_sum", "sum", sum);
+  add("std", "std", [](Node &n, Value x, ArrayRef<int64_t> axes) {
+    return n.cast(n.unary(UnaryKind::Sqrt, variance(n, x, axes)), elementOf(x));
+  });
+  add("var", "var", [](Node &n, Value x, ArrayRef<int64_t> axes) {
+    return n.cast(variance(n, x, axes), elementOf(x));
+  });
+  table.add("clip_by_norm", clipByNorm);
+  table["cos_sim"] = cosineSimilarity;
   table.add("cumprod", [](Node &n) { return cumulative(n, BinaryKind::Mul, "dim"); });
   table.add("cumsum", [](Node &n) { return cumulative(n, BinaryKind::Add, "axis"); });
   table.add("dist", [](Node &n) {
@@ -222,7 +302,7 @@ void addReductions(OperatorTable &table) {
   table.add("squared_l2_norm", [](Node &n) { return squares(n, n.mergeAxes(n.input(), 0), 0); });
   table.add("trace", trace);
 
-  for (StringRef type : {"cumprod", "logsumexp", "p_norm", "squared_l2_norm"})
+  for (StringRef type : {"clip_by_norm", "cumprod", "logsumexp", "p_norm", "squared_l2_norm"})
     table.spell(type, {type});
   table.spell("cumsum", {"cumsum", "X axis"});
   table.spell("dist", {"dist", "X Y"});
@@ -234,6 +314,7 @@ void addProducts(OperatorTable &table) {
   table.add("addmm", addProduct);
   table.add("bilinear_tensor_product", bilinear);
   table.add("bmm", [](Node &n) { return n.matmul(n.inputOfRank("X", 3), n.inputOfRank("Y", 3)); });
+  table.add("cross", cross);
   table.add("dot", [](Node &n) {
     return reduced(n, n.mul(n.input(), n.input("Y")), -1, /*keeps=*/false, plain(Sum));
   });
@@ -255,6 +336,7 @@ void addProducts(OperatorTable &table) {
   });
   table.add("matmul_v2", [](Node &n) { return matmul(n, "trans_x", "trans_y"); });
   table.add("mul", mul);
+  table.add("multi_dot", chainProduct);
   table.add("mv", [](Node &n) { return matrixProduct(n, n.input(), n.inputOfRank("Vec", 1)); });
 
   table.spell("addmm", {"addmm", "Input X Y", "Out", "alpha Alpha beta Beta"});
@@ -262,9 +344,11 @@ void addProducts(OperatorTable &table) {
   table.spell("bilinear", {"bilinear_tensor_product", "X Y Weight Bias"});
   for (StringRef type : {"bmm", "dot", "kron"})
     table.spell(type, {type, "X Y"});
+  table.spell("cross", {"cross", "X Y", "Out", "axis dim"});
   table.spell("einsum", {"einsum", "Operands", "Out InnerCache XShape"});
   table.spell("linear_v2", {"linear_v2", "X Y Bias"});
   table.spell("matmul", {"matmul_v2", "X Y", "Out", "transpose_x trans_x transpose_y trans_y"});
+  table.spell("multi_dot", {"multi_dot"});
   table.spell("mv", {"mv", "X Vec"});
 }
 

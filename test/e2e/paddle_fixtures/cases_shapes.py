@@ -166,6 +166,15 @@ def retired(x):
         yield f"pad2d {mode}", was(padded, "pad2d", only, paddings=[1, 0, 2, 1], **how)
     reorganised = F.pixel_shuffle(x, 2).reshape([-1, 16, 1, 2])
     yield "space to depth", was(reorganised, "space_to_depth", only, blocksize=2)
+    ids = (x[:, :, 0, :1] > 0).astype("int64") * 2
+    yield "one hot", was(F.one_hot(ids.squeeze(-1), 3), "one_hot", {"X": ids}, depth=3)
+    for case, y in (("rows", x.sin()), ("one row", x[:1] + 1)):
+        cosines = F.cosine_similarity(x.flatten(1), y.flatten(1)).unsqueeze(1)
+        yield f"cos_sim {case}", was(cosines, "cos_sim", {"X": x, "Y": y})
+    values = [1.5, -2.0, 0.0, 4.0]
+    for dtype, code in (("float32", 5), ("int64", 3)):
+        table = paddle.assign(np.array(values, dtype).reshape(2, 2))
+        yield f"fill {dtype}", was(table, "fill", {}, value=values, shape=[2, 2], dtype=code)
 
 
 def restore_old_forms(model):
@@ -174,6 +183,7 @@ def restore_old_forms(model):
         if op.type() == "assign" and op.output("Out")[0] in OLD_FORMS:
             kind, inputs, attributes = OLD_FORMS[op.output("Out")[0]]
             op.set_type(kind)
+            op.remove_input("X")
             for slot, name in inputs.items():
                 op.set_input(slot, [name])
             for name, value in attributes.items():
