@@ -1,5 +1,6 @@
 // Attention, head by head: keys and values are packed into scratch, and then a few queries at a
-// time go through both products, so that no more scores than theirs are ever stored.
+// time go through both products, so that no more scores than theirs are ever stored. A decoder's
+// step has too few queries to repay the packing, and reads its keys and values where they are.
 #include "lowering/IndexMaps.h"
 #include "lowering/cpu/Row.h"
 #include "lowering/cpu/Schedules.h"
@@ -11,6 +12,8 @@ using namespace mlir;
 
 namespace ingot::cpu {
 namespace {
+
+constexpr int64_t fewQueries = 4;
 
 /// The right side of one of the two products.
 struct Panels {
@@ -45,8 +48,12 @@ public:
     Extent first = batch.pop_back_val() * block;
     Extent count = k.let(minOf(queries - first, block));
 
-    Panels keyPanels = pack(op.getKey(), depth, keys);
-    Panels valuePanels = pack(op.getValue(), keys, outputs);
+    Panels keyPanels = allocatePanels(depth, keys);
+    Panels valuePanels = allocatePanels(keys, outputs);
+    whenMany([&] {
+      pack(op.getKey(), keyPanels);
+      pack(op.getValue(), valuePanels);
+    });
     Buffer query = k.allocateScratch(depth * tile.rows, element);
     Buffer scores = k.allocateScratch(keyPanels.padded * tile.rows, element);
     Buffer sums = k.allocateScratch(valuePanels.padded * tile.rows, element);
@@ -55,12 +62,17 @@ public:
       Extent top = first + step * tile.rows;
       Extent height = minOf(queries - top, tile.rows);
       copyQueries(top, query);
-      multiply(query, depth, keyPanels, scores);
+      whenMany([&] { multiply(query, depth, keyPanels, scores); });
       k.loop(height, [&](const Extent &row) {
         Row scoresRow{k, k.advanced(scores, row * keyPanels.padded), keys};
+        whenFew([&] { scoreInPlace(k.advanced(query, row * depth), scoresRow.buffer); });
         k.write(scales, row, exponentiate(scoresRow, top + row));
+        whenFew([&] {
+          multiplyInPlace(scoresRow.buffer, op.getValue(), keys, outputs,
+                          k.advanced(sums, row * valuePanels.padded));
+        });
       });
-      multiply(scores, keyPanels.padded, valuePanels, sums);
+      whenMany([&] { multiply(scores, keyPanels.padded, valuePanels, sums); });
       k.loop(height, [&](const Extent &row) {
         Value scale = k.read(scales, row, 1);
         k.forLanes(outputs, lanes, [&](const Extent &column, const Lanes &group) {
@@ -74,36 +86,91 @@ public:
   }
 
 private:
+  void whenFew(function_ref<void()> body) {
+    if (provablyAtMost(queries, fewQueries))
+      body();
+    else if (!provablyLess(fewQueries, queries))
+      k.when(k.isLess(queries, fewQueries + 1), body);
+  }
+
+  void whenMany(function_ref<void()> body) {
+    if (provablyLess(fewQueries, queries))
+      body();
+    else if (!provablyAtMost(queries, fewQueries))
+      k.when(k.isLess(fewQueries, queries), body);
+  }
+
   /// Elements of this head's matrix of `operand`, which broadcasts to `rows` by `columns`.
   Value matrixAt(Value operand, const Extent &rows, const Extent &columns, const Extent &row,
                  const Extent &column, const Lanes &group) {
     Shape indices = batch;
-    indices.append({row, column + group.index});
+    indices.append({row, column});
     Shape shape = batchShape;
     shape.append({rows, columns});
     return k.evaluate(operand, broadcastIndices(indices, shapeOf(operand), shape), group);
   }
 
-  Panels pack(Value operand, const Extent &rows, const Extent &columns) {
+  /// One row times this head's matrix of `operand`.
+  void multiplyInPlace(const Buffer &left, Value operand, const Extent &rows, const Extent &columns,
+                       const Buffer &result) {
+    // Several registers of sums hide their latency. Of a dynamic width, the rest goes lane by lane.
+    int64_t width = columns.isConstant() ? 4 * lanes : lanes;
+    k.forLanes(columns, width, [&](const Extent &column, const Lanes &group) {
+      auto addRow = [&](const Extent &row, ValueRange sum) {
+        Value factor = k.broadcast(k.read(left, row, 1), group.count);
+        Value right = matrixAt(operand, rows, columns, row, column + group.index, group);
+        return Emitter::Values{k.multiplyAdd(factor, right, sum[0])};
+      };
+      k.write(result, column, k.loop(rows, k.splat(0, element, group.count), addRow)[0]);
+    });
+  }
+
+  /// Whether the elements of one key are neighbours in memory, as they are in a cache.
+  bool keysAreContiguous() {
+    Extent along = Extent::index(batchShape.size());
+    return llvm::any_of(op.getKey().getDefiningOp<MapOp>().getBody()->getOps<LoadOp>(),
+                        [&](LoadOp load) { return load.getOffset().strideOf(along) == Extent(1); });
+  }
+
+  void scoreInPlace(const Buffer &query, const Buffer &scores) {
+    if (!keysAreContiguous())
+      return multiplyInPlace(query, op.getKey(), depth, keys, scores);
+    k.loop(keys, [&](const Extent &key) {
+      auto term = [&](const Extent &position, const Lanes &group) -> Value {
+        return arith::MulFOp::create(
+            k, k.read(query, position, group.count),
+            matrixAt(op.getKey(), depth, keys, position + group.index, key, group));
+      };
+      k.write(scores, key, Row{k, query, depth}.sum(term));
+    });
+  }
+
+  Panels allocatePanels(const Extent &rows, const Extent &columns) {
     int64_t width = tile.vectors * lanes;
     if (columns.isConstant()) {
       int64_t panels = llvm::divideCeil(k.typical(columns), panelWidth);
       width = llvm::divideCeil(panels, llvm::divideCeil(panels, width / panelWidth)) * panelWidth;
     }
     Extent padded = roundUp(columns, width);
-    Panels panels{k.allocateScratch(padded * rows, element), rows, columns, width, padded};
+    Extent size = provablyAtMost(queries, fewQueries) ? 0 : padded * rows;
+    return {k.allocateScratch(size, element), rows, columns, width, padded};
+  }
+
+  void pack(Value operand, const Panels &panels) {
+    const Extent &rows = panels.depth;
+    const Extent &columns = panels.columns;
     // Stale bytes past the last column could be denormal, which is slow.
     Extent filled = floorDiv(columns, panelWidth);
-    k.loop((floorDiv(padded, panelWidth) - filled) * rows, [&](const Extent &row) {
+    k.loop((floorDiv(panels.padded, panelWidth) - filled) * rows, [&](const Extent &row) {
       k.write(panels.buffer, (filled * rows + row) * panelWidth, k.splat(0, element, panelWidth));
     });
     k.forLanes(columns, lanes, [&](const Extent &column, const Lanes &group) {
       Buffer start = k.advanced(panels.buffer, panelOffset(column, rows));
       k.loop(rows, [&](const Extent &row) {
-        k.write(start, row * panelWidth, matrixAt(operand, rows, columns, row, column, group));
+        k.write(start, row * panelWidth,
+                matrixAt(operand, rows, columns, row, column + group.index, group));
       });
     });
-    return panels;
   }
 
   /// The last query stands in for rows past the end.
@@ -112,7 +179,7 @@ private:
       Extent source = k.let(minOf(top + row, queries - 1));
       k.forLanes(depth, lanes, [&](const Extent &column, const Lanes &group) {
         k.write(query, row * depth + column,
-                matrixAt(op.getQuery(), queries, depth, source, column, group));
+                matrixAt(op.getQuery(), queries, depth, source, column + group.index, group));
       });
     });
   }
@@ -138,7 +205,9 @@ private:
       auto number = [&](const APFloat &value) {
         return k.splat(value.convertToDouble(), element, group.count);
       };
-      auto modifier = [&](Value map) { return matrixAt(map, queries, keys, query, key, group); };
+      auto modifier = [&](Value map) {
+        return matrixAt(map, queries, keys, query, key + group.index, group);
+      };
       Value score = row.read(key, group);
       if (op.getBias())
         score = k.multiplyAdd(score, number(op.getScale()), modifier(op.getBias()));

@@ -76,27 +76,60 @@ public:
     rows = product(rowShape);
     columns = result.back();
     depth = shapeOf(op.getPanels())[batchRank + 1];
-    tile = chooseTile(k, element, rows, columns);
-    rowBands = splitRows(rows, tile.rows);
-    columnBands = splitColumns(columns, tile.vectors * lanes);
+    weightsFitCache = k.typical(depth * columns) * bytesPerElement(element) <= k.target.l2Bytes / 2;
   }
 
   void emit() {
+    useTile(rows == 1 ? tileForOneRow() : chooseTile(k, element, rows, columns));
     k.launch.flops = product(batchShape) * rows * columns * depth * 2;
     k.launch.description =
         llvm::formatv("contraction {0}{1}, tile {2}x{3}",
                       product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
                       sizeText({rows, depth, columns}), tile.rows, tile.vectors * lanes);
+    if (!mayBeOneRow())
+      return emitTiles();
+
+    // One library serves both a prompt and the steps after it, each with tasks of its own.
+    Extent several = minOf(maxOf(rows - 1, 0), 1);
+    Extent one = minOf(rows, 1) - several;
+    k.when(k.isLess(1, rows), [&] { emitTiles(); });
+    Extent tasks = several * k.launch.tasks;
+    k.when(k.isInside(rows - 1, 1), [&] {
+      rows = 1;
+      rowShape.assign(rowShape.size(), 1);
+      useTile(tileForOneRow());
+      emitTiles();
+    });
+    k.launch.tasks = tasks + one * k.launch.tasks;
+  }
+
+private:
+  /// Whether a matrix times a vector is likely enough at run time to be worth code of its own.
+  bool mayBeOneRow() {
+    return !rows.isConstant() && op.getDepthRank() == 1 && product(batchShape) == 1 &&
+           rows.substitute([](const Atom &) { return Extent(1); }) == 1;
+  }
+
+  /// Four panels, if the registers hold them: memory is fastest when read in a few streams.
+  [[nodiscard]] TileShape tileForOneRow() const {
+    return {1, std::min<int64_t>(4 * panelWidth / lanes, k.target.vectorRegisters / 2)};
+  }
+
+  void useTile(TileShape shape) {
+    tile = shape;
+    rowBands = splitRows(rows, tile.rows);
+    columnBands = splitColumns(columns, tile.vectors * lanes);
+  }
+
+  void emitTiles() {
     spill = k.allocateScratch(tile.rows * tile.vectors * lanes, element);
-    int64_t weightBytes = k.typical(depth * columns) * bytesPerElement(element);
     constexpr int64_t manyRows = 256;
-    if (weightBytes <= k.target.l2Bytes / 2 && k.typical(rows) >= manyRows)
+    if (weightsFitCache && k.typical(rows) >= manyRows)
       emitRowsOutermost();
     else
       emitColumnsOutermost();
   }
 
-private:
   /// Enough tiles for a task to be worth claiming, given the products in each.
   static int64_t tilesPerTask(int64_t products) {
     constexpr int64_t worthwhile = 1 << 17;
@@ -250,6 +283,7 @@ private:
   void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
                const Prefetch &prefetch) {
     TileOperands operands{llvm::to_vector(starts), {}, depthAxes(), prefetch};
+    operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
     for (int64_t offset = 0; offset < column.size; offset += lanes) {
       Extent first = column.start + offset;
       if (column.mayOverhang && offset >= panelWidth)
@@ -305,6 +339,7 @@ private:
   Extent rows;
   Extent columns;
   Extent depth;
+  bool weightsFitCache = false;
   TileShape tile;
   Bands rowBands;
   Bands columnBands;

@@ -33,6 +33,16 @@ void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position,
   }
 }
 
+void readAheadInPanels(Kernel &k, ArrayRef<Buffer> columns, const Extent &position) {
+  constexpr int64_t bytesAhead = 1024;
+  Type element = columns.front().element;
+  int64_t vectorsInLine = cacheLine / bytesPerElement(element) / k.lanesOf(element);
+  for (size_t vector = 0; vector < columns.size(); vector += vectorsInLine) {
+    Value address = k.advance(k.advanced(columns[vector], position * panelWidth).base, bytesAhead);
+    LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+  }
+}
+
 } // namespace
 
 TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Extent &columns) {
@@ -95,6 +105,8 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
       emitPrefetches(k, operands.prefetch, tapStart + first, count);
       for (int64_t step : llvm::seq(count)) {
         Extent position = first + step;
+        if (operands.streamsPanels)
+          readAheadInPanels(k, operands.columns, tapStart + position);
         Emitter::Values weights;
         for (const Buffer &column : operands.columns)
           weights.push_back(k.read(column, (tapStart + position) * panelWidth, lanes));

@@ -37,6 +37,8 @@ struct TileOperands {
   /// Outermost first. The panels run through them in row-major order.
   llvm::SmallVector<DepthAxis> depth;
   Prefetch prefetch;
+  /// Whether the panels come from memory and serve this tile alone, which then reads ahead in each.
+  bool streamsPanels = false;
 };
 
 /// Where `column`, the first of a vector, starts in panels of the given depth.

@@ -82,6 +82,25 @@ def test_attention_at_the_extremes(check):
     check.each(builds, "attention")
 
 
+def test_few_queries_read_a_cache_in_place(check):
+    def build(width, sharing, case):
+        rows = case.pick(1, 3, case.dimension([1, 5, 4]), case.dimension([2, 1, 17]))
+        room, keys = case.dimension([64, 301, 9]), case.dimension([33, 300, 1])
+
+        def cached():
+            used = ops.strided_slice(
+                case.input([2, 1, room, width]), [0] * 4, [1] * 4, [2, 1, keys, width]
+            )
+            shared = ops.broadcast(used, [2, sharing, keys, width])
+            return ops.reshape(shared, [2 * sharing, keys, width])
+
+        query, key = operand(case, [2 * sharing, rows, width]), ops.transpose(cached(), [0, 2, 1])
+        mask = case.pick(*MASKS)(case, [1, rows, keys])
+        return finished(ops.attention(query, key, cached(), width**-0.5, **mask))
+
+    check.each([partial(build, *head) for head in [(64, 1), (80, 3), (7, 2)]], "attention")
+
+
 def test_attention_between_projections(check):
     def build(case):
         batch, tokens = case.extent(1, 2), case.extent(1, 7, 128, 301)
