@@ -1,17 +1,42 @@
 #include "lowering/ProgramBuilder.h"
 
+#include "dialects/ParameterAnalysis.h"
 #include "lowering/Lowering.h"
 #include "lowering/Signature.h"
+#include "lowering/States.h"
 #include "lowering/cpu/Schedules.h"
 
 using namespace mlir;
 
 namespace ingot {
+namespace {
+
+/// Moves each constant and each pure read down to its first use. Some formats list them by name,
+/// which must not decide the layout of the weights.
+void orderByUse(ModuleOp module) {
+  SmallVector<Operation *> users;
+  module.walk([&](Operation *op) { users.push_back(op); });
+  DenseSet<Operation *> moved;
+  for (Operation *user : users)
+    for (Value operand : user->getOperands()) {
+      Operation *source = operand.getDefiningOp();
+      if (isa_and_nonnull<ParameterOp, ConstantOp>(source) && isMemoryEffectFree(source) &&
+          moved.insert(source).second)
+        source->moveBefore(source->getBlock()->findAncestorOpInBlock(*user));
+    }
+}
+
+} // namespace
 
 FailureOr<cpu::Launch> ProgramBuilder::kernelFor(GroupOp group, const Tuning &tuning) {
   std::string form;
   llvm::raw_string_ostream stream(form);
   group.print(stream, OpPrintingFlags().useLocalScope().assumeVerified());
+  // Entries may tune dimensions of one name differently.
+  group->walk([&](Operation *op) {
+    forEachDimension(
+        op, [&](StringRef name) { stream << ' ' << tuning.typical(Extent::dimension(name)); });
+  });
   if (auto found = kernels.find(form); found != kernels.end())
     return found->second;
   FailureOr<cpu::Launch> launch =
@@ -43,8 +68,12 @@ int64_t ProgramBuilder::mutableNumber(StringRef symbol) {
   auto [found, isNew] = mutableNumbers.try_emplace(symbol, program.mutableParameters.size());
   if (isNew) {
     auto global = symbols.lookup<GlobalOp>(symbol);
-    MutableParameterInfo info{describeTensor(symbol, global.getType(), {}),
-                              bytesOf(global.getType()).constant().value_or(0)};
+    auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
+    MutableParameterInfo info{
+        describeTensor(name ? name.getValue() : symbol, global.getType(), {})};
+    info.tensor.ownedByInstance = false;
+    for (const Extent &extent : shapeOf(startTypeOf(global)))
+      info.startShape.push_back(extent.constant().value_or(-1));
     if (BytesAttr initial = global.getInitialAttr())
       info.initialPosition = place(initial);
     program.mutableParameters.push_back(info);
@@ -54,12 +83,16 @@ int64_t ProgramBuilder::mutableNumber(StringRef symbol) {
 
 FailureOr<Program> lowerToKernels(ModuleOp module, const cpu::Target &target) {
   OwningOpRef<ModuleOp> lowered = ModuleOp::create(module.getLoc());
+  orderByUse(module);
   ProgramBuilder builder(module, *lowered, target);
+  declareStates(module, builder);
   for (func::FuncOp entry : module.getOps<func::FuncOp>())
     if (entry.isPublic() && failed(lowerEntry(entry, builder)))
       return failure();
   if (builder.program.entries.empty())
     return module.emitError("the module has no public function to compile");
+  if (failed(builder.settables.lowerDerivations()))
+    return failure();
   module.getBodyRegion().takeBody(lowered->getBodyRegion());
   return builder.program;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lowering/Program.h"
+#include "lowering/Settables.h"
 #include "lowering/cpu/Kernel.h"
 
 namespace ingot {
@@ -9,11 +10,12 @@ namespace ingot {
 class ProgramBuilder {
 public:
   ProgramBuilder(mlir::ModuleOp source, mlir::ModuleOp lowered, const cpu::Target &target)
-      : lowered(lowered), symbols(source), target(target) {}
+      : lowered(lowered), settables(source, *this), symbols(source), target(target) {}
 
   /// Where the kernels and the host code go.
   mlir::ModuleOp lowered;
   Program program;
+  SettableSlots settables;
 
   /// Equal groups share one kernel.
   mlir::FailureOr<cpu::Launch> kernelFor(GroupOp group, const Tuning &tuning);

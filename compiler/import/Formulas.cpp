@@ -1,6 +1,7 @@
 #include "compiler/import/Formulas.h"
 
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/Settables.h"
 
 #include <numbers>
 
@@ -117,7 +118,7 @@ Value arcTangent(IdiomBuilder &b, Value y, Value x) {
 
 Value power(IdiomBuilder &b, Value base, Value exponent) {
   Type element = elementOf(base);
-  if (std::optional<double> known = knownNumber(b, exponent)) {
+  if (std::optional<double> known = frozenNumber(b, exponent)) {
     base = b.withRank(base, rankOf(exponent));
     // Each multiplication rounds, so only small powers of floats are taken this way.
     if (*known == std::floor(*known) && *known >= 1 && *known <= (element.isFloat() ? 4 : 63))

@@ -1,6 +1,7 @@
 #include "compiler/import/Signature.h"
 
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/Settables.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -23,6 +24,17 @@ void removeLeftovers(Block &body) {
     if (isOpTriviallyDead(&op))
       op.erase();
   }
+}
+
+GraphBuilder builderAt(OpBuilder &builder, StringRef name) {
+  return {builder, NameLoc::get(builder.getStringAttr(name))};
+}
+
+/// Scalars are the constants of formulas, which rewrites go by, and wide integers carry shapes.
+bool isWeight(RankedTensorType type) {
+  Type element = type.getElementType();
+  return type.getRank() > 0 && type.getNumElements() > 0 &&
+         (element.isFloat() || element.isInteger(8));
 }
 
 } // namespace
@@ -75,26 +87,78 @@ Value TensorSource::input(OpBuilder &builder, const TensorReport &input,
 
 Value TensorSource::stored(OpBuilder &builder, StringRef name, RankedTensorType type,
                            StringRef bytes, BytesAttr place) {
-  if (hasAtMost(type, smallTensorLimit))
-    return GraphBuilder(builder, NameLoc::get(builder.getStringAttr(name)))
-        .constant(decodeTensor(type, bytes));
-  if (!place)
-    if (llvm::Error error =
-            sideFile.append(builder.getContext(), {bytes.data(), bytes.size()}).moveInto(place))
-      throw ModelError("{0}", llvm::toString(std::move(error)));
-  return parameter(builder, name, type, place);
+  if (Value value = settable(builder, name, type, bytes, place))
+    return value;
+  if (hasAtMost(type, smallTensorLimit) && !(keepsWeightsOutOfCode(options) && isWeight(type)))
+    return builderAt(builder, name).constant(decodeTensor(type, bytes));
+  return frozen(builder, name, type, placeFor(bytes, place));
 }
 
 Value TensorSource::parameter(OpBuilder &builder, StringRef name, RankedTensorType type,
                               BytesAttr place) {
-  Location loc = NameLoc::get(builder.getStringAttr(name));
-  GlobalOp &global = globals[{place, type}];
-  if (!global || !place) {
-    OpBuilder before(function);
-    global = GlobalOp::create(before, loc, name, ParameterKind::Frozen, type, place);
-    symbols.insert(global);
+  Value value = settable(builder, name, type, "", place);
+  return value ? value : frozen(builder, name, type, place);
+}
+
+BytesAttr TensorSource::placeFor(StringRef bytes, BytesAttr place) {
+  if (!place && !bytes.empty())
+    if (llvm::Error error =
+            sideFile.append(function.getContext(), {bytes.data(), bytes.size()}).moveInto(place))
+      throw ModelError("{0}", llvm::toString(std::move(error)));
+  return place;
+}
+
+GlobalOp TensorSource::declare(StringRef name, RankedTensorType type, BytesAttr place) {
+  OpBuilder before(function);
+  auto global = GlobalOp::create(before, NameLoc::get(before.getStringAttr(name)), name,
+                                 ParameterKind::Frozen, type, place);
+  symbols.insert(global);
+  return global;
+}
+
+Value TensorSource::settable(OpBuilder &builder, StringRef name, RankedTensorType type,
+                             StringRef bytes, BytesAttr place) {
+  if (!isAskedSettable(options, name) || !type.hasStaticShape() || type.getNumElements() == 0)
+    return {};
+  llvm::hash_code content = llvm::hash_combine(type, place, place ? "" : bytes);
+  Settable &known = settables[name];
+  if (!known.global) {
+    known = {declare(name, type, placeFor(bytes, place)), content};
+    known.global.setKind(ParameterKind::Settable);
+    known.global->setAttr(publicNameAttribute, builder.getStringAttr(name));
   }
-  return GraphBuilder(builder, loc).parameter(global);
+  if (known.content == content)
+    return builderAt(builder, name).parameter(known.global);
+  freeze(known.global, "several different tensors have that name");
+  return {};
+}
+
+Value TensorSource::frozen(OpBuilder &builder, StringRef name, RankedTensorType type,
+                           BytesAttr place) {
+  GlobalOp &global = globals[{place, type}];
+  if (!global || !place)
+    global = declare(name, type, place);
+  return alias(builder, name, builderAt(builder, name).parameter(global));
+}
+
+Value TensorSource::alias(OpBuilder &builder, StringRef name, Value value) {
+  auto read = value.getDefiningOp<ParameterOp>();
+  if (!read || !keepsWeightsOutOfCode(options))
+    return value;
+  auto global = symbols.lookup<GlobalOp>(read.getSymbol());
+  if (!global || global.getKind() != ParameterKind::Frozen || !global.getInitialAttr() ||
+      cast<NameLoc>(global.getLoc()).getName() == name)
+    return value;
+  BytesAttr place = global.getInitialAttr();
+  GlobalOp &copy = copies[{builder.getStringAttr(name), place}];
+  if (!copy) {
+    auto bytes =
+        llvm::MemoryBuffer::getFileSlice(place.getFile(), place.getLength(), place.getOffset());
+    if (!bytes)
+      throw ModelError("cannot read {0}: {1}", place.getFile(), bytes.getError().message());
+    copy = declare(name, global.getType(), placeFor((*bytes)->getBuffer(), {}));
+  }
+  return builderAt(builder, name).parameter(copy);
 }
 
 Type elementCalled(StringRef name, MLIRContext *context) {
@@ -149,7 +213,9 @@ void refuseUnsupported(const ModelReport &report) {
       list += " (" + op.remark + ")";
   }
   if (!list.empty())
-    throw ModelError("the model needs operators that are not supported:{0}", list);
+    throw ModelError("the model needs operators that are not supported:{0}\n--custom-op can supply "
+                     "an operator of your own",
+                     list);
 }
 
 const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {

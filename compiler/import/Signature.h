@@ -16,26 +16,47 @@ void finishMain(mlir::OpBuilder &builder, mlir::func::FuncOp function, mlir::Val
 class TensorSource {
 public:
   /// Parameters are declared before `function`.
-  TensorSource(mlir::func::FuncOp function, SideFile &sideFile)
-      : function(function), symbols(function->getParentOp()), sideFile(sideFile) {}
+  TensorSource(mlir::func::FuncOp function, SideFile &sideFile, const ImportOptions &options)
+      : function(function), symbols(function->getParentOp()), sideFile(sideFile), options(options) {
+  }
 
   /// A new argument, or what `--const` gives. Its element type is `input`'s unless one is given.
   mlir::Value input(mlir::OpBuilder &builder, const TensorReport &input,
                     const ImportOptions &options, mlir::Type element = {});
-  /// A constant if it is small, and otherwise a parameter. `place` is where `bytes` lie in one of
-  /// the model's files; without it they are copied to the side file.
+  /// A constant if it is small and its value may shape the code, and otherwise a parameter. `place`
+  /// is where `bytes` lie in one of the model's files; without it they are copied to the side file.
   mlir::Value stored(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
                      llvm::StringRef bytes, BytesAttr place = {});
   /// A parameter of any size. `place` is null for a missing weight.
   mlir::Value parameter(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
                         BytesAttr place);
+  /// `value` under another name. Exporters store equal weights once and name them twice, so with
+  /// external weights a parameter gets a copy, and lies where one of other values would.
+  mlir::Value alias(mlir::OpBuilder &builder, llvm::StringRef name, mlir::Value value);
 
 private:
+  struct Settable {
+    GlobalOp global;
+    /// Tells it from another tensor of the same name, as two branches may have.
+    llvm::hash_code content;
+  };
+
+  BytesAttr placeFor(llvm::StringRef bytes, BytesAttr place);
+  GlobalOp declare(llvm::StringRef name, mlir::RankedTensorType type, BytesAttr place);
+  /// Null unless `--settable` asks for `name`, and it is the name of this tensor alone.
+  mlir::Value settable(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
+                       llvm::StringRef bytes, BytesAttr place);
+  mlir::Value frozen(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
+                     BytesAttr place);
+
   mlir::func::FuncOp function;
   mlir::SymbolTable symbols;
   SideFile &sideFile;
+  const ImportOptions &options;
+  llvm::StringMap<Settable> settables;
   /// A body that is imported again shares its parameters.
   llvm::DenseMap<std::pair<BytesAttr, mlir::Type>, GlobalOp> globals;
+  llvm::DenseMap<std::pair<mlir::StringAttr, BytesAttr>, GlobalOp> copies;
 };
 
 /// The inverse of `elementName`, or null.

@@ -90,4 +90,11 @@ Error writeObjectWithWeights(std::string object, const Program &program, raw_ost
   return program.externalWeights ? Error::success() : writeWeights(program, out);
 }
 
+std::vector<SlotInfo> slotsOf(const Program &program) {
+  std::vector<SlotInfo> slots;
+  append_range(slots, map_range(program.settables, [](const auto &x) { return x.slot; }));
+  append_range(slots, map_range(program.derived, [](const auto &x) { return x.slot; }));
+  return slots;
+}
+
 } // namespace ingot

@@ -21,4 +21,7 @@ llvm::Error writeWeights(const Program &program, llvm::raw_ostream &out);
 llvm::Error writeObjectWithWeights(std::string object, const Program &program,
                                    llvm::raw_ostream &out);
 
+/// In the order of runtime/setters.h.
+std::vector<SlotInfo> slotsOf(const Program &program);
+
 } // namespace ingot

@@ -3,6 +3,7 @@
 #include "compiler/output/Weights.h"
 #include "runtime/weights_file.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/raw_sha1_ostream.h"
 
@@ -37,6 +38,18 @@ private:
   std::string pending;
 };
 
+/// The constants that hold the words of a failure, which name the model's nodes.
+DenseSet<StringRef> messagesIn(mlir::ModuleOp lowered) {
+  DenseSet<StringRef> names;
+  lowered.walk([&](mlir::LLVM::CallOp call) {
+    if (call.getCallee() == "ingot_rt_fail")
+      for (mlir::Value argument : call.getArgOperands())
+        if (auto address = argument.getDefiningOp<mlir::LLVM::AddressOfOp>())
+          names.insert(address.getGlobalName());
+  });
+  return names;
+}
+
 template <typename Plain>
 void writeBytesOf(const Plain &value, raw_ostream &out) {
   out.write(reinterpret_cast<const char *>(&value), sizeof value);
@@ -46,7 +59,13 @@ void writeBytesOf(const Plain &value, raw_ostream &out) {
 
 uint64_t fingerprintLayout(mlir::ModuleOp lowered, const Program &program) {
   raw_sha1_ostream hash;
-  lowered.print(hash, mlir::OpPrintingFlags().assumeVerified());
+  DenseSet<StringRef> messages = messagesIn(lowered);
+  for (mlir::Operation &op : lowered.getOps())
+    if (auto global = dyn_cast<mlir::LLVM::GlobalOp>(op);
+        !global || !messages.contains(global.getSymName()))
+      op.print(hash, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
+  for (const SlotInfo &slot : slotsOf(program))
+    hash << slot.initialPosition.value_or(-1) << '+' << slot.bytes << ' ';
   for (const WeightSegment &segment : program.weights)
     hash << segment.position << '+' << segment.length << ' ';
   for (const MutableParameterInfo &parameter : program.mutableParameters)

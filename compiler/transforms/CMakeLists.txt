@@ -15,4 +15,5 @@ ingot_library(IngotTransforms
     RecognizeLayerNorm.cpp
     RemoveTrainingOps.cpp
     Rewriting.cpp
+    SplitStartup.cpp
   LINK IngotDialect IngotLowering IngotOutput)

@@ -1,5 +1,5 @@
-// Runs the frozen part of the startup function with the compiler's own code generator, so that no
-// op has a second implementation.
+// Runs the startup function with the compiler's own code generator, so that no op has a second
+// implementation.
 #include "compiler/output/Jit.h"
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
@@ -13,7 +13,7 @@ constexpr int64_t outputAlignment = 64;
 
 int64_t lengthOf(GlobalOp global) { return *bytesOf(global.getType()).constant(); }
 
-/// The frozen part of the startup function, as a module of its own with one entry.
+/// A part of the startup function, as a module of its own with one entry.
 struct Evaluation {
   OwningOpRef<ModuleOp> module;
   /// The parameters that the entry's arguments and results stand for.
@@ -21,19 +21,8 @@ struct Evaluation {
   SmallVector<GlobalOp> outputs;
 };
 
-DenseSet<Operation *> opsFeeding(func::FuncOp startup, ArrayRef<SetParameterOp> writes) {
-  DenseSet<Operation *> needed(writes.begin(), writes.end());
-  for (Operation &op : llvm::reverse(startup.front()))
-    if (needed.contains(&op))
-      op.walk([&](Operation *inner) {
-        for (Value operand : inner->getOperands())
-          needed.insert(operand.getDefiningOp());
-      });
-  return needed;
-}
-
 FailureOr<Evaluation> extract(func::FuncOp startup, ArrayRef<SetParameterOp> writes,
-                              SymbolTable &symbols) {
+                              ParameterKind kind, SymbolTable &symbols) {
   Location loc = startup.getLoc();
   Evaluation evaluation{.module = ModuleOp::create(loc)};
   auto builder = OpBuilder::atBlockEnd(evaluation.module->getBody());
@@ -55,8 +44,10 @@ FailureOr<Evaluation> extract(func::FuncOp startup, ArrayRef<SetParameterOp> wri
     } else if (auto read = dyn_cast<ParameterOp>(op)) {
       auto global = symbols.lookup<GlobalOp>(read.getSymbol());
       if (!contents.contains(global)) {
-        if (global.getKind() != ParameterKind::Frozen || !global.getInitialAttr())
-          return read.emitError() << "a frozen parameter is computed from " << read.getSymbolAttr()
+        if (!llvm::is_contained({ParameterKind::Frozen, kind}, global.getKind()) ||
+            !global.getInitialAttr())
+          return read.emitError() << "a " << stringifyParameterKind(kind)
+                                  << " parameter is computed from " << read.getSymbolAttr()
                                   << ", which has no fixed value";
         contents[global] = body->addArgument(read.getType(), read.getLoc());
         evaluation.inputs.push_back(global);
@@ -175,7 +166,7 @@ LogicalResult evaluate(Evaluation &evaluation, SideFile &sideFile) {
 struct EvaluatePass final : ModulePass<EvaluatePass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EvaluatePass)
   static constexpr StringLiteral argument = "ingot-evaluate";
-  static constexpr StringLiteral description = "Run the frozen part of the startup function";
+  static constexpr StringLiteral description = "Run the startup function";
 
   explicit EvaluatePass(SideFile *sideFile) : sideFile(sideFile) {}
   EvaluatePass(const EvaluatePass &other) : ModulePass(other), sideFile(other.sideFile) {}
@@ -188,22 +179,28 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
     func::FuncOp startup = findStartup(getOperation());
     if (!startup)
       return;
+    SideFile named(sideFilePath);
+    for (ParameterKind kind : {ParameterKind::Frozen, ParameterKind::Settable})
+      if (failed(evaluateWrites(startup, kind, sideFile ? *sideFile : named)))
+        return signalPassFailure();
+  }
+
+  LogicalResult evaluateWrites(func::FuncOp startup, ParameterKind kind, SideFile &file) {
     SymbolTable symbols(getOperation());
     auto writes = llvm::filter_to_vector(startup.getOps<SetParameterOp>(), [&](SetParameterOp op) {
-      return symbols.lookup<GlobalOp>(op.getSymbol()).getKind() == ParameterKind::Frozen;
+      return symbols.lookup<GlobalOp>(op.getSymbol()).getKind() == kind;
     });
-    if (writes.empty())
-      return;
-    if (sideFile || !sideFilePath.empty()) {
-      SideFile named(sideFilePath);
-      FailureOr<Evaluation> evaluation = extract(startup, writes, symbols);
-      if (failed(evaluation) || failed(evaluate(*evaluation, sideFile ? *sideFile : named)))
-        return signalPassFailure();
+    if (!writes.empty() && (sideFile || !sideFilePath.empty())) {
+      FailureOr<Evaluation> evaluation = extract(startup, writes, kind, symbols);
+      if (failed(evaluation) || failed(evaluate(*evaluation, file)))
+        return failure();
     }
-    for (SetParameterOp write : writes) {
-      noteRewrite(write.getLoc(), "constants evaluated");
-      write.erase();
-    }
+    if (kind == ParameterKind::Frozen)
+      for (SetParameterOp write : writes) {
+        noteRewrite(write.getLoc(), "constants evaluated");
+        write.erase();
+      }
+    return success();
   }
 
   SideFile *sideFile;
@@ -212,6 +209,17 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
 };
 
 } // namespace
+
+DenseSet<Operation *> opsFeeding(func::FuncOp startup, ArrayRef<SetParameterOp> writes) {
+  DenseSet<Operation *> needed(writes.begin(), writes.end());
+  for (Operation &op : llvm::reverse(startup.front()))
+    if (needed.contains(&op))
+      op.walk([&](Operation *inner) {
+        for (Value operand : inner->getOperands())
+          needed.insert(operand.getDefiningOp());
+      });
+  return needed;
+}
 
 std::unique_ptr<Pass> createEvaluatePass(SideFile *sideFile) {
   return std::make_unique<EvaluatePass>(sideFile);

@@ -1,6 +1,7 @@
 // The passes between import and grouping. Failures are reported as diagnostics.
 #pragma once
 
+#include "dialects/Ops.h"
 #include "dialects/SideFile.h"
 #include "lowering/Lowering.h"
 
@@ -43,12 +44,19 @@ std::unique_ptr<mlir::Pass> createPropagateLayoutPass();
 /// The private function that computes the derived parameters, or null.
 mlir::func::FuncOp findStartup(mlir::ModuleOp module);
 
+/// `writes`, and the ops of the startup function that their values are computed by.
+llvm::DenseSet<mlir::Operation *> opsFeeding(mlir::func::FuncOp startup,
+                                             llvm::ArrayRef<SetParameterOp> writes);
+
 /// Moves what depends on parameters alone to the startup function.
 std::unique_ptr<mlir::Pass> createHoistPass();
 
-/// Runs the frozen part of the startup function, and gives the parameters that it writes their
-/// initial values in `sideFile`. If that is null, the pass's option `side-file` names a new one;
-/// without either, they are left without values.
+/// Runs the startup function, and gives the parameters that it writes their initial values in
+/// `sideFile`. If that is null, the pass's option `side-file` names a new one; without either, they
+/// are left without values. Only the writes of settable parameters remain.
 std::unique_ptr<mlir::Pass> createEvaluatePass(SideFile *sideFile);
+
+/// Replaces the evaluated startup function by those of lowering/Settables.h. It precedes grouping.
+std::unique_ptr<mlir::Pass> createSplitStartupPass();
 
 } // namespace ingot

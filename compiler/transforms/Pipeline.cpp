@@ -53,6 +53,7 @@ void registerTransformPasses() {
   registerPass(createRewritePass);
   registerPass(createPropagateLayoutPass);
   registerPass(createHoistPass);
+  registerPass(createSplitStartupPass);
   registerPass([] { return createEvaluatePass(nullptr); });
 }
 

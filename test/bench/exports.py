@@ -1,6 +1,7 @@
 """Where models come from. Those that are exported go into the cache when first asked for."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -23,6 +24,9 @@ class Export(NamedTuple):
 EXPORTS = {
     "resnet18": Export("timm/resnet18.a1_in1k", "fixed_classifier", "torchscript-unfolded"),
     "resnet50": Export("timm/resnet50.a1_in1k", "fixed_classifier"),
+    "resnet50_unfolded": Export(
+        "timm/resnet50.a1_in1k", "fixed_classifier", "torchscript-unfolded"
+    ),
     "resnet50_dynamic": Export("timm/resnet50.a1_in1k", "classifier"),
     "mobilenet_v2": Export("timm/mobilenetv2_100.ra_in1k", "fixed_classifier"),
     "minilm": Export("sentence-transformers/all-MiniLM-L6-v2", "bert"),
@@ -34,6 +38,12 @@ EXPORTS = {
     "distilgpt2": Export("distilbert/distilgpt2", "gpt2"),
     "distilgpt2_traced": Export("distilbert/distilgpt2", "gpt2", "torchscript"),
 }
+
+SPOKEN = [
+    "The quick brown fox jumps over the lazy dog, and then it runs into the forest to find "
+    "something to eat.",
+    "Good morning. The train to London leaves at seven, from platform number three.",
+]
 
 
 class Source(NamedTuple):
@@ -56,17 +66,34 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
     return folder
 
 
+def run_exporter(module: str, *arguments: str) -> None:
+    subprocess.run(
+        [str(python_of("exporter")), "-Wignore", "-m", module, *arguments],
+        cwd=TESTS,
+        env={**os.environ, "HF_HUB_CACHE": str(HUB_CACHE), "TORCH_LOGS": "-onnx"},
+        check=True,
+    )
+
+
+def whisper_with_caches() -> Path:
+    """A folder with encoder.onnx, decoder.onnx, and a transcript of each sentence as N.npz."""
+
+    def export(folder: Path) -> None:
+        if not shutil.which("espeak-ng"):
+            raise UnavailableError("espeak-ng, which speaks the sentences, is not installed")
+        for number, text in enumerate(SPOKEN):
+            speech = str(folder / f"{number}.wav")
+            subprocess.run(["espeak-ng", "-s", "140", "-w", speech, text], check=True)
+        run_exporter("bench.whisper", str(folder))
+
+    return made("whisper_with_caches", export)
+
+
 def exported(name: str) -> Path:
     """The model's ONNX file. weights.txt beside it names the repository, or says "seeded"."""
 
     def export(folder: Path) -> None:
-        command = [str(python_of("exporter")), "-Wignore", "-m", "bench.export"]
-        subprocess.run(
-            [*command, str(folder / "model.onnx"), *EXPORTS[name]],
-            cwd=TESTS,
-            env={**os.environ, "HF_HUB_CACHE": str(HUB_CACHE), "TORCH_LOGS": "-onnx"},
-            check=True,
-        )
+        run_exporter("bench.export", str(folder / "model.onnx"), *EXPORTS[name])
 
     return made(name, export) / "model.onnx"
 

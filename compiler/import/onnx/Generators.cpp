@@ -8,10 +8,9 @@ namespace ingot::onnx {
 namespace {
 
 Value constant(Node &n) {
-  if (n.has("value_int"))
-    return n.size(n.integer("value_int"));
-  if (n.has("value_float"))
-    return n.scalar(n.real("value_float"), n.builder.getF32Type());
+  for (StringRef name : {"value_int", "value_float"})
+    if (n.has(name))
+      return n.tensor(name);
   if (n.has("value_ints"))
     return n.listAsTensor("value_ints", /*ofFloats=*/false);
   if (n.has("value_floats"))

@@ -205,7 +205,19 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> choices) {
 Type Node::type(StringRef name) { return elementType(integer(name), builder.getContext()); }
 
 Value Node::tensor(StringRef name) {
-  return scope.store.load(*this, find(name, AttributeKind::Tensor, true)->t(), source.output(0));
+  if (name == "value_int" || name == "value_float") {
+    proto::Tensor number;
+    number.set_data_type(name == "value_int" ? int64Number : float32Number);
+    if (name == "value_int")
+      number.add_int64_data(integer(name));
+    else
+      number.add_float_data(static_cast<float>(real(name)));
+    return scope.store.load(*this, number, source.output(0));
+  }
+  const proto::Tensor &stored = find(name, AttributeKind::Tensor, true)->t();
+  // Only a Constant's tensor is its output, and goes by that name.
+  return source.op_type() == "Constant" ? scope.store.load(*this, stored, source.output(0))
+                                        : scope.store.loadSetting(*this, stored, source.output(0));
 }
 
 Value Node::sparseTensor(StringRef name) {

@@ -1,7 +1,7 @@
 #include "compiler/import/onnx/TensorStore.h"
 
+#include "compiler/import/KnownValues.h"
 #include "compiler/import/onnx/onnx.pb.h"
-#include "dialects/SmallTensor.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Path.h"
@@ -137,6 +137,22 @@ Value TensorStore::load(IdiomBuilder &builder, const proto::SparseTensor &tensor
   } catch (const ShapeError &error) {
     throw ModelError("sparse tensor '{0}': {1}", name, error.what());
   }
+}
+
+Value TensorStore::loadSetting(IdiomBuilder &builder, const proto::Tensor &tensor, StringRef name) {
+  try {
+    RankedTensorType type = typeOf(tensor, context);
+    if (hasAtMost(type, smallTensorLimit))
+      return builder.constant(decodeTensor(type, read(tensor, type)));
+  } catch (const ShapeError &error) {
+    throw ModelError("tensor '{0}': {1}", name, error.what());
+  }
+  return load(builder, tensor, name);
+}
+
+DenseElementsAttr TensorStore::decode(const proto::Tensor &tensor) {
+  RankedTensorType type = typeOf(tensor, context);
+  return decodeTensor(type, read(tensor, type));
 }
 
 Value TensorStore::loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,

@@ -39,6 +39,14 @@ public:
   /// Throws `ModelError` unless all of the tensor's data is there.
   mlir::Value load(IdiomBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
   mlir::Value load(IdiomBuilder &builder, const proto::SparseTensor &tensor, llvm::StringRef name);
+  /// A tensor that is an operator's setting, and never a weight.
+  mlir::Value loadSetting(IdiomBuilder &builder, const proto::Tensor &tensor, llvm::StringRef name);
+  /// What an Identity node gives.
+  mlir::Value alias(mlir::OpBuilder &builder, llvm::StringRef name, mlir::Value value) {
+    return source.alias(builder, name, value);
+  }
+  /// The elements themselves, however many.
+  mlir::DenseElementsAttr decode(const proto::Tensor &tensor);
 
 private:
   mlir::Value loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,

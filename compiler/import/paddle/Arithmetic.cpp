@@ -3,6 +3,7 @@
 
 #include "compiler/import/Formulas.h"
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Families.h"
 
@@ -160,8 +161,8 @@ Value scale(Node &n) {
   Value x = n.input();
   Value factor = n.number("scale", elementOf(x), 1, {"ScaleTensor"});
   Value bias = n.number("bias", elementOf(x), 0);
-  auto scaled = [&](Value y) { return knownNumber(n, factor) == 1 ? y : n.mul(y, factor); };
-  auto shifted = [&](Value y) { return knownNumber(n, bias) == 0 ? y : n.add(y, bias); };
+  auto scaled = [&](Value y) { return frozenNumber(n, factor) == 1 ? y : n.mul(y, factor); };
+  auto shifted = [&](Value y) { return frozenNumber(n, bias) == 0 ? y : n.add(y, bias); };
   return n.flag("bias_after_scale", true) ? shifted(scaled(x)) : scaled(shifted(x));
 }
 

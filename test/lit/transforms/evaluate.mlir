@@ -2,15 +2,16 @@
 // RUN: ingot-opt %s --ingot-evaluate=side-file=side --ingot-prune | FileCheck %s
 // RUN: tr -s '\0' ' ' < side | FileCheck %s --check-prefix=BYTES --match-full-lines
 
-// BYTES: adbecf ABCDEF
+// BYTES: adbecf ABCDEF 012345
 
 //      CHECK: ingot.global settable @s =
 // CHECK-NEXT: ingot.global frozen @turned = <"side", 0, 6>
 // CHECK-NEXT: ingot.global frozen @upper = <"side", 64, 6>
-// CHECK-NEXT: ingot.global settable @later :
+// CHECK-NEXT: ingot.global settable @later = <"side", {{[0-9]+}}, 6>
 //      CHECK: func.func private @startup()
 // CHECK-NEXT:   ingot.parameter @s
-// CHECK-NEXT:   ingot.unary neg
+// CHECK-NEXT:   ingot.constant dense<49>
+// CHECK-NEXT:   ingot.binary sub
 // CHECK-NEXT:   ingot.set_parameter @later
 // CHECK-NEXT:   return
 
@@ -36,7 +37,8 @@ func.func private @startup() {
   %case = ingot.constant dense<32> : tensor<1x1xi8>
   %turned = ingot.transpose %w [1, 0] : (!t) -> !turned
   %upper = ingot.binary sub %w, %case : (!t, tensor<1x1xi8>) -> !t
-  %later = ingot.unary neg %s : (!t) -> !t
+  %digit = ingot.constant dense<49> : tensor<1x1xi8>
+  %later = ingot.binary sub %s, %digit : (!t, tensor<1x1xi8>) -> !t
   ingot.set_parameter @turned, %turned : !turned
   ingot.set_parameter @upper, %upper : !t
   ingot.set_parameter @later, %later : !t
