@@ -79,7 +79,7 @@ FailureOr<Savings> measureSavings(Inspection &inspection) {
     if (!entry.isPublic())
       continue;
     entry.walk([&](GroupOp group) { savings.launches.push_back(sourceNodes(group.getLoc())); });
-    llvm::append_range(savings.dimensions, describeDimensions(entry));
+    llvm::append_range(savings.dimensions, describeKnownDimensions(entry));
     Tuning tuning(savings.dimensions);
     for (Operation &op : entry.getOps())
       if (isa<GroupOp, IfOp, WhileOp>(op))

@@ -1,9 +1,23 @@
-#include "dialects/Ops.h"
+#include "dialects/HeldStates.h"
 
 using namespace mlir;
 
 namespace ingot {
 namespace {
+
+/// A dimension of a mutable parameter stands for any extent, and its name for nothing.
+bool suits(GlobalOp global, Type type, bool isWritten) {
+  auto tensor = cast<RankedTensorType>(type);
+  RankedTensorType declared = global.getType();
+  if (global.getKind() != ParameterKind::Mutable)
+    return tensor == declared;
+  return tensor.getElementType() == declared.getElementType() &&
+         std::ranges::equal(tensor.getShape(), declared.getShape(),
+                            [&](int64_t given, int64_t fixed) {
+                              return given == fixed || ShapedType::isDynamic(fixed) ||
+                                     (!isWritten && ShapedType::isDynamic(given));
+                            });
+}
 
 GlobalOp findGlobal(Operation *user, FlatSymbolRefAttr symbol, Type type,
                     SymbolTableCollection &symbolTable) {
@@ -12,7 +26,7 @@ GlobalOp findGlobal(Operation *user, FlatSymbolRefAttr symbol, Type type,
     user->emitOpError() << symbol << " is not a parameter";
     return {};
   }
-  if (global.getType() != type) {
+  if (!suits(global, type, writtenBy(user) != nullptr)) {
     user->emitOpError() << symbol << " is " << global.getType() << ", not " << type;
     return {};
   }
@@ -45,12 +59,52 @@ YieldOp yieldOf(Operation *op, Region &region) {
 
 } // namespace
 
+FailureOr<SmallVector<HeldState>> heldStatesOf(func::FuncOp entry) {
+  SmallVector<HeldState> states;
+  auto list = entry->getAttrOfType<ArrayAttr>(statesAttribute);
+  for (Attribute item : list ? list.getValue() : ArrayRef<Attribute>()) {
+    auto pair = dyn_cast<ArrayAttr>(item);
+    bool isPair = pair && pair.size() == 2;
+    auto symbol = isPair ? dyn_cast<FlatSymbolRefAttr>(pair[0]) : nullptr;
+    auto type = isPair ? dyn_cast<TypeAttr>(pair[1]) : nullptr;
+    auto tensor = type ? dyn_cast<RankedTensorType>(type.getValue()) : nullptr;
+    auto global = symbol ? SymbolTable::lookupNearestSymbolFrom<GlobalOp>(entry, symbol) : nullptr;
+    auto isPlain = [](const Extent &x) { return x.constant() >= 0 || x.asDimension(); };
+    if (!global || !tensor || global.getKind() != ParameterKind::Mutable ||
+        !suits(global, tensor, /*isWritten=*/false) || !llvm::all_of(shapeOf(tensor), isPlain))
+      return entry.emitError() << item << " is not a mutable parameter and a type that it can have";
+    states.push_back({symbol, tensor});
+  }
+  return states;
+}
+
+RankedTensorType startTypeOf(GlobalOp global) {
+  auto shape = global->getAttrOfType<DenseI64ArrayAttr>(startShapeAttribute);
+  return shape ? RankedTensorType::get(shape, global.getType().getElementType()) : global.getType();
+}
+
+FlatSymbolRefAttr writtenBy(Operation *op) {
+  if (auto append = dyn_cast<AppendOp>(op))
+    return append.getSymbolAttr();
+  auto write = dyn_cast<SetParameterOp>(op);
+  return write ? write.getSymbolAttr() : nullptr;
+}
+
 LogicalResult GlobalOp::verify() {
-  if (!getType().hasStaticShape() || !getType().getElementType().isIntOrFloat())
+  if (auto shape = (*this)->getAttrOfType<DenseI64ArrayAttr>(startShapeAttribute);
+      shape && (llvm::any_of(shape.asArrayRef(), [](int64_t extent) { return extent < 0; }) ||
+                !suits(*this, startTypeOf(*this), /*isWritten=*/true)))
+    return emitOpError("has a start shape that its type does not allow");
+  RankedTensorType start = startTypeOf(*this);
+  bool mayBeOpen = getKind() == ParameterKind::Mutable && !getInitialAttr() &&
+                   isa_and_nonnull<ExtentsAttr>(start.getEncoding());
+  if (!(start.hasStaticShape() || mayBeOpen) || !start.getElementType().isIntOrFloat())
     return emitOpError("must be a tensor of numbers with a static shape");
-  if (BytesAttr initial = getInitialAttr(); initial && bytesOf(getType()) != initial.getLength())
-    return emitOpError() << "takes " << bytesOf(getType()).str()
-                         << " bytes, but its initial value has " << initial.getLength();
+  if (getKind() == ParameterKind::Mutable && start.getRank() > mostStateAxes)
+    return emitOpError() << "is mutable, so it may have at most " << mostStateAxes << " axes";
+  if (BytesAttr initial = getInitialAttr(); initial && bytesOf(start) != initial.getLength())
+    return emitOpError() << "takes " << bytesOf(start).str() << " bytes, but its initial value has "
+                         << initial.getLength();
   return success();
 }
 
@@ -79,9 +133,18 @@ LogicalResult SetParameterOp::verifySymbolUses(SymbolTableCollection &symbolTabl
 }
 
 LogicalResult AppendOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
-  auto global = symbolTable.lookupNearestSymbolFrom<GlobalOp>(*this, getSymbolAttr());
-  if (!global || global.getKind() != ParameterKind::Mutable)
+  GlobalOp global = findGlobal(*this, getSymbolAttr(), getValue().getType(), symbolTable);
+  if (!global)
+    return failure();
+  if (global.getKind() != ParameterKind::Mutable)
     return emitOpError() << getSymbolAttr() << " is not a mutable parameter";
+  Shape roomy = shapeOf(getValue());
+  if (getAxis() >= roomy.size() || !global.getType().isDynamicDim(getAxis()))
+    return emitOpError() << "axis " << getAxis() << " of " << getSymbolAttr() << " cannot grow";
+  if (rankOf(*this) == std::ssize(roomy))
+    roomy[getAxis()] = shapeOf(getType())[getAxis()];
+  if (getType() != tensorType(roomy, elementOf(getValue())) || !roomy[getAxis()].asDimension())
+    return emitOpError("must have the value's type, with a dimension along the axis");
   return success();
 }
 

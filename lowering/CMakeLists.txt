@@ -11,9 +11,12 @@ ingot_library(IngotLowering
     Passes.cpp
     ProgramBuilder.cpp
     RunControlFlow.cpp
+    RunCustom.cpp
     RunFunction.cpp
     ScalarOps.cpp
+    Settables.cpp
     Signature.cpp
+    States.cpp
     ToLLVM.cpp
     cpu/AttentionSchedule.cpp
     cpu/ContractionSchedule.cpp

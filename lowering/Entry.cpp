@@ -2,6 +2,7 @@
 #include "lowering/Bounds.h"
 #include "lowering/RunFunction.h"
 #include "lowering/Signature.h"
+#include "lowering/States.h"
 #include "runtime/ingot.h"
 
 #include <set>
@@ -11,8 +12,9 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-void emitPlanFunction(Entry &entry, const MemoryPlan &memory, ModuleOp module) {
-  HostEmitter e(module, "ingot_plan_" + Twine(entry.number), 3, entry.info.dimensions);
+void emitPlanFunction(Entry &entry, const MemoryPlan &memory, ProgramBuilder &builder) {
+  HostEmitter e(builder.lowered, "ingot_plan_" + Twine(entry.number), 3, entry.info.dimensions);
+  Value isReserving = planStateDimensions(e, entry, builder);
   e.watchForOverflow();
   Emitter::Values plan{e.layOutArena(memory.slots()).back(), e.largestOf(entry.scratchSizes)};
   for (Type type : entry.function.getArgumentTypes())
@@ -24,16 +26,26 @@ void emitPlanFunction(Entry &entry, const MemoryPlan &memory, ModuleOp module) {
     if (usesOnly(shape, entry.dimensions))
       e.valueOf(bytesOf(type));
   }
+  for (const StateNeed &need : entry.stateNeeds)
+    e.valueOf(need.bytes);
   Shape all;
-  for (const DimensionInfo &dimension : entry.info.dimensions)
+  for (const DimensionInfo &dimension : describeKnownDimensions(entry.function))
     all.push_back(Extent::dimension(dimension.name));
   if (!all.empty())
     e.failIf(e.overflowed(), INGOT_INVALID_SHAPE, e.getLoc(), "a tensor's size overflows", all);
 
   std::set<Extent, Extent::Order> checked;
-  for (RequireOp check : entry.earlyChecks)
-    if (checked.insert(check.getZero()).second)
-      e.require(check.getZero(), check.getLoc(), check.getMessage());
+  for (RequireOp check : entry.earlyChecks) {
+    if (!checked.insert(check.getZero()).second)
+      continue;
+    // `reserve` is given the largest extents of many calls, which need not suit one state.
+    bool involvesState = llvm::any_of(entry.stateDimensions, [&](const DimensionInfo &x) {
+      return check.getZero().uses(Extent::dimension(x.name));
+    });
+    e.require(check.getZero(), check.getLoc(), check.getMessage(),
+              involvesState ? isReserving : Value());
+  }
+  reserveStates(e, entry);
   for (auto [position, value] : llvm::enumerate(plan))
     e.store(e.advance(e.argument(2), position * 8), value);
   e.returnSuccess();
@@ -47,12 +59,13 @@ int64_t largestTypical(ArrayRef<Extent> sizes, const Tuning &tuning) {
 }
 
 /// Leaves both unknown if either has no bound.
-void boundMemory(EntryInfo &info, ArrayRef<Shape> slots, ArrayRef<Extent> scratchSizes) {
+void boundMemory(EntryInfo &info, ArrayRef<DimensionInfo> dimensions, ArrayRef<Shape> slots,
+                 ArrayRef<Extent> scratchSizes) {
   bool isBounded = true;
   auto largest = [&](ArrayRef<Extent> sizes) {
     int64_t result = 0;
     for (const Extent &size : sizes) {
-      std::optional<int64_t> bound = upperBound(roundUp(size, 64), info.dimensions);
+      std::optional<int64_t> bound = upperBound(roundUp(size, 64), dimensions);
       isBounded &= bound.has_value();
       result = std::max(result, bound.value_or(0));
     }
@@ -73,19 +86,22 @@ LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
   FailureOr<EntryInfo> info = describeEntry(function);
   if (failed(info))
     return failure();
+  std::vector<DimensionInfo> known = describeKnownDimensions(function);
   Entry entry{function, *info, static_cast<unsigned>(builder.program.entries.size()),
-              Tuning(info->dimensions)};
-  for (const DimensionInfo &dimension : info->dimensions)
+              Tuning(known)};
+  for (const DimensionInfo &dimension : known)
     entry.dimensions.insert(dimension.name);
+  entry.states = heldStatesOf(function).value_or(SmallVector<HeldState>());
+  entry.stateDimensions = ArrayRef(known).drop_front(info->dimensions.size());
   MemoryPlan memory(function, entry.dimensions, entry.tuning, builder.program.growableBuffers);
   if (failed(RunFunction(entry, memory, builder).emit()))
     return failure();
-  emitPlanFunction(entry, memory, builder.lowered);
+  emitPlanFunction(entry, memory, builder);
 
   for (const Shape &sizes : memory.slots())
     entry.info.arenaBytes += largestTypical(sizes, entry.tuning);
   entry.info.scratchBytes = largestTypical(entry.scratchSizes, entry.tuning);
-  boundMemory(entry.info, memory.slots(), entry.scratchSizes);
+  boundMemory(entry.info, known, memory.slots(), entry.scratchSizes);
   builder.program.entries.push_back(entry.info);
   return success();
 }

@@ -37,6 +37,12 @@ Value HostEmitter::callService(StringRef name, Type result, ValueRange arguments
   return callRuntime(name, result, all);
 }
 
+void HostEmitter::tryService(StringRef name, ValueRange arguments) {
+  Value status = callService(name, getI32Type(), arguments);
+  returnIf(arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, status, int32(INGOT_OK)),
+           [&] { return status; });
+}
+
 Value HostEmitter::int32(int64_t value) {
   return arith::ConstantOp::create(*this, getI32IntegerAttr(static_cast<int32_t>(value)));
 }
@@ -115,10 +121,12 @@ void HostEmitter::failIf(Value condition, int status, Location loc, StringRef me
   });
 }
 
-void HostEmitter::require(const Extent &zero, Location loc, StringRef message) {
+void HostEmitter::require(const Extent &zero, Location loc, StringRef message, Value unless) {
   if (zero == 0)
     return;
   Value value = valueOf(zero);
+  if (unless)
+    value = arith::SelectOp::create(*this, unless, valueOf(0), value);
   failIf(arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, value, valueOf(0)),
          INGOT_INVALID_SHAPE, loc, message, zero);
 }

@@ -16,6 +16,8 @@ public:
   Value argument(unsigned number) { return function.getArgument(number); }
   /// Calls a service of the runtime for this instance. `result` is null if it returns nothing.
   Value callService(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
+  /// Calls one that returns a status, and returns that unless it is success.
+  void tryService(llvm::StringRef name, mlir::ValueRange arguments);
   Value int32(int64_t value);
   Value constantBytes(llvm::StringRef bytes);
   /// Stack memory that holds `values` in 8-byte slots.
@@ -29,7 +31,7 @@ public:
   /// The message names the nodes at `loc`, and gives the values of the dimensions in `shown`.
   void failIf(Value condition, int status, mlir::Location loc, llvm::StringRef message,
               llvm::ArrayRef<Extent> shown = {});
-  void require(const Extent &zero, mlir::Location loc, llvm::StringRef message);
+  void require(const Extent &zero, mlir::Location loc, llvm::StringRef message, Value unless = {});
   void returnSuccess();
 
   /// Where each slot of the arena starts, and then where the last one ends.

@@ -1,5 +1,7 @@
 #include "lowering/MemoryPlan.h"
 
+#include "dialects/HeldStates.h"
+
 #include <queue>
 
 using namespace mlir;
@@ -30,8 +32,7 @@ bool needsMemory(OpResult result, const llvm::StringSet<> &dimensions) {
                 ? shapeOf(loop.getBody()->getArgument(result.getResultNumber())) == shape
                 : loop.getLimit() == shape.front());
   }
-  auto parameter = dyn_cast<ParameterOp>(op);
-  return isa<GroupOp, IfOp>(op) || (parameter && parameter.getIsMutable());
+  return isa<GroupOp, IfOp, CustomOp>(op);
 }
 
 /// Numbered places that tensors take in order of birth, and leave when they die.
@@ -90,6 +91,7 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
                        const Tuning &tuning, unsigned &growables) {
   findLifetimes(entry, dimensions);
   placeOutputs(entry, dimensions);
+  placeStates(dimensions);
   auto kindOf = [&](Value tensor) {
     return usesOnly(shapeOf(tensor), dimensions) ? Storage::Slot : Storage::Growable;
   };
@@ -116,11 +118,12 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
 }
 
 void MemoryPlan::findLifetimes(func::FuncOp entry, const llvm::StringSet<> &dimensions) {
-  llvm::DenseMap<Operation *, Lifetime> spans;
   SmallVector<Operation *> ops;
   entry.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto now = static_cast<unsigned>(ops.size());
     ops.push_back(op);
+    if (FlatSymbolRefAttr symbol = writtenBy(op))
+      writes[symbol].push_back(op);
     spans[op].first = now;
     for (Operation *around = op; around != entry->getParentOp(); around = around->getParentOp())
       spans[around].last = now;
@@ -140,7 +143,7 @@ void MemoryPlan::findLifetimes(func::FuncOp entry, const llvm::StringSet<> &dime
       continue;
     }
     for (OpResult result : op->getResults())
-      if (needsMemory(result, dimensions)) {
+      if (needsMemory(result, dimensions) || isDisturbed(op)) {
         owners[result] = result;
         lifetimes[result] = spans[op];
       }
@@ -157,6 +160,40 @@ void MemoryPlan::placeOutputs(func::FuncOp entry, const llvm::StringSet<> &dimen
       direct.insert(output.getOperandNumber());
     }
   }
+}
+
+void MemoryPlan::placeStates(const llvm::StringSet<> &dimensions) {
+  for (const auto &[symbol, ops] : writes) {
+    auto write = dyn_cast<SetParameterOp>(ops.front());
+    if (!write || ops.size() > 1 || !isa<func::FuncOp>(write->getParentOp()))
+      continue;
+    Value owner = owners.lookup(write.getValue());
+    if (owner && !storage.contains(owner) &&
+        (owner.getDefiningOp<GroupOp>() ||
+         (owner.getDefiningOp<IfOp>() && usesOnly(shapeOf(owner), dimensions))) &&
+        bytesOf(owner.getType()) == bytesOf(write.getValue().getType()))
+      storage[owner] = {.kind = Storage::State, .state = write.getSymbol()};
+  }
+}
+
+bool MemoryPlan::isDisturbed(Operation *op) const {
+  if (!isa<ParameterOp, AppendOp>(op) || op->use_empty())
+    return false;
+  // All of a loop runs both before and after each op in it.
+  Operation *around = op;
+  for (auto loop = op->getParentOfType<WhileOp>(); loop; loop = loop->getParentOfType<WhileOp>())
+    around = loop;
+  Lifetime span = spans.lookup(around);
+  bool isWrittenBefore = false;
+  bool isWrittenAfter = false;
+  bool isAppendedTo = false;
+  for (Operation *write : writes.lookup(op->getAttr("symbol"))) {
+    isWrittenBefore |= spans.lookup(write).first <= span.last;
+    isWrittenAfter |= spans.lookup(write).first > span.first;
+    isAppendedTo |= isa<AppendOp>(write);
+  }
+  // The first write goes to the second buffer. An append moves the elements apart.
+  return (isWrittenBefore && isWrittenAfter) || (isAppendedTo && isa<ParameterOp>(op));
 }
 
 Value MemoryPlan::findOverwritable(Value tensor) const {

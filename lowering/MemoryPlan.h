@@ -16,10 +16,13 @@ struct Storage {
     /// The caller's memory for a result.
     Output,
     /// Like a slot, but outside the arena, since its size depends on data.
-    Growable
+    Growable,
+    /// The second buffer of a mutable parameter, which takes the first's place after the call.
+    State
   };
   Kind kind = Slot;
   unsigned number = 0;
+  llvm::StringRef state;
 };
 
 /// In ops from the start of the entry.
@@ -38,9 +41,10 @@ public:
   MemoryPlan(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions, const Tuning &tuning,
              unsigned &growables);
 
-  /// For the result of a group that has no `into`, an `if`, or the read of a mutable parameter.
+  /// For the result of a group that has no `into`, an `if`, or a state that must be copied.
   [[nodiscard]] Storage storageOf(mlir::Value tensor) const { return storage.at(tensor); }
-  /// Whether a loop's result has storage too. A carried one then has room for two.
+  /// Whether a state that is read, or a loop's result, has storage too. A carried one then has
+  /// room for two.
   [[nodiscard]] bool isPlanned(mlir::Value tensor) const { return storage.contains(tensor); }
   /// Whether result `number` is computed in the caller's memory, and needs no copy.
   [[nodiscard]] bool writesOutput(unsigned number) const { return direct.contains(number); }
@@ -50,9 +54,15 @@ public:
 private:
   void findLifetimes(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
   void placeOutputs(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions);
+  void placeStates(const llvm::StringSet<> &dimensions);
+  /// Whether a later write could change the state that `op` gives, if that were left in place.
+  [[nodiscard]] bool isDisturbed(mlir::Operation *op) const;
   /// An operand whose memory the group that makes `tensor` can overwrite as it goes.
   [[nodiscard]] mlir::Value findOverwritable(mlir::Value tensor) const;
 
+  llvm::DenseMap<mlir::Operation *, Lifetime> spans;
+  /// The ops that change each mutable parameter.
+  llvm::MapVector<mlir::Attribute, llvm::SmallVector<mlir::Operation *, 1>> writes;
   /// The tensor whose memory a view or a part lies in.
   llvm::DenseMap<mlir::Value, mlir::Value> owners;
   /// Of each tensor that has memory of its own, in order of birth.

@@ -102,7 +102,8 @@ struct WeightSegment {
 /// A parameter that the program writes. Each instance has its own copy.
 struct MutableParameterInfo {
   TensorInfo tensor;
-  int64_t bytes = 0;
+  /// An extent that the first call chooses is -1.
+  std::vector<int64_t> startShape;
   /// Where in the weights its first value lies; without one it starts as zeros.
   std::optional<int64_t> initialPosition;
 };
@@ -117,13 +118,56 @@ struct NamedTensorInfo {
 
 struct StateInfo : NamedTensorInfo {};
 
-struct SettableInfo : NamedTensorInfo {};
+/// Room for a value that can be replaced between calls.
+struct SlotInfo {
+  int64_t bytes = 0;
+  /// Where in the weights its first value lies, if that can ever be read.
+  std::optional<int64_t> initialPosition;
+};
+
+struct SettableInfo : NamedTensorInfo {
+  SlotInfo slot;
+};
 
 /// A parameter that the startup function computes from settable ones.
-struct DerivedInfo {};
+struct DerivedInfo {
+  SlotInfo slot;
+  /// Positions in `Program::settables`.
+  std::vector<unsigned> sources;
+  /// `ingot_run_<function>` computes it as its one output.
+  unsigned function = 0;
+  int64_t arenaBytes = 0;
+  int64_t scratchBytes = 0;
+};
+
+struct CustomTensorInfo {
+  ElementKind element = ElementKind::F32;
+  std::vector<int64_t> shape;
+  /// The elements' bytes, aligned for any type.
+  std::vector<int64_t> words;
+};
+
+/// As `ingot_op_attribute`. A form that does not fit is empty.
+struct CustomAttributeInfo {
+  std::string name;
+  std::vector<int64_t> integers;
+  std::vector<double> floats;
+  std::vector<std::string> strings;
+  std::optional<CustomTensorInfo> tensor;
+};
 
 /// One use of a custom operator.
-struct CustomNodeInfo {};
+struct CustomNodeInfo {
+  std::string name;
+  std::string op;
+  size_t inputCount = 0;
+  size_t outputCount = 0;
+  std::vector<CustomAttributeInfo> attributes;
+  /// Equal for the ops that are copies of the node, or null.
+  const void *identity = nullptr;
+  /// Of the operator's `ingot_op`. The compiler finds it after lowering.
+  std::string symbol;
+};
 
 /// How a library finds and recognises weights that it does not hold.
 struct ExternalWeights {
@@ -140,6 +184,7 @@ struct Program {
   int64_t weightBytes = 0;
   /// The compiler's choice, after lowering.
   std::optional<ExternalWeights> externalWeights;
+  /// Those that are `states` come first, in the same order.
   std::vector<MutableParameterInfo> mutableParameters;
   std::vector<StateInfo> states;
   /// The dimensions in the states' shapes.

@@ -1,6 +1,7 @@
 #include "lowering/RunFunction.h"
 
 #include "lowering/Signature.h"
+#include "lowering/States.h"
 #include "runtime/ingot.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -12,8 +13,10 @@ namespace ingot {
 RunFunction::RunFunction(Entry &entry, const MemoryPlan &memory, ProgramBuilder &builder)
     : entry(entry), memory(memory), builder(builder),
       e(builder.lowered, "ingot_run_" + Twine(entry.number), 6, entry.info.dimensions),
-      slotOffsets(e.layOutArena(memory.slots())), badIndex(e.slots(e.valueOf(0))),
-      launchArguments(e.allocateSlots(0)) {}
+      badIndex(e.slots(e.valueOf(0))), launchArguments(e.allocateSlots(0)) {
+  bindStateDimensions(e, entry, builder);
+  slotOffsets = e.layOutArena(memory.slots());
+}
 
 LogicalResult RunFunction::emit() {
   Block &body = entry.function.front();
@@ -62,8 +65,11 @@ static void failIfWrapped(HostEmitter &e, const Extent &extent, Location loc) {
 
 Value RunFunction::growable(Value number, const Extent &bytes, bool keepContents) {
   failIfWrapped(e, bytes, e.getUnknownLoc());
-  Value pointer = e.callService(keepContents ? "ingot_rt_extend" : "ingot_rt_buffer",
-                                e.pointerType(), {number, e.valueOf(bytes)});
+  return unlessNull(e.callService(keepContents ? "ingot_rt_extend" : "ingot_rt_buffer",
+                                  e.pointerType(), {number, e.valueOf(bytes)}));
+}
+
+Value RunFunction::unlessNull(Value pointer) {
   Value null = LLVM::ZeroOp::create(e, e.pointerType());
   e.returnIf(LLVM::ICmpOp::create(e, LLVM::ICmpPredicate::eq, pointer, null),
              [&] { return e.int32(INGOT_OUT_OF_MEMORY); });
@@ -82,20 +88,21 @@ Value RunFunction::allocate(Value tensor, const Extent &bytes) {
     return e.advance(e.argument(4), slotOffsets[storage.number]);
   if (storage.kind == Storage::Output)
     return pointerIn(e.argument(3), storage.number);
+  if (storage.kind == Storage::State) {
+    failIfWrapped(e, bytes, e.getUnknownLoc());
+    Value number = e.int32(builder.mutableNumber(storage.state));
+    return unlessNull(
+        e.callService("ingot_rt_spare_state", e.pointerType(), {number, e.valueOf(bytes)}));
+  }
   return growable(e.int32(storage.number), bytes);
-}
-
-Value RunFunction::mutableParameter(StringRef symbol) {
-  return e.callService("ingot_rt_parameter", e.pointerType(),
-                       e.int32(builder.mutableNumber(symbol)));
 }
 
 LogicalResult RunFunction::emitBlock(Block &block) {
   for (Operation &op : block.without_terminator()) {
     LogicalResult status =
         llvm::TypeSwitch<Operation *, LogicalResult>(&op)
-            .Case<GroupOp, ViewOp, ConstantOp, ParameterOp, SetParameterOp, RequireOp,
-                  BindDimensionOp, IfOp, WhileOp>([&](auto known) { return emit(known); })
+            .Case<GroupOp, ViewOp, ConstantOp, ParameterOp, SetParameterOp, AppendOp, RequireOp,
+                  BindDimensionOp, CustomOp, IfOp, WhileOp>([&](auto known) { return emit(known); })
             .Default([](Operation *other) { return other->emitOpError("cannot be compiled"); });
     if (failed(status))
       return failure();
@@ -110,12 +117,9 @@ LogicalResult RunFunction::emit(ViewOp view) {
   return success();
 }
 
-LogicalResult RunFunction::emit(ConstantOp constant) {
-  auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
-  if (!value)
-    return constant.emitOpError("must hold dense numbers");
+std::string bytesIn(DenseIntOrFPElementsAttr value) {
   std::string bytes;
-  int64_t size = bytesPerElement(elementOf(constant));
+  int64_t size = bytesPerElement(value.getElementType());
   for (Attribute element : value.getValues<Attribute>()) {
     auto number = dyn_cast<FloatAttr>(element);
     APInt bits =
@@ -123,28 +127,32 @@ LogicalResult RunFunction::emit(ConstantOp constant) {
     for (int64_t byte : llvm::seq(size))
       bytes.push_back(static_cast<char>(bits.getZExtValue() >> (8 * byte)));
   }
-  addresses[constant] = e.constantBytes(bytes);
+  return bytes;
+}
+
+LogicalResult RunFunction::emit(ConstantOp constant) {
+  auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
+  if (!value)
+    return constant.emitOpError("must hold dense numbers");
+  addresses[constant] = e.constantBytes(bytesIn(value));
   return success();
 }
 
 LogicalResult RunFunction::emit(ParameterOp read) {
   if (read.getIsMutable()) {
-    Extent bytes = bytesOf(read.getType());
-    Value snapshot = allocate(read, bytes);
-    e.copy(snapshot, mutableParameter(read.getSymbol()), bytes);
-    addresses[read] = snapshot;
+    readState(read);
     return success();
+  }
+  if (builder.settables.contains(read.getSymbol())) {
+    FailureOr<int64_t> slot = builder.settables.read(read.getSymbol());
+    if (succeeded(slot))
+      addresses[read] = e.callService("ingot_rt_settable", e.pointerType(), e.int32(*slot));
+    return slot;
   }
   FailureOr<int64_t> position = builder.weightPosition(read.getSymbol());
   if (succeeded(position))
     addresses[read] = e.advance(e.argument(5), *position);
   return position;
-}
-
-LogicalResult RunFunction::emit(SetParameterOp write) {
-  e.copy(mutableParameter(write.getSymbol()), addresses.at(write.getValue()),
-         bytesOf(write.getValue().getType()));
-  return success();
 }
 
 LogicalResult RunFunction::emit(RequireOp check) {
@@ -173,9 +181,7 @@ void RunFunction::reserveScratch(const Extent &bytes) {
       entry.scratchSizes.push_back(bytes);
     return;
   }
-  Value status = e.callService("ingot_rt_scratch", e.getI32Type(), e.valueOf(bytes));
-  e.returnIf(arith::CmpIOp::create(e, IntegerTest::ne, status, e.int32(INGOT_OK)),
-             [&] { return status; });
+  e.tryService("ingot_rt_scratch", e.valueOf(bytes));
 }
 
 Value RunFunction::recordStep(GroupOp group, const cpu::Launch &launch) {

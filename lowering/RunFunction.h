@@ -2,11 +2,19 @@
 // loops, and launches the kernels.
 #pragma once
 
+#include "dialects/HeldStates.h"
 #include "lowering/HostEmitter.h"
 #include "lowering/MemoryPlan.h"
 #include "lowering/ProgramBuilder.h"
 
 namespace ingot {
+
+/// The memory that a call needs for a mutable parameter.
+struct StateNeed {
+  int64_t number = 0;
+  Extent bytes;
+  bool isReplaced = false;
+};
 
 /// What the `plan` and `run` functions of an entry both work from.
 struct Entry {
@@ -14,11 +22,18 @@ struct Entry {
   EntryInfo info;
   unsigned number = 0;
   Tuning tuning;
+  /// Those known before a call begins: the caller's, and `stateDimensions`.
   llvm::StringSet<> dimensions;
-  /// What `run` leaves for `plan` to do, since the caller's dimensions settle it.
+  llvm::SmallVector<HeldState> states;
+  std::vector<DimensionInfo> stateDimensions;
+  /// What `run` leaves for `plan` to do, since those dimensions settle it.
   llvm::SmallVector<RequireOp> earlyChecks;
   Shape scratchSizes;
+  std::vector<StateNeed> stateNeeds;
 };
+
+/// As they lie in memory.
+std::string bytesIn(mlir::DenseIntOrFPElementsAttr value);
 
 class RunFunction {
 public:
@@ -37,6 +52,8 @@ private:
   mlir::LogicalResult emit(ConstantOp constant);
   mlir::LogicalResult emit(ParameterOp read);
   mlir::LogicalResult emit(SetParameterOp write);
+  mlir::LogicalResult emit(CustomOp op);
+  mlir::LogicalResult emit(AppendOp append);
   mlir::LogicalResult emit(RequireOp check);
   mlir::LogicalResult emit(BindDimensionOp op);
   mlir::LogicalResult emit(IfOp op);
@@ -47,9 +64,14 @@ private:
   Value growable(Value number, const Extent &bytes, bool keepContents = false);
   Value copyToGrowable(Value number, Value tensor);
   Value allocate(Value tensor, const Extent &bytes);
-  Value mutableParameter(llvm::StringRef symbol);
+  Value unlessNull(Value pointer);
   void reserveScratch(const Extent &bytes);
   Value recordStep(GroupOp group, const cpu::Launch &launch);
+
+  enum class StateUse : uint8_t { Read, Replace, Append };
+  /// Notes the use, after which the parameter has `bytes`, and returns its number.
+  Value useState(llvm::StringRef symbol, StateUse use, const Extent &bytes);
+  void readState(ParameterOp read);
 
   Value isTrue(Value tensor);
   llvm::SmallVector<mlir::Type> crossingTypes(mlir::ValueRange tensors);

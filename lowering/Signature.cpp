@@ -1,5 +1,6 @@
 #include "lowering/Signature.h"
 
+#include "dialects/HeldStates.h"
 #include "lowering/MemoryPlan.h"
 #include "runtime/ingot.h"
 
@@ -52,16 +53,6 @@ int64_t usualSize(size_t axis, size_t rank) {
   return rank == 4 && axis >= 2 ? imageSide : Tuning::defaultSize;
 }
 
-DimensionInfo describeDimension(func::FuncOp entry, StringRef name, int64_t usual) {
-  DimensionInfo dimension{.name = name.str(), .opt = usual};
-  auto ranges = entry->getAttrOfType<DictionaryAttr>(rangesAttribute);
-  auto range = ranges ? ranges.getAs<DenseI64ArrayAttr>(name) : nullptr;
-  if (range && range.size() == 3)
-    std::tie(dimension.min, dimension.opt, dimension.max) =
-        std::tuple(range[0], range[1], range[2]);
-  return dimension;
-}
-
 void bindDimensionsOf(TypeRange types, llvm::StringSet<> &bound) {
   for (Type type : types)
     for (const Extent &extent : shapeOf(type))
@@ -92,7 +83,9 @@ LogicalResult checkDimensions(Block &block, llvm::StringSet<> bound) {
   for (Type type : block.getArgumentTypes())
     walker.walk(type);
   for (Operation &op : block) {
-    if (isa<IfOp, WhileOp>(op)) {
+    if (auto append = dyn_cast<AppendOp>(op))
+      bound.insert(*shapeOf(append)[append.getAxis()].asDimension());
+    if (isa<IfOp, WhileOp, CustomOp>(op)) {
       for (Region &region : op.getRegions())
         if (failed(checkDimensions(region.front(), bound)))
           return failure();
@@ -142,29 +135,60 @@ TensorInfo describeTensor(StringRef name, Type type, ArrayRef<DimensionInfo> dim
   return tensor;
 }
 
+DimensionInfo describeDimension(Operation *owner, StringRef name, int64_t usual) {
+  DimensionInfo dimension{.name = name.str(), .opt = usual};
+  auto ranges = owner->getAttrOfType<DictionaryAttr>(rangesAttribute);
+  auto range = ranges ? ranges.getAs<DenseI64ArrayAttr>(name) : nullptr;
+  if (range && range.size() == 3)
+    std::tie(dimension.min, dimension.opt, dimension.max) =
+        std::tuple(range[0], range[1], range[2]);
+  return dimension;
+}
+
+static void addDimensionsOf(Type type, func::FuncOp entry, std::vector<DimensionInfo> &dimensions) {
+  Shape shape = shapeOf(type);
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    if (std::optional<StringRef> name = extent.asDimension();
+        name && llvm::none_of(dimensions, [&](const DimensionInfo &x) { return x.name == *name; }))
+      dimensions.push_back(describeDimension(entry, *name, usualSize(axis, shape.size())));
+}
+
 std::vector<DimensionInfo> describeDimensions(func::FuncOp entry) {
   std::vector<DimensionInfo> dimensions;
-  llvm::StringSet<> seen;
   for (Type type :
-       llvm::make_filter_range(entry.getArgumentTypes(), llvm::IsaPred<RankedTensorType>)) {
-    Shape shape = shapeOf(type);
-    for (auto [axis, extent] : llvm::enumerate(shape))
-      if (std::optional<StringRef> name = extent.asDimension(); name && seen.insert(*name).second)
-        dimensions.push_back(describeDimension(entry, *name, usualSize(axis, shape.size())));
-  }
+       llvm::make_filter_range(entry.getArgumentTypes(), llvm::IsaPred<RankedTensorType>))
+    addDimensionsOf(type, entry, dimensions);
+  return dimensions;
+}
+
+std::vector<DimensionInfo> describeKnownDimensions(func::FuncOp entry) {
+  std::vector<DimensionInfo> dimensions = describeDimensions(entry);
+  size_t given = dimensions.size();
+  for (const HeldState &state : heldStatesOf(entry).value_or(SmallVector<HeldState>()))
+    addDimensionsOf(state.type, entry, dimensions);
+  // A state may start empty, whatever its range says.
+  for (DimensionInfo &dimension : llvm::drop_begin(dimensions, given))
+    dimension.min = 0;
   return dimensions;
 }
 
 FailureOr<EntryInfo> describeEntry(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitError("an entry needs a body of one block");
-  if (failed(checkSignature(entry)) || failed(checkDimensions(entry.front(), {})))
+  if (failed(checkSignature(entry)) || failed(heldStatesOf(entry)))
+    return failure();
+  std::vector<DimensionInfo> known = describeKnownDimensions(entry);
+  llvm::StringSet<> planned;
+  for (const DimensionInfo &dimension : known)
+    planned.insert(dimension.name);
+  if (failed(checkDimensions(entry.front(), planned)))
     return failure();
   EntryInfo info{.name = entry.getName().str(), .dimensions = describeDimensions(entry)};
   bool isValid = true;
   auto describe = [&](DictionaryAttr attributes, Type type, StringRef role, size_t number) {
     auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
     TensorInfo tensor = describeTensor(nameOr(name, role, number), type, info.dimensions);
+    tensor.ownedByInstance = !usesOnly(shapeOf(type), planned);
     if (attributes && attributes.contains(complexAttribute))
       isValid &= makeComplex(tensor);
     return tensor;

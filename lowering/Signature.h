@@ -13,6 +13,12 @@ mlir::FailureOr<EntryInfo> describeEntry(mlir::func::FuncOp entry);
 /// Those that the caller gives, in order of first appearance.
 std::vector<DimensionInfo> describeDimensions(mlir::func::FuncOp entry);
 
+/// Those, followed by the ones that come from its states.
+std::vector<DimensionInfo> describeKnownDimensions(mlir::func::FuncOp entry);
+
+/// With the range that an entry or a parameter gives it.
+DimensionInfo describeDimension(mlir::Operation *owner, llvm::StringRef name, int64_t usual);
+
 TensorInfo describeTensor(llvm::StringRef name, mlir::Type type,
                           llvm::ArrayRef<DimensionInfo> dimensions);
 

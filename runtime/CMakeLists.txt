@@ -1,5 +1,5 @@
-set(sources call.c errors.c features.c half.c instance.c lane.c launch.c memory.c named.c
-            ordering.c pool.c processors.c weights.c)
+set(sources call.c custom.c errors.c features.c half.c instance.c lane.c launch.c memory.c named.c
+            ordering.c pool.c processors.c setters.c state.c weights.c)
 set(flags -std=c17 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -fno-stack-protector
           -U_FORTIFY_SOURCE -ffp-contract=off -fno-vectorize -fno-unroll-loops)
 
@@ -52,6 +52,8 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=Embedded.cpp -DHEADER=${CMAKE_CURRENT_SOURCE_DIR}/ingot.h
           -DFOLDER=${CMAKE_CURRENT_BINARY_DIR} "-DARCHITECTURES=${architectures}"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/Embed.cmake
-  DEPENDS Embed.cmake ingot.h ${bitcode}
+  DEPENDS Embed.cmake ingot.h ingot_op.h ${bitcode}
   VERBATIM)
 add_library(IngotEmbeddedRuntime STATIC ${CMAKE_CURRENT_BINARY_DIR}/Embedded.cpp)
+
+configure_file(ingot_op.h ${PROJECT_BINARY_DIR}/include/ingot_op.h COPYONLY)

@@ -80,10 +80,11 @@ static ingot_status update_plan(ingot_instance *instance, int64_t index, const i
     status = measure_inputs(instance, entry, plan->dims, plan->tensor_bytes);
   if (status == INGOT_OK)
     status = ingot_rt_program.entries[index]->plan(instance, plan->dims, plan->results);
-  if (status == INGOT_OK)
+  if (status == INGOT_OK && !(instance->is_reserving && ingot_rt_program.state))
     status = measure_outputs(instance, entry, plan->results + INGOT_PLAN_EXTENTS,
                              plan->tensor_bytes + entry->input_count);
-  plan->valid = status == INGOT_OK;
+  /* A plan also depends on the shapes of the states, so it serves only once if there are any. */
+  plan->valid = status == INGOT_OK && !ingot_rt_program.state;
   return status;
 }
 
@@ -117,8 +118,7 @@ static ingot_status check_pointer(ingot_instance *instance, const char *role,
   else if (((uintptr_t)data & (alignment - 1)) != 0)
     fault = "is not aligned for its type";
   else if (overlaps_any(data, bytes, &instance->workspace, 1) ||
-           overlaps_any(data, bytes, instance->buffers, ingot_rt_program.buffer_count) ||
-           overlaps_any(data, bytes, instance->parameters, ingot_rt_program.parameter_count))
+           overlaps_any(data, bytes, instance->buffers, ingot_rt_program.buffer_count))
     fault = "lies in memory that the instance reuses; copy it first";
   else
     return INGOT_OK;
@@ -183,7 +183,17 @@ static bool reaches_every_maximum(const ingot_entry_info *entry, const int64_t *
 }
 
 ingot_status ingot_rt_reserve(ingot_instance *instance, int64_t entry, const int64_t *dims) {
-  ingot_status status = update_plan(instance, entry, dims);
+  ingot_status status = ingot_rt_check_instance(instance);
+  if (status != INGOT_OK)
+    return status;
+  instance->is_reserving = true;
+  status = update_plan(instance, entry, dims);
+  instance->is_reserving = false;
+  if (status != INGOT_OK)
+    return status;
+  /* Deriving from new parameters allocates. */
+  const struct ingot_part *setters = ingot_rt_program.parts[INGOT_PART_SETTERS];
+  status = setters ? setters->before_call(instance, entry) : INGOT_OK;
   if (status != INGOT_OK)
     return status;
   /* A tensor may be largest at smaller extents, as padding up to a fixed length is. */
@@ -220,6 +230,9 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
     status = make_room(instance, plan);
   if (status != INGOT_OK)
     return status;
-  return ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
-                                              instance->arena, instance->weights);
+  status = ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
+                                                instance->arena, instance->weights);
+  if (ingot_rt_program.state)
+    ingot_rt_program.parts[INGOT_PART_STATE]->after_call(instance, status == INGOT_OK);
+  return status;
 }

@@ -62,7 +62,6 @@ static void lay_out(struct carver *carver, const ingot_options *options) {
   ingot_instance layout = {.options = *options};
   layout.lanes = carve(carver, options->threads, sizeof *layout.lanes);
   layout.buffers = carve(carver, ingot_rt_program.buffer_count, sizeof *layout.buffers);
-  layout.parameters = carve(carver, ingot_rt_program.parameter_count, sizeof *layout.parameters);
   layout.plans = carve(carver, ingot_rt_model.entry_count, sizeof *layout.plans);
   for (int64_t i = 0; i < ingot_rt_model.entry_count; ++i) {
     const ingot_entry_info *entry = ingot_rt_model.entries[i];
@@ -75,23 +74,6 @@ static void lay_out(struct carver *carver, const ingot_options *options) {
   }
   if (instance)
     *instance = layout;
-}
-
-static bool initialise_parameters(ingot_instance *instance, const ingot_instance *original) {
-  for (int64_t i = 0; i < ingot_rt_program.parameter_count; ++i) {
-    const struct ingot_mutable_parameter *parameter = ingot_rt_program.parameters[i];
-    char *data = ingot_rt_allocate(&instance->options, parameter->bytes);
-    if (!data)
-      return false;
-    instance->parameters[i] = (struct ingot_block){data, parameter->bytes};
-    if (original)
-      memcpy(data, original->parameters[i].data, parameter->bytes);
-    else if (parameter->initial_position >= 0)
-      memcpy(data, instance->weights + parameter->initial_position, parameter->bytes);
-    else
-      memset(data, 0, parameter->bytes);
-  }
-  return true;
 }
 
 static ingot_status out_of_memory(void) {
@@ -142,8 +124,6 @@ static ingot_status make_instance(const ingot_options *options, const ingot_inst
   memset(instance, 0, measure.used);
   lay_out(&(struct carver){.memory = (char *)instance}, options);
   ingot_status status = attach_weights(instance, original);
-  if (status == INGOT_OK && !initialise_parameters(instance, original))
-    status = out_of_memory();
   if (status == INGOT_OK)
     status = attach_parts(instance, original);
   if (status == INGOT_OK)
@@ -193,8 +173,6 @@ void ingot_rt_destroy(ingot_instance *instance) {
   ingot_options options = instance->options;
   if (instance->uses_pool)
     ingot_rt_pool_leave(options.threads);
-  for (int64_t i = 0; i < ingot_rt_program.parameter_count; ++i)
-    ingot_rt_release(&options, instance->parameters[i].data);
   for (int64_t i = 0; i < ingot_rt_program.buffer_count; ++i)
     ingot_rt_release(&options, instance->buffers[i].data);
   if (instance->weights_users && atomic_fetch_sub(instance->weights_users, 1) == 1) {

@@ -39,7 +39,8 @@ struct ingot_instance {
   char *arena;
   int64_t arena_bytes;
   struct ingot_block *buffers;
-  struct ingot_block *parameters;
+  /* Whether the plan that is being made is for `reserve`. */
+  bool is_reserving;
 
   /* Each part makes its own when it attaches. */
   struct ingot_setters *setters;
@@ -89,6 +90,9 @@ void ingot_rt_start_threads(ingot_instance *instance);
 /* Aligned and followed by slack. Null when memory has run out. */
 void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
 void ingot_rt_release(const ingot_options *options, void *memory);
+/* Makes `block` at least `bytes` long. On failure it stays as it was. */
+ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, int64_t bytes,
+                           bool keeps_contents);
 ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,
                                      int64_t scratch_bytes);
 

@@ -74,6 +74,13 @@ ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_byt
   if (stride == instance->scratch_stride && arena_bytes == instance->arena_bytes)
     return INGOT_OK;
 
+  /* A state that grows would otherwise make every call allocate. */
+  if (ingot_rt_model.state_dimension_count > 0) {
+    if (stride > instance->scratch_stride)
+      stride = round_up(with_headroom(stride, instance->scratch_stride), INGOT_ALIGNMENT);
+    if (arena_bytes > instance->arena_bytes)
+      arena_bytes = with_headroom(arena_bytes, instance->arena_bytes);
+  }
   int64_t arena_start = stride * instance->options.threads;
   ingot_status status = replace(instance, &instance->workspace, arena_start + arena_bytes);
   if (status != INGOT_OK)
@@ -100,29 +107,28 @@ int32_t ingot_rt_scratch(ingot_instance *instance, int64_t bytes) {
   return status;
 }
 
+ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, int64_t bytes,
+                           bool keeps_contents) {
+  ingot_status status = check_size(instance, bytes);
+  if (status != INGOT_OK || (block->data && bytes <= block->bytes))
+    return status;
+  struct ingot_block grown = {0};
+  status = replace(instance, &grown, with_headroom(bytes, block->bytes));
+  if (status != INGOT_OK)
+    return status;
+  if (block->data && keeps_contents)
+    memcpy(grown.data, block->data, block->bytes);
+  ingot_rt_release(&instance->options, block->data);
+  *block = grown;
+  return INGOT_OK;
+}
+
 char *ingot_rt_buffer(ingot_instance *instance, int32_t index, int64_t bytes) {
   struct ingot_block *buffer = &instance->buffers[index];
-  ingot_status status = check_size(instance, bytes);
-  if (status == INGOT_OK && (!buffer->data || bytes > buffer->bytes))
-    status = replace(instance, buffer, with_headroom(bytes, buffer->bytes));
-  return status == INGOT_OK ? buffer->data : NULL;
+  return ingot_rt_grow(instance, buffer, bytes, false) == INGOT_OK ? buffer->data : NULL;
 }
 
 char *ingot_rt_extend(ingot_instance *instance, int32_t index, int64_t bytes) {
   struct ingot_block *buffer = &instance->buffers[index];
-  if (buffer->data && bytes >= 0 && bytes <= buffer->bytes)
-    return buffer->data;
-  struct ingot_block grown = {0};
-  if (check_size(instance, bytes) != INGOT_OK ||
-      replace(instance, &grown, with_headroom(bytes, buffer->bytes)) != INGOT_OK)
-    return NULL;
-  if (buffer->data)
-    memcpy(grown.data, buffer->data, buffer->bytes);
-  ingot_rt_release(&instance->options, buffer->data);
-  *buffer = grown;
-  return grown.data;
-}
-
-char *ingot_rt_parameter(ingot_instance *instance, int32_t index) {
-  return instance->parameters[index].data;
+  return ingot_rt_grow(instance, buffer, bytes, true) == INGOT_OK ? buffer->data : NULL;
 }

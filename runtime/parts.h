@@ -5,17 +5,21 @@
 
 #include "runtime/ingot.h"
 
+#include <stdbool.h>
+
 /* In the order in which they attach and prepare a call. They detach in reverse. */
 enum { INGOT_PART_SETTERS, INGOT_PART_STATE, INGOT_PART_CUSTOM, INGOT_PART_COUNT };
 
 /* A hook that fails records why in the instance. One that a part has no use for is null. */
 struct ingot_part {
-  /* On create, and on clone with the `original`. The weights and mutable parameters are ready. */
+  /* On create, and on clone with the `original`. The weights are ready. */
   ingot_status (*attach)(ingot_instance *instance, const ingot_instance *original);
   /* It also runs if `attach` failed or was never reached. */
   void (*detach)(ingot_instance *instance);
   /* Once a call's arguments are accepted, and before its workspace is sized. */
   ingot_status (*before_call)(ingot_instance *instance, int64_t entry);
+  /* Once the entry's code has returned. Only the state part has it. */
+  void (*after_call)(ingot_instance *instance, bool has_succeeded);
   /* Resets state `index`, or with -1 everything that the part carries from call to call. */
   ingot_status (*reset)(ingot_instance *instance, int64_t index);
 

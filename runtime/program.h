@@ -11,11 +11,6 @@ struct ingot_entry_code {
                       void *const *outputs, char *arena, const char *weights);
 };
 
-struct ingot_mutable_parameter {
-  int64_t bytes;
-  int64_t initial_position; /* in the weights, or -1 for zeros */
-};
-
 /* An instruction set that the kernels may use, and where a processor reports it. */
 struct ingot_feature {
   const char *name;
@@ -35,8 +30,6 @@ struct ingot_program {
   /* The file's name in the folder of this code. If empty, it is this code's with a suffix. */
   const char *weights_name;
   int64_t stored_bytes; /* of the weights with their slack */
-  int64_t parameter_count;
-  const struct ingot_mutable_parameter *const *parameters;
   int64_t buffer_count;
   int64_t feature_count;
   const struct ingot_feature *const *features;

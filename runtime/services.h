@@ -30,8 +30,40 @@ int32_t ingot_rt_scratch(struct ingot_instance *instance, int64_t bytes);
 /* The same, but growing keeps the contents. */
 char *ingot_rt_extend(struct ingot_instance *instance, int32_t index, int64_t bytes);
 
-/* This instance's copy of mutable parameter `index`. */
-char *ingot_rt_parameter(struct ingot_instance *instance, int32_t index);
+/* The rest of these work on mutable parameter `index`. Those that return a status record a failure.
+ * Nothing that they change outlasts a call that fails. */
+
+/* It is -1 if the parameter has yet to be given one. */
+int64_t ingot_rt_state_extent(struct ingot_instance *instance, int32_t index, int32_t axis);
+/* Fails if the parameter has other extents, unless the plan is for `reserve`. */
+int32_t ingot_rt_check_state(struct ingot_instance *instance, int32_t index,
+                             const int64_t *extents);
+int32_t ingot_rt_is_reserving(struct ingot_instance *instance);
+/* Does nothing unless the plan is for `reserve`. */
+int32_t ingot_rt_reserve_state(struct ingot_instance *instance, int32_t index, int64_t bytes,
+                               int32_t is_replaced);
+/* Gives the dense value in place. It lasts until an append, or a write that is not the first. */
+int32_t ingot_rt_read_state(struct ingot_instance *instance, int32_t index, const int64_t *extents,
+                            char **data);
+int32_t ingot_rt_copy_state(struct ingot_instance *instance, int32_t index, const int64_t *extents,
+                            char *copy);
+/* Memory for the call's only write, which then copies nothing. Null as for `ingot_rt_buffer`. */
+char *ingot_rt_spare_state(struct ingot_instance *instance, int32_t index, int64_t bytes);
+int32_t ingot_rt_write_state(struct ingot_instance *instance, int32_t index, const int64_t *extents,
+                             const char *data);
+
+struct ingot_roomy {
+  char *data;
+  int64_t room; /* the extent of the growing axis in memory */
+};
+
+/* `result->room` is the room that the caller needs it to have, or -1 for any. */
+int32_t ingot_rt_append_state(struct ingot_instance *instance, int32_t index,
+                              const int64_t *extents, const char *data, int64_t axis, int64_t start,
+                              struct ingot_roomy *result);
+
+/* The present value in slot `index` of runtime/setters.h. */
+const char *ingot_rt_settable(struct ingot_instance *instance, int32_t index);
 
 /* Kernels call the rest, from any thread. */
 

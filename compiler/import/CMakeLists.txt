@@ -15,14 +15,18 @@ ingot_library(IngotImport
   SOURCES
     Activations.cpp
     Boxes.cpp
+    Entries.cpp
+    Custom.cpp
     Formulas.cpp
     Idioms.cpp
     Indexing.cpp
     Interpolation.cpp
     KnownValues.cpp
     Layers.cpp
+    Merge.cpp
     MlirReader.cpp
     Model.cpp
+    Noise.cpp
     Options.cpp
     Ordered.cpp
     Patches.cpp
@@ -34,7 +38,10 @@ ingot_library(IngotImport
     RuntimeSizes.cpp
     Sequence.cpp
     Selection.cpp
+    Settables.cpp
     Signature.cpp
+    StateGraph.cpp
+    States.cpp
     mxnet/Arithmetic.cpp
     mxnet/ControlFlow.cpp
     mxnet/Detection.cpp
@@ -108,4 +115,4 @@ ingot_library(IngotImport
     paddle/Weights.cpp
     paddle/Windows.cpp
     ${generated_sources}
-  LINK IngotDialect protobuf::libprotobuf-lite)
+  LINK IngotDialect IngotLowering protobuf::libprotobuf-lite)

@@ -5,6 +5,9 @@
 #include "compiler/output/TableBuilder.h"
 #include "compiler/output/Version.h"
 #include "compiler/output/Weights.h"
+#include "runtime/custom.h"
+#include "runtime/setters.h"
+#include "runtime/state.h"
 
 using namespace llvm;
 
@@ -14,18 +17,20 @@ namespace {
 const TensorInfo &tensorOf(const TensorInfo &tensor) { return tensor; }
 const TensorInfo &tensorOf(const NamedTensorInfo &named) { return named.tensor; }
 
+Constant *describeTensor(TableBuilder &tables, const TensorInfo &tensor) {
+  Constant *axes = tables.list(tensor.axes, [&](const AxisInfo &axis) {
+    return tables.record<ingot_axis_info>(axis.text, axis.fixed.value_or(-1),
+                                          axis.dimension ? int64_t{*axis.dimension} : -1);
+  });
+  const ElementFacts &element = factsOf(tensor.element);
+  return tables.record<ingot_tensor_info>(tensor.name, element.code, element.bytes,
+                                          tensor.ownedByInstance, tensor.axes.size(), axes);
+}
+
 template <typename Info>
 Constant *describeTensors(TableBuilder &tables, const std::vector<Info> &tensors) {
-  return tables.list(tensors, [&](const Info &info) {
-    const TensorInfo &tensor = tensorOf(info);
-    Constant *axes = tables.list(tensor.axes, [&](const AxisInfo &axis) {
-      return tables.record<ingot_axis_info>(axis.text, axis.fixed.value_or(-1),
-                                            axis.dimension ? int64_t{*axis.dimension} : -1);
-    });
-    const ElementFacts &element = factsOf(tensor.element);
-    return tables.record<ingot_tensor_info>(tensor.name, element.code, element.bytes,
-                                            tensor.ownedByInstance, tensor.axes.size(), axes);
-  });
+  return tables.list(tensors,
+                     [&](const Info &info) { return describeTensor(tables, tensorOf(info)); });
 }
 
 Constant *describeDimensions(TableBuilder &tables, const std::vector<DimensionInfo> &dimensions) {
@@ -73,13 +78,75 @@ Constant *describeModel(TableBuilder &tables, const Program &program, const cpu:
 }
 
 /// The address of the `ingot_setters_table`, or null if the library needs none.
-Constant *describeSetters(TableBuilder &tables, const Program &program) { return tables.null(); }
+Constant *describeSetters(TableBuilder &tables, const Program &program) {
+  std::vector<SlotInfo> all = slotsOf(program);
+  if (all.empty())
+    return tables.null();
+  Constant *slots = tables.list(all, [&](const SlotInfo &slot) {
+    return tables.record<ingot_setter_slot>(slot.bytes, slot.initialPosition.value_or(-1));
+  });
+  Constant *derivations = tables.list(program.derived, [&](const DerivedInfo &derived) {
+    Constant *sources =
+        tables.list(derived.sources, [&](unsigned slot) { return tables.record<int64_t>(slot); });
+    return tables.record<ingot_derivation>(tables.symbol("ingot_run_" + Twine(derived.function)),
+                                           derived.arenaBytes, derived.scratchBytes,
+                                           derived.sources.size(), sources);
+  });
+  return tables.addressOf(tables.record<ingot_setters_table>(all.size(), slots, derivations));
+}
 
 /// The address of the `ingot_state_table`, or null if the library needs none.
-Constant *describeState(TableBuilder &tables, const Program &program) { return tables.null(); }
+Constant *describeState(TableBuilder &tables, const Program &program) {
+  if (program.mutableParameters.empty())
+    return tables.null();
+  Constant *parameters =
+      tables.list(program.mutableParameters, [&](const MutableParameterInfo &parameter) {
+        Constant *shape = ConstantDataArray::get(tables.null()->getContext(), parameter.startShape);
+        return tables.record<ingot_mutable_parameter>(
+            tables.addressOf(describeTensor(tables, parameter.tensor)),
+            parameter.initialPosition.value_or(-1), tables.addressOf(shape));
+      });
+  return tables.addressOf(
+      tables.record<ingot_state_table>(program.mutableParameters.size(), parameters));
+}
+
+Constant *describeAttribute(TableBuilder &tables, LLVMContext &context,
+                            const CustomAttributeInfo &attribute) {
+  auto numbers = [&](const auto &items) {
+    return items.empty() ? tables.null() : tables.addressOf(ConstantDataArray::get(context, items));
+  };
+  std::vector<int64_t> lengths;
+  for (const std::string &text : attribute.strings)
+    lengths.push_back(std::ssize(text));
+  Constant *strings = tables.list(attribute.strings, [&](auto &x) { return tables.characters(x); });
+  Constant *tensor = tables.null();
+  if (const std::optional<CustomTensorInfo> &given = attribute.tensor)
+    tensor = tables.addressOf(
+        tables.record<ingot_op_tensor>(factsOf(given->element).code, given->shape.size(),
+                                       numbers(given->shape), numbers(given->words)));
+  Constant *integers = numbers(attribute.integers);
+  Constant *floats = numbers(attribute.floats);
+  Constant *stringBytes = numbers(lengths);
+  return tables.record<ingot_op_attribute>(
+      attribute.name, attribute.floats.size(), integers, floats, lengths.size(),
+      lengths.empty() ? tables.null() : strings, stringBytes, tensor);
+}
 
 /// The address of the `ingot_custom_table`, or null if the library needs none.
-Constant *describeCustom(TableBuilder &tables, const Program &program) { return tables.null(); }
+Constant *describeCustom(TableBuilder &tables, Module &module, const Program &program) {
+  if (program.customNodes.empty())
+    return tables.null();
+  LLVMContext &context = module.getContext();
+  Constant *nodes = tables.list(program.customNodes, [&](const CustomNodeInfo &node) {
+    Constant *attributes = tables.list(
+        node.attributes, [&](auto &x) { return describeAttribute(tables, context, x); });
+    Constant *view = tables.addressOf(tables.record<ingot_op_node>(
+        node.name, node.inputCount, node.outputCount, node.attributes.size(), attributes));
+    Constant *op = module.getOrInsertGlobal(node.symbol, Type::getInt64Ty(context));
+    return tables.record<ingot_custom_node>(op, node.op, view);
+  });
+  return tables.addressOf(tables.record<ingot_custom_table>(program.customNodes.size(), nodes));
+}
 
 Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
                           const cpu::Target &target) {
@@ -88,11 +155,6 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
         module.getFunction("ingot_plan_" + std::to_string(index)),
         module.getFunction("ingot_run_" + std::to_string(index)));
   });
-  Constant *parameters =
-      tables.list(program.mutableParameters, [&](const MutableParameterInfo &parameter) {
-        return tables.record<ingot_mutable_parameter>(parameter.bytes,
-                                                      parameter.initialPosition.value_or(-1));
-      });
   std::vector<ingot_feature> required = requiredFeatures(target);
   Constant *features = tables.list(required, [&](const ingot_feature &feature) {
     return tables.record<ingot_feature>(feature.name, feature.leaf, feature.subleaf, feature.word,
@@ -101,7 +163,7 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
   Constant *null = tables.null();
   Constant *setters = describeSetters(tables, program);
   Constant *state = describeState(tables, program);
-  Constant *custom = describeCustom(tables, program);
+  Constant *custom = describeCustom(tables, module, program);
   auto part = [&](Constant *table, StringRef name) {
     return table == null ? null : tables.symbol("ingot_rt_" + name + "_part");
   };
@@ -111,10 +173,9 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
   return tables.record<ingot_program>(
       entries, external ? null : addWeightsPlaceholder(module), ifExternal("ingot_rt_map_weights"),
       ifExternal("ingot_rt_unmap_weights"), external ? external->fileName : "",
-      storedBytes(program), program.mutableParameters.size(), parameters, program.growableBuffers,
-      required.size(), features, part(setters, "setters"), part(state, "state"),
-      part(custom, "custom"), setters, state, custom,
-      hasNames ? tables.symbol("ingot_rt_named_checks") : null);
+      storedBytes(program), program.growableBuffers, required.size(), features,
+      part(setters, "setters"), part(state, "state"), part(custom, "custom"), setters, state,
+      custom, hasNames ? tables.symbol("ingot_rt_named_checks") : null);
 }
 
 } // namespace

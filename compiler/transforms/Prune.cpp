@@ -2,6 +2,7 @@
 // and starts from nothing, so a cycle of reads and writes does not keep itself alive.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "dialects/HeldStates.h"
 #include "dialects/LowerBounds.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -39,7 +40,7 @@ void removeRepeatedChecks(Region &region, Checked checked) {
 /// Whether `op` is needed whenever the region around it runs. Ops that write or bind are instead
 /// kept by whatever reads them.
 bool isAlwaysNeeded(Operation *op) {
-  return !isa<GlobalOp, SetParameterOp, BindDimensionOp, IfOp, WhileOp>(op) &&
+  return !isa<GlobalOp, SetParameterOp, AppendOp, BindDimensionOp, IfOp, WhileOp>(op) &&
          !wouldOpBeTriviallyDead(op);
 }
 
@@ -49,12 +50,18 @@ public:
     module.walk([&](Operation *op) {
       if (auto global = dyn_cast<GlobalOp>(op))
         definers[global.getSymNameAttr()].push_back(op);
-      else if (auto write = dyn_cast<SetParameterOp>(op))
-        definers[write.getSymbolAttr().getAttr()].push_back(op);
+      else if (FlatSymbolRefAttr symbol = writtenBy(op))
+        definers[symbol.getAttr()].push_back(op);
+      else if (auto custom = dyn_cast<CustomOp>(op); custom && !custom.getIsPure())
+        live.insert(op); // It keeps the branches and loops around it.
     });
     for (auto function : module.getOps<func::FuncOp>())
       findBinders(function.getBody(), {}, binders[function]);
     live.insert(module);
+    // The caller can read these.
+    for (auto global : module.getOps<GlobalOp>())
+      if (global.getKind() == ParameterKind::Mutable && global->hasAttr(publicNameAttribute))
+        markOnce(definers[global.getSymNameAttr()]);
     size_t visited = 0;
     while (visited < live.size())
       markNeedsOf(live[visited++]);
@@ -80,6 +87,8 @@ private:
       if (auto binder = dyn_cast<BindDimensionOp>(op)) {
         bound.insert(binder.getDimension());
         found[binder.getDimension()].push_back(binder);
+      } else if (isa<AppendOp>(op)) {
+        bind(op.getResultTypes(), &op);
       } else if (isa<IfOp, WhileOp>(op)) {
         for (Region &inner : op.getRegions())
           findBinders(inner, bound, found);
@@ -100,6 +109,10 @@ private:
           live.insert(&inner);
     if (auto read = dyn_cast<ParameterOp>(op))
       markOnce(definers[read.getSymbolAttr().getAttr()]);
+    if (auto append = dyn_cast<AppendOp>(op))
+      markOnce(definers[append.getSymbolAttr().getAttr()]);
+    if (auto states = op->getAttrOfType<ArrayAttr>(statesAttribute))
+      states.walk([&](FlatSymbolRefAttr symbol) { markOnce(definers[symbol.getAttr()]); });
     if (auto function = op->getParentOfType<func::FuncOp>())
       forEachDimension(op, [&](StringRef name) { markOnce(binders[function][name]); });
   }

@@ -1,0 +1,456 @@
+#include "compiler/import/States.h"
+
+#include "compiler/import/Options.h"
+#include "compiler/import/Signature.h"
+#include "compiler/import/StateGraph.h"
+#include "dialects/HeldStates.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+struct Misuse : ShapeError {
+  using ShapeError::ShapeError;
+};
+
+/// What the `*` of `pattern` stands for in `name`.
+std::optional<StringRef> match(StringRef pattern, StringRef name) {
+  auto [before, after] = pattern.split('*');
+  if (pattern == name && !pattern.contains('*'))
+    return "";
+  if (pattern.contains('*') && name.consume_front(before) && name.consume_back(after))
+    return name;
+  return std::nullopt;
+}
+
+/// An input or an output of an entry.
+struct Port {
+  func::FuncOp entry;
+  unsigned number = 0;
+  bool isInput = true;
+  std::string name;
+
+  [[nodiscard]] Value value() const {
+    Block &body = func::FuncOp(entry).front();
+    return isInput ? body.getArgument(number) : body.getTerminator()->getOperand(number);
+  }
+
+  [[nodiscard]] std::string describe() const {
+    return llvm::formatv("{0} '{1}' of entry '{2}' is {3} {4}", isInput ? "input" : "output", name,
+                         func::FuncOp(entry).getName(), elementName(elementOf(value())),
+                         toString(shapeOf(value())));
+  }
+};
+
+struct Match {
+  const Port *port = nullptr;
+  std::string wildcard;
+};
+
+/// The ports that `pattern` names, by itself if it can, and otherwise as `ENTRY:NAME`.
+std::vector<Match> findPorts(StringRef pattern, ArrayRef<Port> ports) {
+  std::vector<Match> found;
+  for (bool hasPrefix : {false, true}) {
+    for (const Port &port : ports) {
+      StringRef rest = pattern;
+      if (hasPrefix && !rest.consume_front((func::FuncOp(port.entry).getName() + ":").str()))
+        continue;
+      if (std::optional<StringRef> wildcard = match(rest, port.name))
+        found.push_back({&port, wildcard->str()});
+    }
+    if (!found.empty())
+      break;
+  }
+  return found;
+}
+
+struct State {
+  SmallVector<const Port *, 1> reads;
+  SmallVector<const Port *, 1> writes;
+  GlobalOp global;
+  /// Where the entries that append to it do so.
+  std::optional<int64_t> growingAxis;
+};
+
+const Port *portIn(func::FuncOp entry, ArrayRef<const Port *> ports) {
+  const auto *found = llvm::find_if(ports, [&](const Port *port) { return port->entry == entry; });
+  return found == ports.end() ? nullptr : *found;
+}
+
+DenseI64ArrayAttr rangeOf(Operation *owner, const Extent &extent) {
+  auto ranges = owner->getAttrOfType<DictionaryAttr>(rangesAttribute);
+  std::optional<StringRef> name = extent.asDimension();
+  return ranges && name ? ranges.getAs<DenseI64ArrayAttr>(*name) : nullptr;
+}
+
+class StateKeeper {
+public:
+  StateKeeper(ModuleOp module, SideFile &sideFile)
+      : module(module), sideFile(sideFile), builder(module.getContext()), symbols(module) {
+    for (auto entry : module.getOps<func::FuncOp>()) {
+      if (!entry.isPublic())
+        continue;
+      entries.push_back(entry);
+      for (unsigned i : llvm::seq(entry.getNumArguments()))
+        if (auto name = entry.getArgAttrOfType<StringAttr>(i, nameAttribute))
+          inputs.push_back({entry, i, true, name.str()});
+      for (unsigned i : llvm::seq(entry.getNumResults()))
+        if (auto name = entry.getResultAttrOfType<StringAttr>(i, nameAttribute))
+          outputs.push_back({entry, i, false, name.str()});
+    }
+  }
+
+  void run(ArrayRef<StateOption> options, ArrayRef<ConstantOption> constants) {
+    for (const StateOption &option : options)
+      pair(option);
+    for (auto &[name, state] : states)
+      declare(name, state);
+    for (const ConstantOption &constant : constants)
+      if (startsState(constant, options))
+        setStart(constant);
+    for (func::FuncOp entry : entries)
+      describeStates(entry);
+    for (auto &[name, state] : states)
+      connect(name, state);
+    for (func::FuncOp entry : entries)
+      removePorts(entry);
+  }
+
+private:
+  static std::vector<Match> requirePorts(const StateOption &option, StringRef pattern,
+                                         ArrayRef<Port> ports, StringRef role) {
+    std::vector<Match> found = findPorts(pattern, ports);
+    if (!found.empty())
+      return found;
+    std::map<StringRef, ValueReport> named;
+    for (const Port &port : ports)
+      named[port.name] = {port.name};
+    throw Misuse("--state {0}={1}: no {2} is named '{3}'; the nearest names are {4}", option.input,
+                 option.output, role, pattern,
+                 nearestNames(pattern, llvm::to_vector<0>(llvm::make_second_range(named))));
+  }
+
+  void pair(const StateOption &option) {
+    size_t wildcards = StringRef(option.input).count('*');
+    if (wildcards > 1 || wildcards != StringRef(option.output).count('*'))
+      throw Misuse("--state {0}={1}: both sides need one '*', or none", option.input,
+                   option.output);
+    std::vector<Match> reads = requirePorts(option, option.input, inputs, "input");
+    std::vector<Match> writes = requirePorts(option, option.output, outputs, "output");
+    bool hasPair = false;
+    for (const Match &read : reads)
+      for (const Match &write : writes) {
+        if (read.wildcard != write.wildcard)
+          continue;
+        hasPair = true;
+        State &state = states[read.port->name];
+        if (!portIn(read.port->entry, state.reads))
+          state.reads.push_back(read.port);
+        const Port *earlier = portIn(write.port->entry, state.writes);
+        if (!earlier)
+          state.writes.push_back(write.port);
+        else if (earlier != write.port)
+          throw Misuse("--state gives '{0}' both '{1}' and '{2}' as its next value",
+                       read.port->name, earlier->name, write.port->name);
+      }
+    if (!hasPair)
+      throw Misuse("--state {0}={1}: no input and output agree on what '*' stands for; it is '{2}' "
+                   "in '{3}', but '{4}' in '{5}'",
+                   option.input, option.output, reads.front().wildcard, reads.front().port->name,
+                   writes.front().wildcard, writes.front().port->name);
+  }
+
+  /// An extent is fixed if any reader fixes it, and has the least maximum that they give it.
+  void declare(StringRef name, State &state) {
+    const Port &first = *state.reads.front();
+    for (GlobalOp other : module.getOps<GlobalOp>())
+      if (other->getAttr(publicNameAttribute) == builder.getStringAttr(name))
+        throw Misuse("the state '{0}' would have the name of one of the model's parameters", name);
+    Shape shape = shapeOf(first.value());
+    SmallVector<const Port *> sources(shape.size(), &first);
+    for (const Port *port : llvm::concat<const Port *>(state.reads, state.writes)) {
+      auto disagree = [&](const Port &other) {
+        return Misuse("the state '{0}' cannot be kept: {1}, but {2}", name, other.describe(),
+                      port->describe());
+      };
+      if (elementOf(port->value()) != elementOf(first.value()) ||
+          rankOf(port->value()) != std::ssize(shape))
+        throw disagree(first);
+      for (auto [extent, source, own] : llvm::zip(shape, sources, shapeOf(port->value()))) {
+        if (extent.isConstant() && provablyDifferent(extent, own))
+          throw disagree(*source);
+        DenseI64ArrayAttr range = rangeOf(port->entry, own);
+        DenseI64ArrayAttr known = rangeOf(source->entry, extent);
+        bool isNarrower = own.isConstant() || (range && (!known || range[2] < known[2]));
+        if (port->isInput && !extent.isConstant() && isNarrower)
+          std::tie(extent, source) = std::pair(own, port);
+      }
+    }
+    NamedAttrList ranges;
+    for (auto [extent, source] : llvm::zip(shape, sources))
+      if (DenseI64ArrayAttr range = rangeOf(source->entry, extent))
+        ranges.set(*extent.asDimension(), range);
+
+    builder.setInsertionPoint(entries.front());
+    StringAttr label = builder.getStringAttr(name);
+    state.global = GlobalOp::create(builder, NameLoc::get(label), name, ParameterKind::Mutable,
+                                    tensorType(shape, elementOf(first.value())), BytesAttr());
+    state.global->setAttr(publicNameAttribute, label);
+    if (!ranges.empty())
+      state.global->setAttr(rangesAttribute, ranges.getDictionary(module.getContext()));
+    symbols.insert(state.global);
+  }
+
+  void setStart(const ConstantOption &constant) {
+    std::vector<Match> found = findPorts(constant.input, inputs);
+    auto *named = found.empty() ? states.end() : states.find(found.front().port->name);
+    if (named == states.end() || !llvm::is_contained(named->second.reads, found.front().port))
+      throw Misuse(
+          "--const '{0}' suits the pattern of a --state, but no output pairs with an input "
+          "of that name; narrow the pattern",
+          constant.input);
+    GlobalOp global = named->second.global;
+    if (global.getInitialAttr())
+      throw Misuse("--const is given twice for '{0}'", constant.input);
+    Shape shape = shapeOf(global.getType());
+    std::string element = elementName(global.getType().getElementType());
+    auto fits = [&](const Extent &extent, int64_t size) {
+      DenseI64ArrayAttr range = rangeOf(global, extent);
+      return extent.isConstant() ? extent == size : !range || size <= range[2];
+    };
+    // NumPy has no bfloat16, so its bits come as integers.
+    if (constant.element != (element == "bfloat16" ? "uint16" : element) ||
+        !std::ranges::equal(shape, constant.shape, fits))
+      throw Misuse("--const gives '{0}' as {1} {2}, but the state is {3} {4}{5}", constant.input,
+                   constant.element, toString(Shape(constant.shape.begin(), constant.shape.end())),
+                   element, toString(shape),
+                   global->hasAttr(rangesAttribute) ? ", within the ranges of --dim" : "");
+    llvm::Expected<BytesAttr> place =
+        sideFile.append(module.getContext(), {constant.bytes.data(), constant.bytes.size()});
+    if (!place)
+      throw ModelError("{0}", llvm::toString(place.takeError()));
+    global.setInitialAttr(*place);
+    if (!global.getType().hasStaticShape())
+      global->setAttr(startShapeAttribute, builder.getDenseI64ArrayAttr(constant.shape));
+  }
+
+  [[nodiscard]] BitVector keptPorts(func::FuncOp entry, bool isInput) const {
+    BitVector kept(isInput ? entry.getNumArguments() : entry.getNumResults());
+    for (const State &state : llvm::make_second_range(states))
+      if (const Port *port = portIn(entry, isInput ? state.reads : state.writes))
+        kept.set(port->number);
+    return kept;
+  }
+
+  /// A dimension of a state that the entry reads, and what the entry writes in its place.
+  struct OpenAxis {
+    const State *state = nullptr;
+    size_t axis = 0;
+    Extent dimension;
+    std::optional<Extent> written;
+  };
+
+  /// Tells the entry which shapes its states have, and which they start with.
+  void describeStates(func::FuncOp entry) {
+    llvm::StringMap<Extent> known;
+    BitVector kept = keptPorts(entry, /*isInput=*/true);
+    for (BlockArgument input : entry.getArguments())
+      for (const Extent &extent : shapeOf(input))
+        if (extent.asDimension() && !kept[input.getArgNumber()])
+          known[*extent.asDimension()] = extent;
+
+    auto earlier = entry->getAttrOfType<ArrayAttr>(statesAttribute);
+    SmallVector<Attribute> held(earlier ? earlier.getValue() : ArrayRef<Attribute>());
+    std::vector<OpenAxis> open;
+    for (State &state : llvm::make_second_range(states)) {
+      const Port *read = portIn(entry, state.reads);
+      const Port *write = portIn(entry, state.writes);
+      if (!read)
+        continue;
+      held.push_back(builder.getArrayAttr(
+          {FlatSymbolRefAttr::get(state.global), TypeAttr::get(read->value().getType())}));
+      for (auto [axis, extent] : llvm::enumerate(shapeOf(read->value())))
+        if (extent.asDimension())
+          open.push_back({&state, axis, extent,
+                          write ? std::optional(shapeOf(write->value())[axis]) : std::nullopt});
+    }
+    if (held.empty())
+      return;
+    entry->setAttr(statesAttribute, builder.getArrayAttr(held));
+    NamedAttrList fresh(entry->getAttrOfType<DictionaryAttr>(freshAttribute));
+    findFreshExtents(entry, open, known, fresh);
+    if (!fresh.empty())
+      entry->setAttr(freshAttribute, fresh.getDictionary(module.getContext()));
+  }
+
+  void findFreshExtents(func::FuncOp entry, ArrayRef<OpenAxis> open, llvm::StringMap<Extent> &known,
+                        NamedAttrList &fresh) {
+    auto isKnown = [&](const OpenAxis &x) { return known.contains(*x.dimension.asDimension()); };
+    auto settle = [&](const OpenAxis &x, const std::optional<Extent> &value) {
+      if (!value || isKnown(x))
+        return;
+      known[*x.dimension.asDimension()] = *value;
+      fresh.set(*x.dimension.asDimension(), ExtentAttr::get(module.getContext(), *value));
+    };
+    for (const OpenAxis &x : open)
+      if (Extent start = shapeOf(startTypeOf(x.state->global))[x.axis]; start.isConstant())
+        settle(x, start);
+    for (size_t before = -1; std::exchange(before, known.size()) != known.size();)
+      for (const OpenAxis &x : open)
+        if (!isKnown(x))
+          settle(x, freshExtent(entry, x.dimension, x.written, known));
+    // What data decides, as in a branch or a loop, starts empty.
+    for (const OpenAxis &x : open)
+      if (x.written && llvm::none_of(open, [&](auto &y) { return y.dimension == *x.written; }))
+        settle(x, Extent(0));
+    for (const OpenAxis &x : open)
+      if (!isKnown(x) && llvm::all_of(x.state->writes, [&](auto *y) { return y->entry == entry; }))
+        throw Misuse(
+            "nothing in the model tells how large dimension '{0}' of the state '{1}' is at "
+            "first; fix it with --dim {0}=N, name it as another input's with --shape, or "
+            "give a first value with --const {1}=FILE",
+            *x.dimension.asDimension(), x.state->reads.front()->name);
+  }
+
+  /// Fails the call unless the state can hold a value of `shape`, and returns that as the state
+  /// spells it.
+  static Shape requireFit(GraphBuilder &b, StringRef name, GlobalOp global, Shape shape) {
+    Conditions conditions;
+    for (auto [extent, declared] : llvm::zip(shape, shapeOf(global.getType()))) {
+      if (declared.isConstant()) {
+        conditions.requireEqual(extent, declared,
+                                "the extents of state '" + name + "' and its next value");
+        extent = declared;
+      } else if (DenseI64ArrayAttr range = rangeOf(global, declared)) {
+        conditions.requireAtMost(extent, range[2],
+                                 "state '" + name + "' would pass the maximum of dimension '" +
+                                     *declared.asDimension() + "'");
+      }
+    }
+    b.require(conditions);
+    return shape;
+  }
+
+  /// The state with `tail` after it, as a slice of its memory.
+  Value append(GraphBuilder &b, func::FuncOp entry, GlobalOp global, Value tail, int64_t axis,
+               const Extent &start) {
+    Shape shape = shapeOf(tail);
+    shape[axis] += start;
+    Type grown = tensorType(shape, elementOf(tail));
+    // States of one type share a room, and so their layers share kernels.
+    size_t number = rooms.try_emplace({entry, grown}, rooms.size()).first->second;
+    Shape roomy = shape;
+    roomy[axis] = Extent::dimension(("state_room_" + Twine(number)).str());
+    Value memory = AppendOp::create(builder, b.loc, tensorType(roomy, elementOf(tail)),
+                                    global.getSymName(), tail, axis, start);
+    return b.sliceAxis(memory, axis, 0, shape[axis]);
+  }
+
+  void write(StringRef name, State &state, const Port &port) {
+    func::FuncOp entry = port.entry;
+    const Port *read = portIn(entry, state.reads);
+    if (read && read->value() == port.value())
+      return;
+    GraphBuilder b(builder, state.global.getLoc(), GraphBuilder::Checks::Emit);
+    std::optional<Growth> growth = read ? findGrowth(read->value(), port.value()) : std::nullopt;
+    Shape shape = shapeOf(port.value());
+    auto isSpelledAlike = [](const Extent &declared, const Extent &own) {
+      return !declared.isConstant() || declared == own;
+    };
+    if (!growth || !std::ranges::equal(shapeOf(state.global.getType()), shape, isSpelledAlike)) {
+      builder.setInsertionPoint(entry.front().getTerminator());
+      Value next = b.reshape(port.value(), requireFit(b, name, state.global, shape));
+      SetParameterOp::create(builder, b.loc, state.global.getSymName(), next);
+      return;
+    }
+    builder.setInsertionPoint(growth->concat);
+    requireFit(b, name, state.global, shape);
+    readGrown(b, *growth,
+              append(b, entry, state.global, growth->tail, growth->axis,
+                     shapeOf(read->value())[growth->axis]));
+    state.growingAxis = growth->axis;
+  }
+
+  void read(const State &state, const Port &port) {
+    func::FuncOp entry = port.entry;
+    GlobalOp global = state.global;
+    builder.setInsertionPointToStart(&entry.front());
+    GraphBuilder b(builder, global.getLoc());
+    Value input = port.value();
+    Shape none = shapeOf(input);
+    if (!state.growingAxis || portIn(entry, state.writes) ||
+        global.getType().getShape() != cast<ShapedType>(input.getType()).getShape()) {
+      input.replaceAllUsesWith(ParameterOp::create(builder, b.loc, input.getType(),
+                                                   global.getSymName(), /*is_mutable=*/true));
+      return;
+    }
+    // Appending nothing reads it with the room that other entries leave in it.
+    Extent length = std::exchange(none[*state.growingAxis], 0);
+    input.replaceAllUsesWith(append(b, entry, global,
+                                    b.broadcast(b.scalar(0, elementOf(input)), none),
+                                    *state.growingAxis, length));
+  }
+
+  void connect(StringRef name, State &state) {
+    try {
+      for (const Port *port : state.writes)
+        write(name, state, *port);
+    } catch (const ShapeError &error) {
+      throw Misuse("{0}", error.what());
+    }
+    for (const Port *port : state.reads)
+      read(state, *port);
+  }
+
+  void removePorts(func::FuncOp entry) {
+    BitVector results = keptPorts(entry, /*isInput=*/false);
+    Operation *end = entry.front().getTerminator();
+    end->eraseOperands(results);
+    std::ignore = entry.eraseResults(results);
+    std::ignore = entry.eraseArguments(keptPorts(entry, /*isInput=*/true));
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
+      if (isOpTriviallyDead(&op))
+        op.erase();
+  }
+
+  ModuleOp module;
+  SideFile &sideFile;
+  OpBuilder builder;
+  SymbolTable symbols;
+  SmallVector<func::FuncOp> entries;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// By the name of the input.
+  llvm::MapVector<StringRef, State> states;
+  DenseMap<std::pair<Operation *, Type>, size_t> rooms;
+};
+
+} // namespace
+
+bool startsState(const ConstantOption &constant, ArrayRef<StateOption> states) {
+  // Either of them may name an entry, but only one prefix is dropped: names have colons too.
+  auto bare = [](StringRef name) { return name.contains(':') ? name.split(':').second : name; };
+  return llvm::any_of(states, [&](const StateOption &state) {
+    return match(state.input, constant.input) || match(bare(state.input), constant.input) ||
+           match(state.input, bare(constant.input));
+  });
+}
+
+llvm::Error keepStates(ModuleOp module, ArrayRef<StateOption> states,
+                       ArrayRef<ConstantOption> constants, SideFile &sideFile) {
+  if (states.empty())
+    return llvm::Error::success();
+  try {
+    StateKeeper(module, sideFile).run(states, constants);
+    return llvm::Error::success();
+  } catch (const Misuse &error) {
+    return llvm::make_error<UsageError>(error.what());
+  } catch (const ShapeError &error) {
+    return llvm::createStringError(error.what());
+  }
+}
+
+} // namespace ingot
