@@ -74,26 +74,27 @@ Expected<ConstantOption> readConstant(StringRef text) {
 }
 
 /// All but the outputs and the name.
-Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code) {
+Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code,
+                                     CustomOperators &custom) {
   CompileOptions options;
-  options.model = model.path;
   options.preparation.winograd = !code.noWinograd;
-  if (Error error = readImportOptions(model).moveInto(options.import))
+  if (Error error = resolveTarget(code.triple, code.cpu).moveInto(options.target))
+    return blameCommandLine(std::move(error));
+  if (Error error =
+          readImportOptions(model, options.target.triple, custom).moveInto(options.import))
     return error;
   for (const std::string &text : model.constants)
     options.otherSources.push_back(splitConstant(text).second.str());
-  if (Error error = resolveTarget(code.triple, code.cpu).moveInto(options.target))
-    return blameCommandLine(std::move(error));
   return options;
 }
 
 /// Shows each phase if standard error is a terminal.
-Expected<Program> compileWithProgress(const Model &model, CompileOptions options) {
+Expected<Program> compileWithProgress(const Entries &model, CompileOptions options) {
   if (!errs().is_displayed())
     return compile(model, options);
   constexpr StringLiteral clearLine = "\r\033[K";
   options.onPhase = [&](StringRef phase) {
-    errs() << clearLine << printable(sys::path::filename(options.model)) << ": " << phase << "...";
+    errs() << clearLine << printable(sys::path::filename(model.files())) << ": " << phase << "...";
   };
   Expected<Program> program = compile(model, options);
   errs() << clearLine;
@@ -131,7 +132,8 @@ void printSummary(const CompileOptions &options, const Program &program, double 
 
 } // namespace
 
-Expected<ImportOptions> readImportOptions(const ModelArguments &model) {
+Expected<ImportOptions> readImportOptions(const ModelArguments &model, StringRef triple,
+                                          CustomOperators &custom) {
   Expected<ImportOptions> options = parseImportOptions(model.shapes, model.dimensions);
   if (!options)
     return options;
@@ -151,13 +153,27 @@ Expected<ImportOptions> readImportOptions(const ModelArguments &model) {
       return make_error<UsageError>("--feed is given twice for '" + feed + "'");
     options->feeds.push_back({feed});
   }
+  for (StringRef text : model.states) {
+    auto [input, output] = text.split('=');
+    if (input.empty() || output.empty())
+      return make_error<UsageError>("--state takes IN=OUT, such as 'past.*=present.*', not '" +
+                                    text + "'");
+    options->states.push_back({input.str(), output.str()});
+  }
+  options->settables = model.settables;
+  if (model.customOperators.empty())
+    return options;
+  if (Error error = loadCustomOperators(model.customOperators, triple).moveInto(custom))
+    return error;
+  options->customOperators = &custom;
   return options;
 }
 
-Expected<TemporaryLibrary> TemporaryLibrary::compile(const Model &source,
+Expected<TemporaryLibrary> TemporaryLibrary::compile(const Entries &source,
                                                      const ModelArguments &model,
                                                      const CodeArguments &code) {
-  Expected<CompileOptions> options = readOptions(model, code);
+  CustomOperators custom;
+  Expected<CompileOptions> options = readOptions(model, code, custom);
   if (!options)
     return options.takeError();
   Expected<StagedFile> library = StagedFile::createTemporary();
@@ -185,7 +201,8 @@ CallArguments TemporaryLibrary::withWeights(CallArguments call) const {
 
 Error compileCommand(const CompileArguments &arguments) {
   auto start = std::chrono::steady_clock::now();
-  Expected<CompileOptions> options = readOptions(arguments.model, arguments.code);
+  CustomOperators custom;
+  Expected<CompileOptions> options = readOptions(arguments.model, arguments.code, custom);
   if (!options)
     return options.takeError();
   if (Error error = readKind(arguments).moveInto(options->kind))
@@ -205,7 +222,7 @@ Error compileCommand(const CompileArguments &arguments) {
     options->header = header.str();
   }
 
-  Expected<Model> model = openModel(options->model);
+  Expected<Entries> model = openModels(arguments.model.paths);
   if (!model)
     return model.takeError();
   Expected<Program> program =

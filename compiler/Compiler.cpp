@@ -1,5 +1,6 @@
 #include "compiler/Compiler.h"
 
+#include "compiler/CustomFiles.h"
 #include "compiler/Depfile.h"
 #include "compiler/Diagnostics.h"
 #include "compiler/output/Codegen.h"
@@ -29,11 +30,11 @@ constexpr int64_t embeddedAtMost = 1920 * mebibyte;
 /// Each phase returns early, with the output written, where `options.kind` asks for its text.
 class Compilation {
 public:
-  Compilation(const Model &model, const CompileOptions &options, StagedFile output,
+  Compilation(const Entries &entries, const CompileOptions &options, StagedFile output,
               StagedFile derivedBytes)
-      : model(model), options(options), output(std::move(output)),
+      : entries(entries), options(options), output(std::move(output)),
         derivedBytes(std::move(derivedBytes)), sideFile(this->derivedBytes.path()),
-        context(model.context()), diagnostics(context, options.model) {}
+        context(entries.context()), diagnostics(context, entries.files()) {}
 
   Expected<Program> run() {
     if (Error error = importAndOptimize())
@@ -55,9 +56,13 @@ private:
 
   Error importAndOptimize() {
     options.onPhase("importing");
-    if (Error error = model.import(options.import, sideFile, &sources).moveInto(module))
+    bool isExternal = options.weights == WeightsPlace::External;
+    if (Error error =
+            entries.import(options.import, sideFile, isExternal, &sources).moveInto(module))
       return error;
     llvm::append_range(sources, options.otherSources);
+    if (const CustomOperators *operators = options.import.customOperators)
+      llvm::append_range(sources, operators->files);
     for (const std::string &written : {options.output, options.header, options.depfile})
       if (Error error = checkNotSource(written))
         return error;
@@ -73,6 +78,7 @@ private:
   Error lower() {
     options.onPhase("building kernels");
     mlir::PassManager passes(&context);
+    passes.addPass(createSplitStartupPass());
     passes.addPass(createFormGroupsPass());
     if (failed(passes.run(*module)))
       return diagnostics.takeError();
@@ -83,6 +89,10 @@ private:
     if (options.kind == OutputKind::Kernels)
       return printModule({});
 
+    if (Error error = resolveCustomNodes(program, options.import.customOperators,
+                                         options.kind == OutputKind::SharedLibrary)
+                          .moveInto(customCode))
+      return error;
     if (Error error = placeWeights())
       return error;
     options.onPhase("generating code");
@@ -91,7 +101,7 @@ private:
     if (!library)
       return diagnostics.takeError();
     if (Error error = completeLibraryModule(*library, program, options.target, options.name))
-      return llvm::createFileError(options.model, std::move(error));
+      return llvm::createFileError(entries.files(), std::move(error));
     return generate(*library);
   }
 
@@ -100,7 +110,7 @@ private:
       return llvm::createStringError(llvm::formatv(
           "{0}: its weights take {1} MiB, and a library can be linked with {2} MiB at most; use "
           "--weights external",
-          options.model, llvm::divideCeil(program.weightBytes, mebibyte),
+          entries.files(), llvm::divideCeil(program.weightBytes, mebibyte),
           embeddedAtMost / mebibyte));
     if (options.weights == WeightsPlace::Embedded ||
         (options.weights == WeightsPlace::BySize && program.weightBytes <= embeddedByDefault))
@@ -123,6 +133,8 @@ private:
     bool isText = options.kind == OutputKind::Assembly;
     Expected<std::string> code = generateCode(library, isText ? llvm::CodeGenFileType::AssemblyFile
                                                               : llvm::CodeGenFileType::ObjectFile);
+    if (code && !isText)
+      code = absorbObjects(std::move(*code), customCode.objects);
     if (!code)
       return code.takeError();
     return isText ? output.write(*code) : link(*code);
@@ -144,7 +156,8 @@ private:
     if (options.kind == OutputKind::StaticLibrary)
       return writeStaticLibrary(object->path(), options.name + ".o", output);
     return linkSharedLibrary(object->path(), llvm::Triple(options.target.triple),
-                             llvm::sys::path::filename(options.output), output);
+                             llvm::sys::path::filename(options.output), output,
+                             customCode.sharedLibraries);
   }
 
   Error printModule(const mlir::OpPrintingFlags &flags) {
@@ -213,7 +226,7 @@ private:
     return Error::success();
   }
 
-  const Model &model;
+  const Entries &entries;
   const CompileOptions &options;
   StagedFile output;
   StagedFile derivedBytes;
@@ -225,7 +238,16 @@ private:
   DiagnosticLog diagnostics;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Program program;
+  CustomCode customCode;
 };
+
+void listParameters(mlir::ModuleOp module, LibraryFacts &facts) {
+  for (GlobalOp global : module.getOps<GlobalOp>())
+    if (global->hasAttr(publicNameAttribute))
+      (global.getKind() == ParameterKind::Mutable ? facts.states : facts.settables)
+          .push_back({sharedNameOf(global).str(), elementName(global.getType().getElementType()),
+                      shapeOf(global.getType())});
+}
 
 } // namespace
 
@@ -236,13 +258,13 @@ std::string defaultWeightsFile(StringRef output) {
   return (output + INGOT_WEIGHTS_SUFFIX).str();
 }
 
-Expected<Model> openModel(StringRef path) {
+Expected<Entries> openModels(llvm::ArrayRef<std::string> arguments) {
   mlir::DialectRegistry dialects;
   registerDialects(dialects);
-  return Model::open(path, dialects);
+  return Entries::open(arguments, dialects);
 }
 
-Expected<Program> compile(const Model &model, const CompileOptions &options) {
+Expected<Program> compile(const Entries &entries, const CompileOptions &options) {
   Expected<StagedFile> output = StagedFile::create(options.output);
   if (!output)
     return output.takeError();
@@ -251,24 +273,51 @@ Expected<Program> compile(const Model &model, const CompileOptions &options) {
                                           : StagedFile::createTemporary();
   if (!derivedBytes)
     return derivedBytes.takeError();
-  return Compilation(model, options, std::move(*output), std::move(*derivedBytes)).run();
+  return Compilation(entries, options, std::move(*output), std::move(*derivedBytes)).run();
 }
 
-Expected<ModelFacts> inspect(const Model &model, const ImportOptions &options) {
+Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options) {
   Expected<StagedFile> derivedBytes = StagedFile::createTemporary();
   if (!derivedBytes)
     return derivedBytes.takeError();
   SideFile sideFile(derivedBytes->path());
-  Expected<Inspection> inspection = model.inspect(options, sideFile);
-  if (!inspection)
-    return inspection.takeError();
-  ModelFacts facts{inspection->report};
-  if (!inspection->module)
-    return facts;
-  DiagnosticLog diagnostics(model.context(), facts.report.file);
-  facts.savings = measureSavings(*inspection);
-  if (!facts.savings && facts.report.problem.empty())
-    facts.report.problem = llvm::toString(diagnostics.takeError());
+  Expected<std::vector<ImportOptions>> routed = entries.route(options, sideFile);
+  if (!routed)
+    return routed.takeError();
+
+  LibraryFacts facts;
+  mlir::OwningOpRef<mlir::ModuleOp> whole;
+  bool needsWhole = routed->size() > 1 || !options.states.empty() || !options.settables.empty();
+  if (needsWhole) {
+    Error error = entries.import(options, sideFile, /*hasExternalWeights=*/false).moveInto(whole);
+    if (error.isA<UsageError>())
+      return error;
+    facts.problem = llvm::toString(std::move(error));
+  }
+  if (whole)
+    listParameters(*whole, facts);
+
+  for (auto [entry, own] : llvm::zip_equal(entries.list(), *routed)) {
+    Expected<Inspection> inspection = entry.model->inspect(own, sideFile);
+    if (!inspection)
+      return inspection.takeError();
+    ModelFacts &model = facts.models.emplace_back(ModelFacts{entry.name, inspection->report});
+    if (model.report.problem == facts.problem ||
+        facts.problem.ends_with(": " + model.report.problem))
+      facts.problem.clear();
+    if (whole) {
+      model.report.problem.clear();
+      describeEntrySignature(*whole, entry.name, model.report);
+    }
+    if (!inspection->module)
+      continue;
+    if (!needsWhole)
+      listParameters(*inspection->module, facts);
+    DiagnosticLog diagnostics(entries.context(), model.report.file);
+    model.savings = measureSavings(*inspection);
+    if (!model.savings && model.report.problem.empty())
+      model.report.problem = llvm::toString(diagnostics.takeError());
+  }
   return facts;
 }
 

@@ -2,6 +2,7 @@
 #include "compiler/import/Model.h"
 
 #include "compiler/import/Options.h"
+#include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/mxnet/Reader.h"
 #include "compiler/import/onnx/Reader.h"
@@ -79,14 +80,14 @@ std::string findModel(StringRef model) {
   return models.front();
 }
 
-std::unique_ptr<Reader> readerFor(StringRef file, MLIRContext &context) {
+std::unique_ptr<Reader> readerFor(StringRef file, MLIRContext &context, bool hasCompany) {
   context.loadDialect<IngotDialect, func::FuncDialect>();
   auto buffer = mapFile(file);
   if (!buffer)
     throw ModelError("cannot read the file: {0}", buffer.getError().message());
   StringRef content = (*buffer)->getBuffer();
   if (paddle::startsLikeModel(content))
-    return paddle::readModel(**buffer, context);
+    return paddle::readModel(**buffer, context, hasCompany);
   if (mxnet::startsLikeSymbol(content) || mxnet::startsLikeParameters(content))
     return mxnet::readModel(std::move(*buffer), context);
   if (onnx::startsLikeModel(content))
@@ -168,6 +169,7 @@ private:
                          .constants = options.constants,
                          .fetches = {name},
                          .feeds = typed.feeds,
+                         .customOperators = options.customOperators,
                          .allowsMissingWeights = true};
     auto isForLaterFeed = [&](const auto &x) {
       return options.isFed(x.input) && !typed.isFed(x.input);
@@ -259,14 +261,26 @@ std::vector<std::string> filesOf(StringRef file, ModuleOp module, const SideFile
 } // namespace
 
 Expected<Model> Model::open(StringRef path, const DialectRegistry &dialects) {
+  return open(path, std::make_shared<MLIRContext>(dialects), /*hasCompany=*/false);
+}
+
+Expected<Model> Model::open(StringRef path, std::shared_ptr<MLIRContext> context, bool hasCompany) {
   Model model;
-  model.file = path;
-  model.ownContext = std::make_unique<MLIRContext>(dialects);
+  model.sharedContext = std::move(context);
+  if (llvm::Error error = find(path).moveInto(model.file))
+    return error;
   return blaming(model.file, [&]() -> Expected<Model> {
-    model.file = findModel(path);
-    model.reader = readerFor(model.file, model.context());
+    model.reader = readerFor(model.file, model.context(), hasCompany);
     return std::move(model);
   });
+}
+
+Expected<std::string> Model::find(StringRef path) {
+  return blaming(path.str(), [&]() -> Expected<std::string> { return findModel(path); });
+}
+
+bool Model::exists(StringRef path) {
+  return fs::exists(path) || !llvm::errorToBool(find(path).takeError());
 }
 
 Expected<OwningOpRef<ModuleOp>> Model::import(const ImportOptions &options, SideFile &sideFile,
@@ -275,7 +289,8 @@ Expected<OwningOpRef<ModuleOp>> Model::import(const ImportOptions &options, Side
     Expected<ImportOptions> typed = FeedTyper(*reader, options, context(), sideFile).run();
     if (!typed)
       return typed.takeError();
-    Expected<OwningOpRef<ModuleOp>> module = reader->import(*typed, sideFile);
+    Expected<OwningOpRef<ModuleOp>> module = importWithSettables(
+        *typed, [&](const ImportOptions &asked) { return reader->import(asked, sideFile); });
     if (module && files)
       *files = filesOf(file, **module, sideFile);
     return module;
@@ -284,6 +299,15 @@ Expected<OwningOpRef<ModuleOp>> Model::import(const ImportOptions &options, Side
 
 Expected<std::vector<ValueReport>> Model::values() const {
   return blaming(file, [&]() -> Expected<std::vector<ValueReport>> { return reader->values(); });
+}
+
+Expected<ModelReport> Model::describe(const ImportOptions &options, SideFile &sideFile) const {
+  return blaming(file, [&]() -> Expected<ModelReport> {
+    Expected<ImportOptions> typed = FeedTyper(*reader, options, context(), sideFile).run();
+    if (!typed)
+      return typed.takeError();
+    return reader->describe(*typed);
+  });
 }
 
 Expected<Inspection> Model::inspect(const ImportOptions &options, SideFile &sideFile) const {

@@ -2,7 +2,12 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/VersionTuple.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <dlfcn.h>
+#include <link.h>
 
 using namespace llvm;
 
@@ -40,9 +45,60 @@ std::string versionOf(StringRef function, const Triple &triple) {
   return "GLIBC_" + std::max(lastChange, firstRelease).getAsString();
 }
 
+struct HostSymbol {
+  StringRef soname;
+  std::string version;
+};
+
+void addSymbolsOf(const char *soname, StringMap<HostSymbol> &symbols) {
+  link_map *loaded = nullptr;
+  void *handle = dlopen(soname, RTLD_LAZY);
+  if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void *>(&loaded)) != 0)
+    return;
+  auto file = expectedToOptional(object::ObjectFile::createObjectFile(loaded->l_name));
+  if (!file)
+    return;
+  const auto &elf = cast<object::ELFObjectFileBase>(*file->getBinary());
+  auto versions = expectedToOptional(elf.readDynsymVersions());
+  if (!versions)
+    return;
+  for (auto [symbol, version] : zip(elf.getDynamicSymbolIterators(), *versions))
+    if (version.IsVerDef)
+      symbols.try_emplace(cantFail(symbol.getName()), soname, version.Name);
+}
+
+const StringMap<HostSymbol> &hostSymbols() {
+  static const StringMap<HostSymbol> symbols = [] {
+    // The dynamic loader, which libc brings along, has these two.
+    StringMap<HostSymbol> all{{"__tls_get_addr", {"libc.so.6"}},
+                              {"__stack_chk_guard", {"libc.so.6"}}};
+    for (const char *soname : {"libc.so.6", "libm.so.6", "libpthread.so.0"})
+      addSymbolsOf(soname, all);
+    return all;
+  }();
+  return symbols;
+}
+
+void addFromHost(std::vector<SystemLibrary> &libraries, const std::string &name,
+                 const Triple &triple) {
+  auto lists = [&](const SystemLibrary &library) {
+    return any_of(library.functionsByVersion,
+                  [&](auto &x) { return is_contained(x.second, name); });
+  };
+  if (any_of(libraries, lists) || !isInGlibc(name))
+    return;
+  const HostSymbol &symbol = hostSymbols().at(name);
+  bool isHost = triple.getArch() == Triple(sys::getProcessTriple()).getArch();
+  for (SystemLibrary &library : libraries)
+    if (library.soname == symbol.soname)
+      library.functionsByVersion[isHost ? symbol.version : ""].push_back(name);
+}
+
 } // namespace
 
-std::vector<SystemLibrary> glibcLibraries(const Triple &triple) {
+bool isInGlibc(StringRef symbol) { return hostSymbols().contains(symbol); }
+
+std::vector<SystemLibrary> glibcLibraries(const Triple &triple, ArrayRef<std::string> others) {
   auto describe = [&](StringRef soname, StringRef names, ArrayRef<StringRef> suffixes) {
     SystemLibrary library{soname.str(), {}};
     for (StringRef name : split(names, ' ')) {
@@ -53,9 +109,12 @@ std::vector<SystemLibrary> glibcLibraries(const Triple &triple) {
     }
     return library;
   };
-  return {describe("libm.so.6", mathFunctions, {"", "f"}),
-          describe("libpthread.so.0", threadFunctions, {""}),
-          describe("libc.so.6", cFunctions, {""})};
+  std::vector<SystemLibrary> libraries{describe("libm.so.6", mathFunctions, {"", "f"}),
+                                       describe("libpthread.so.0", threadFunctions, {""}),
+                                       describe("libc.so.6", cFunctions, {""})};
+  for (const std::string &name : others)
+    addFromHost(libraries, name, triple);
+  return libraries;
 }
 
 } // namespace ingot

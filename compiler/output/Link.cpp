@@ -5,7 +5,11 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/Path.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -14,9 +18,13 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
+/// Without a `soname`, the output is an object file.
 Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> arguments) {
-  std::vector<std::string> words = {"ld.lld", "-shared", "-soname=" + soname.str(),
-                                    "--output=" + output.str()};
+  std::vector<std::string> words = {"ld.lld", "--output=" + output.str()};
+  if (soname.empty())
+    words.insert(words.end(), {"--relocatable", "--force-group-allocation"});
+  else
+    words.insert(words.end(), {"-shared", "-soname=" + soname.str()});
   append_range(words, arguments);
   SmallVector<const char *> pointers =
       map_to_vector(words, [](const std::string &word) { return word.c_str(); });
@@ -46,7 +54,8 @@ Expected<StagedFile> makeStub(const SystemLibrary &library, const Triple &triple
   module.setTargetTriple(triple);
   std::string versions;
   for (const auto &[version, functions] : library.functionsByVersion) {
-    versions += version + " { " + join(functions, "; ") + "; };\n";
+    if (!version.empty())
+      versions += version + " { " + join(functions, "; ") + "; };\n";
     for (const std::string &function : functions)
       module.appendModuleInlineAsm(
           formatv(".globl {0}\n.type {0},@function\n{0}: ret", function).str());
@@ -70,15 +79,110 @@ Expected<StagedFile> makeStub(const SystemLibrary &library, const Triple &triple
   return stub;
 }
 
+/// The global symbols that the object defines, or else those that it needs.
+std::vector<std::string> globalsOf(const object::ObjectFile &file, bool defined) {
+  std::vector<std::string> names;
+  for (object::SymbolRef symbol : file.symbols())
+    if (uint32_t flags = cantFail(symbol.getFlags());
+        (flags & object::SymbolRef::SF_Global) != 0 &&
+        ((flags & object::SymbolRef::SF_Undefined) == 0) == defined)
+      names.push_back(cantFail(symbol.getName()).str());
+  return names;
+}
+
+Expected<StagedFile> joinObjects(ArrayRef<std::string> paths) {
+  std::vector<std::string> arguments = {"--whole-archive"};
+  append_range(arguments, map_range(paths, asInput));
+  Expected<StagedFile> joined = StagedFile::createTemporary();
+  if (!joined)
+    return joined;
+  if (Error error = runLinker("", joined->path(), arguments))
+    return error;
+  return joined;
+}
+
+/// Joins the objects, and makes local the symbols that are not kept.
+Expected<std::string> joinAndHide(ArrayRef<std::string> paths,
+                                  function_ref<bool(StringRef)> isKept) {
+  Expected<StagedFile> joined = joinObjects(paths);
+  if (!joined)
+    return joined.takeError();
+  auto file = object::ObjectFile::createObjectFile(joined->path());
+  if (!file)
+    return file.takeError();
+  objcopy::ConfigManager config;
+  std::vector<std::string> names = globalsOf(*file->getBinary(), /*defined=*/true);
+  for (const std::string &name : names)
+    if (!isKept(name))
+      cantFail(config.Common.SymbolsToLocalize.addMatcher(objcopy::NameOrPattern::create(
+          name, objcopy::MatchStyle::Literal, [](Error error) { return error; })));
+  std::string result;
+  raw_string_ostream stream(result);
+  if (Error error = objcopy::executeObjcopyOnBinary(config, *file->getBinary(), stream))
+    return error;
+  return result;
+}
+
 } // namespace
 
+Expected<std::string> absorbObjects(std::string code, ArrayRef<std::string> paths) {
+  if (paths.empty())
+    return code;
+  // Two operators' files may have helpers of the same name.
+  std::vector<StagedFile> parts;
+  for (const std::string &path : paths) {
+    Expected<std::string> hidden = joinAndHide(path, isOperatorSymbol);
+    Expected<StagedFile> part = hidden ? writeTemporary(*hidden) : hidden.takeError();
+    if (!part)
+      return part.takeError();
+    parts.push_back(std::move(*part));
+  }
+  Expected<StagedFile> own = writeTemporary(code);
+  if (!own)
+    return own.takeError();
+  std::vector<std::string> all = {own->path()};
+  append_range(all, map_range(parts, [](const StagedFile &part) { return part.path(); }));
+  std::vector<std::string> exported = globalsOf(
+      *cantFail(object::ObjectFile::createObjectFile(MemoryBufferRef(code, ""))), /*defined=*/true);
+  return joinAndHide(all, [&](StringRef name) { return is_contained(exported, name); });
+}
+
+Expected<StagedFile> linkOperatorAlone(StringRef path, const Triple &triple) {
+  Expected<std::string> hidden = joinAndHide(path.str(), isOperatorSymbol);
+  Expected<StagedFile> object = hidden ? writeTemporary(*hidden) : hidden.takeError();
+  if (!object)
+    return object;
+  Expected<StagedFile> library = StagedFile::createTemporary();
+  if (!library)
+    return library;
+  if (Error error =
+          linkSharedLibrary(object->path(), triple, sys::path::filename(library->path()), *library))
+    return error;
+  return library;
+}
+
 Error linkSharedLibrary(StringRef objectPath, const Triple &triple, StringRef soname,
-                        StagedFile &output) {
+                        StagedFile &output, ArrayRef<std::string> dependencies) {
   std::vector<std::string> arguments = {
       "--no-undefined", "-znow",       "-znoexecstack",    "--eh-frame-hdr",
       "--gc-sections",  "--as-needed", "--hash-style=gnu", asInput(objectPath)};
+  if (!dependencies.empty())
+    arguments.emplace_back("-rpath=$ORIGIN");
+  for (const std::string &path : dependencies) {
+    SmallString<128> whole(path);
+    std::ignore = sys::fs::make_absolute(whole);
+    sys::path::remove_dots(whole);
+    std::string folder = sys::path::parent_path(whole).str();
+    // Found by a search, a library without a soname is recorded without its folder.
+    arguments.insert(arguments.end(),
+                     {"-rpath=" + folder, "-L" + folder, "-l:" + sys::path::filename(whole).str()});
+  }
+  auto object = object::ObjectFile::createObjectFile(objectPath);
+  if (!object)
+    return object.takeError();
   std::vector<StagedFile> stubs;
-  for (const SystemLibrary &library : glibcLibraries(triple)) {
+  for (const SystemLibrary &library :
+       glibcLibraries(triple, globalsOf(*object->getBinary(), /*defined=*/false))) {
     Expected<StagedFile> stub = makeStub(library, triple);
     if (!stub)
       return stub.takeError();

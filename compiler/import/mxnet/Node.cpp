@@ -1,5 +1,6 @@
 #include "compiler/import/mxnet/Node.h"
 
+#include "compiler/import/Custom.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/Signature.h"
 
@@ -73,10 +74,10 @@ bool OpenExtents::needsAnotherDraft() {
   return true;
 }
 
-Node::Node(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
-           Values operands)
+Node::Node(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
+           const CustomOperators *custom, const SymbolNode &source, Values operands)
     : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(source.name)), Checks::Emit),
-      sizes(sizes), open(open), source(source), operands(std::move(operands)) {}
+      sizes(sizes), open(open), custom(custom), source(source), operands(std::move(operands)) {}
 
 Value Node::input(size_t number) const {
   if (number >= operands.size() || !operands[number])
@@ -197,13 +198,37 @@ Values Node::finish(Value first) {
   return outputs;
 }
 
-Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
-             const Values &operands) {
+StringRef operatorOf(const SymbolNode &node) {
+  auto type = node.attributes.find("op_type");
+  return node.op == "Custom" && type != node.attributes.end() ? type->second : node.op;
+}
+
+static Values buildCustom(const CustomOperator &op, OpBuilder &builder, RuntimeSizes &sizes,
+                          const SymbolNode &source, const Values &operands) {
+  if (!source.subgraphs.empty())
+    throw ModelError("a custom operator cannot hold a graph");
+  NamedAttrList settings;
+  uint16_t outputs = 0;
+  for (const auto &[name, value] : source.attributes) {
+    if (name == "num_outputs")
+      std::ignore = StringRef(value).getAsInteger(10, outputs);
+    if (!name.empty() && name != "op_type" && !name.starts_with("__"))
+      settings.set(name, builder.getStrArrayAttr({value}));
+  }
+  return op.build(builder, sizes, source.name, operands, outputs,
+                  settings.getDictionary(builder.getContext()));
+}
+
+Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
+             const CustomOperators *custom, const SymbolNode &source, const Values &operands) {
   try {
+    if (const CustomOperator *op = findCustom(custom, operatorOf(source)))
+      return buildCustom(*op, builder, sizes, source, operands);
     const Spelling *spelling = OperatorTable::get().find(source.op);
     if (!spelling)
-      throw ModelError("the operator is not supported");
-    Node node(builder, sizes, open, source, operands);
+      throw ModelError("the operator is not supported; --custom-op can supply '{0}'",
+                       operatorOf(source));
+    Node node(builder, sizes, open, custom, source, operands);
     Values outputs = node.finish((*spelling)(node));
     for (Value output : outputs)
       checkElementCount(output.getType());

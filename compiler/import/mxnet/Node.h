@@ -8,6 +8,10 @@
 
 #include <functional>
 
+namespace ingot {
+class CustomOperators;
+} // namespace ingot
+
 namespace ingot::mxnet {
 
 using Values = llvm::SmallVector<mlir::Value, 1>;
@@ -38,11 +42,12 @@ private:
 /// `None` counts as absent.
 class Node : public IdiomBuilder {
 public:
-  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open, const SymbolNode &source,
-       Values operands);
+  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
+       const CustomOperators *custom, const SymbolNode &source, Values operands);
 
   RuntimeSizes &sizes;
   OpenExtents &open;
+  const CustomOperators *custom;
   const SymbolNode &source;
 
   /// One that inference does not read is null.
@@ -109,7 +114,10 @@ private:
 
 /// Builds `source`. An error gains the node's name and its operands.
 Values spell(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
-             const SymbolNode &source, const Values &operands);
+             const CustomOperators *custom, const SymbolNode &source, const Values &operands);
+
+/// For `Custom`, its `op_type`.
+llvm::StringRef operatorOf(const SymbolNode &node);
 
 void addArithmetic(OperatorTable &table);
 void addControlFlow(OperatorTable &table);

@@ -1,5 +1,6 @@
 #include "compiler/import/mxnet/Reader.h"
 
+#include "compiler/import/Custom.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/mxnet/Node.h"
@@ -103,6 +104,19 @@ SmallVector<std::string> outputSuffixes(const SymbolNode &node) {
                              [](int number) { return "_output" + std::to_string(number); });
 }
 
+/// For each node, since the file does not say how many outputs a custom operator has.
+std::vector<size_t> outputsInUse(const Symbol &symbol) {
+  constexpr size_t most = std::numeric_limits<uint16_t>::max();
+  std::vector<size_t> counts(symbol.nodes.size());
+  auto note = [&](Entry x) {
+    counts[x.node] = std::max(counts[x.node], std::min(x.output, most) + 1);
+  };
+  llvm::for_each(symbol.heads, note);
+  for (const SymbolNode &node : symbol.nodes)
+    llvm::for_each(node.inputs, note);
+  return counts;
+}
+
 class MxnetReader final : public Reader {
 public:
   MxnetReader(std::unique_ptr<MemoryBuffer> file, MLIRContext &context) : context(context) {
@@ -168,9 +182,11 @@ public:
                      8 * bytesPerElement(tensor.type.getElementType()),
                      cut.variables.contains(name));
     for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
-      NodeUse use = OperatorTable::get().find(node.op) ? NodeUse::Supported : NodeUse::Unsupported;
+      bool isKnown = OperatorTable::get().find(node.op) ||
+                     findCustom(options.customOperators, operatorOf(node));
+      NodeUse use = isKnown ? NodeUse::Supported : NodeUse::Unsupported;
       if (!node.isVariable())
-        countNode(report, node.op, node.name,
+        countNode(report, operatorOf(node), node.name,
                   llvm::binary_search(cut.nodes, number) ? use : NodeUse::Unused);
     }
     return report;
@@ -190,9 +206,14 @@ private:
     for (auto [number, node] : llvm::enumerate(symbol.nodes))
       if (node.isVariable())
         entries.try_emplace(node.name, Entry{number});
+    std::vector<size_t> outputCounts = outputsInUse(symbol);
     for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
       std::vector<std::string> &own = names.emplace_back();
-      for (const std::string &suffix : outputSuffixes(node)) {
+      SmallVector<std::string> suffixes = outputSuffixes(node);
+      if (!node.isVariable() && !OperatorTable::get().find(node.op))
+        while (suffixes.size() < outputCounts[number])
+          suffixes.push_back("_output" + std::to_string(suffixes.size()));
+      for (const std::string &suffix : suffixes) {
         std::string name = node.name + suffix;
         if (!node.isVariable() && !entries.try_emplace(name, Entry{number, own.size()}).second)
           entries.try_emplace(name += "_" + std::to_string(number), Entry{number, own.size()});
@@ -398,7 +419,7 @@ private:
     OpBuilder builder(&context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
-    TensorSource source(function, sideFile);
+    TensorSource source(function, sideFile, options);
     llvm::StringMap<Value> values;
     // A fed value stays, even where its node runs for another output.
     auto define = [&](StringRef name, Value value) {
@@ -414,7 +435,8 @@ private:
       const SymbolNode &node = symbol.nodes[number];
       if (!node.isVariable())
         for (auto [name, value] :
-             llvm::zip(names[number], spell(builder, sizes, open, node, operandsOf(node, values))))
+             llvm::zip(names[number], spell(builder, sizes, open, options.customOperators, node,
+                                            operandsOf(node, values))))
           define(name, value);
       else if (!values.contains(node.name))
         define(node.name, load(builder, source, number));

@@ -4,6 +4,7 @@
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -30,10 +31,66 @@ constexpr size_t deepestCalls = 100;
   }
 }
 
+/// Whether `outer` is a stateful operator, or holds or calls one.
+bool runsStateful(const proto::Node &outer, const proto::Model &model,
+                  const CustomOperators *operators) {
+  bool found = false;
+  llvm::SetVector<const proto::Function *> called;
+  auto visit = [&](const proto::Node &node) {
+    if (const CustomOperator *op = findCustom(operators, operatorOf(node)))
+      found |= op->isStateful();
+    else if (const proto::Function *function = calleeOf(node, model))
+      called.insert(function);
+  };
+  walk(outer, visit);
+  for (size_t next = 0; next < called.size();)
+    for (const proto::Node &node : called[next++]->node())
+      walk(node, visit);
+  return found;
+}
+
+GraphOrder orderWithStateful(const proto::Graph &graph, const proto::Model &model,
+                             const CustomOperators *operators) {
+  return orderNodes(graph,
+                    [&](auto &node) { return operators && runsStateful(node, model, operators); });
+}
+
+Attribute settingOf(const proto::Attribute &attribute, Builder &builder, TensorStore &store) {
+  // By the numbers of ONNX's attribute types.
+  switch (attribute.type()) {
+  case 1:
+    return builder.getF64ArrayAttr({attribute.f()});
+  case 2:
+    return builder.getI64ArrayAttr({attribute.i()});
+  case 3:
+    return builder.getStrArrayAttr({attribute.s()});
+  case 4:
+    return store.decode(attribute.t());
+  case 6:
+    return builder.getF64ArrayAttr(llvm::to_vector_of<double>(attribute.floats()));
+  case 7:
+    return builder.getI64ArrayAttr(llvm::to_vector_of<int64_t>(attribute.ints()));
+  case 8:
+    return builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(attribute.strings()));
+  default:
+    throw Refusal("attribute '{0}' must hold numbers, strings or one dense tensor",
+                  attribute.name());
+  }
+}
+
 } // namespace
 
-GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets)
-    : state(state), graph(graph), opsets(opsets), order(orderNodes(graph)) {
+GraphOrder orderMainGraph(const proto::Graph &graph, const proto::Model &model,
+                          const ImportOptions &options) {
+  bool isWhole = options.fetches.empty() && options.feeds.empty();
+  return orderWithStateful(graph, model, isWhole ? options.customOperators : nullptr);
+}
+
+GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets,
+                             bool isMain)
+    : state(state), graph(graph), opsets(opsets),
+      order(isMain ? orderMainGraph(graph, state.model, state.options)
+                   : orderWithStateful(graph, state.model, state.options.customOperators)) {
   if (int64_t opset = opsetOf("", opsets); opset > newestOpset)
     throw Refusal("the model uses opset {0}, and the newest supported is {1}", opset, newestOpset);
   for (const proto::Tensor &tensor : graph.initializer())
@@ -102,9 +159,14 @@ Values GraphImporter::buildNode(const proto::Node &source, Sequel sequel) {
   try {
     for (const std::string &name : source.input())
       operands.push_back(name.empty() ? Value() : valueNamed(name));
+    if (const CustomOperator *op = findCustom(state.options.customOperators, operatorOf(source)))
+      return callCustom(*op, source, operands);
     if (const proto::Function *function = calleeOf(source, state.model))
       return call(*function, source, operands, sequel);
-    return spell(source, operands, sequel);
+    Values results = spell(source, operands, sequel);
+    if (operatorOf(source) == "Identity" && results.size() == 1 && results[0])
+      results[0] = state.store.alias(state.builder, source.output(0), results[0]);
+    return results;
   } catch (const ShapeError &) {
     bool hasOperands = std::ssize(operands) == source.input_size();
     rethrowAt(llvm::formatv("node '{0}' ({1}{2})", nameOf(source), source.op_type(),
@@ -128,16 +190,33 @@ Values GraphImporter::spell(const proto::Node &source, const Values &operands, S
   return results;
 }
 
+Values GraphImporter::callCustom(const CustomOperator &op, const proto::Node &source,
+                                 const Values &operands) {
+  OpBuilder &builder = state.builder;
+  NamedAttrList settings;
+  for (const proto::Attribute &attribute : source.attribute()) {
+    if (attribute.name().empty())
+      throw Refusal("an attribute has no name");
+    settings.set(attribute.name(), settingOf(attribute, builder, state.store));
+  }
+  Attribute &identity = state.identities[&source];
+  if (!identity)
+    identity = DistinctAttr::create(builder.getUnitAttr());
+  return op.build(builder, state.sizes, nameOf(source), operands, source.output_size(),
+                  settings.getDictionary(builder.getContext()), identity);
+}
+
 Values GraphImporter::call(const proto::Function &function, const proto::Node &source,
                            const Values &operands, Sequel sequel) {
   if (llvm::is_contained(callStack, &function))
     throw Refusal("the function calls itself, and recursion is not supported");
   if (callStack.size() >= deepestCalls)
     throw Refusal("the calls are nested too deeply");
-  state.instances.push_back(instantiate(function, source, [&](StringRef name) {
-    return !name.empty() && order.neededValues.contains(name);
-  }));
-  GraphImporter callee(state, state.instances.back(), function.opset_import());
+  if (!state.instances.contains(&source))
+    state.instances[&source] = instantiate(function, source, [&](StringRef name) {
+      return !name.empty() && order.neededValues.contains(name);
+    });
+  GraphImporter callee(state, state.instances[&source], function.opset_import());
   callee.callStack = callStack;
   callee.callStack.push_back(&function);
   for (auto [number, name] : llvm::enumerate(function.input()))

@@ -1,12 +1,12 @@
 // Builds the nodes of one graph: the model's own, a branch, a loop's body or a function.
 #pragma once
 
+#include "compiler/import/Custom.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/onnx/Functions.h"
 #include "compiler/import/onnx/GraphOrder.h"
 #include "compiler/import/onnx/Node.h"
 
-#include <deque>
 #include <map>
 
 namespace ingot::onnx {
@@ -24,10 +24,16 @@ struct ModelState {
   RegionBuilder regions{builder, sizes};
   /// By the address of the initializer.
   std::map<const void *, mlir::Value> loaded;
-  /// The bodies of the calls so far, which those addresses may point into.
-  std::deque<proto::Graph> instances;
+  /// The body of each call so far, which those addresses may point into.
+  std::map<const proto::Node *, proto::Graph> instances;
+  /// For a custom operator's node, which is built again for each path that it follows.
+  std::map<const proto::Node *, mlir::Attribute> identities;
   int specialisations = 0;
 };
+
+/// Also keeps the nodes that run a stateful operator, unless `--fetch` or `--feed` cuts the graph.
+GraphOrder orderMainGraph(const proto::Graph &graph, const proto::Model &model,
+                          const ImportOptions &options);
 
 /// Builds an If node. Each branch goes on with `sequel`, if there is one.
 Values buildBranches(Node &n, Sequel sequel);
@@ -36,7 +42,7 @@ class GraphImporter {
 public:
   /// The model's own graph.
   GraphImporter(ModelState &state, const proto::Graph &graph)
-      : GraphImporter(state, graph, state.model.opset_import()) {}
+      : GraphImporter(state, graph, state.model.opset_import(), /*isMain=*/true) {}
 
   void define(llvm::StringRef name, mlir::Value value);
   /// The graph's outputs, or what `sequel` makes of them. Throws `ShapeError`.
@@ -47,11 +53,13 @@ public:
   [[nodiscard]] RegionBuilder &regions() const { return state.regions; }
 
 private:
-  GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets);
+  GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets,
+                bool isMain = false);
 
   Values buildFrom(size_t first, Sequel sequel);
   Values buildNode(const proto::Node &source, Sequel sequel);
   Values spell(const proto::Node &source, const Values &operands, Sequel sequel);
+  Values callCustom(const CustomOperator &op, const proto::Node &source, const Values &operands);
   Values call(const proto::Function &function, const proto::Node &source, const Values &operands,
               Sequel sequel);
   void defineOutputs(const proto::Node &source, const Values &results);

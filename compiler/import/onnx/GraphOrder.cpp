@@ -43,23 +43,30 @@ llvm::StringMap<int> producersIn(const proto::Graph &graph) {
   return producers;
 }
 
-GraphOrder orderFor(const proto::Graph &graph, llvm::SmallVector<StringRef> wanted) {
+GraphOrder orderFor(const proto::Graph &graph, llvm::SmallVector<StringRef> wanted,
+                    NodeTest hasEffects = {}) {
   llvm::StringMap<int> producers = producersIn(graph);
   GraphOrder order;
 
   // The producers of each needed node's inputs.
   std::map<int, llvm::SmallVector<int>> sources;
+  auto need = [&](int number) {
+    if (!sources.try_emplace(number).second)
+      return;
+    for (StringRef read : namesReadBy(graph.node(number))) {
+      wanted.push_back(read);
+      if (auto source = producers.find(read); source != producers.end())
+        sources[number].push_back(source->second);
+    }
+  };
+  for (int number = 0; hasEffects && number < graph.node_size(); ++number)
+    if (hasEffects(graph.node(number)))
+      need(number);
   while (!wanted.empty()) {
     StringRef name = wanted.pop_back_val();
     order.neededValues.insert(name);
-    auto producer = producers.find(name);
-    if (producer == producers.end() || !sources.try_emplace(producer->second).second)
-      continue;
-    for (StringRef read : namesReadBy(graph.node(producer->second))) {
-      wanted.push_back(read);
-      if (auto source = producers.find(read); source != producers.end())
-        sources[producer->second].push_back(source->second);
-    }
+    if (auto producer = producers.find(name); producer != producers.end())
+      need(producer->second);
   }
 
   // Depth first on a stack of our own, since a chain can be as long as the graph.
@@ -90,11 +97,11 @@ GraphOrder orderFor(const proto::Graph &graph, llvm::SmallVector<StringRef> want
 
 } // namespace
 
-GraphOrder orderNodes(const proto::Graph &graph) {
+GraphOrder orderNodes(const proto::Graph &graph, NodeTest hasEffects) {
   llvm::SmallVector<StringRef> wanted;
   for (const proto::ValueInfo &output : graph.output())
     wanted.push_back(output.name());
-  return orderFor(graph, wanted);
+  return orderFor(graph, wanted, hasEffects);
 }
 
 std::vector<const proto::Node *> orderAllNodes(const proto::Graph &graph) {

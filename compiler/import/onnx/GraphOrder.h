@@ -15,8 +15,11 @@ struct GraphOrder {
   llvm::StringSet<> neededValues;
 };
 
-/// Throws `ModelError` for a cycle, or a value that is defined twice.
-GraphOrder orderNodes(const proto::Graph &graph);
+using NodeTest = llvm::function_ref<bool(const proto::Node &)>;
+
+/// The nodes that pass `hasEffects` are needed too. Throws `ModelError` for a cycle, or a value
+/// that is defined twice.
+GraphOrder orderNodes(const proto::Graph &graph, NodeTest hasEffects = {});
 
 /// The same order, with the nodes that no output needs.
 std::vector<const proto::Node *> orderAllNodes(const proto::Graph &graph);

@@ -72,9 +72,10 @@ void checkInput(const proto::ValueInfo &info, MLIRContext *context) {
 /// The graph that `--fetch` and `--feed` ask for, which is a clone if they change anything.
 class CutGraph {
 public:
-  CutGraph(const proto::Graph &whole, const ImportOptions &options)
-      : graph(options.fetches.empty() && options.feeds.empty() ? whole : cut(whole, options)),
-        order(orderNodes(graph)) {}
+  CutGraph(const proto::Model &model, const ImportOptions &options)
+      : graph(options.fetches.empty() && options.feeds.empty() ? model.graph()
+                                                               : cut(model.graph(), options)),
+        order(orderMainGraph(graph, model, options)) {}
 
 private:
   const proto::Graph &cut(const proto::Graph &whole, const ImportOptions &options) {
@@ -119,7 +120,7 @@ public:
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
                                                SideFile &sideFile) const override {
-    CutGraph cut(model.graph(), options);
+    CutGraph cut(model, options);
     std::vector<TensorReport> inputs;
     if (llvm::Error error = findInputs(cut, options, inputs))
       return error;
@@ -167,14 +168,14 @@ public:
     for (const proto::Opset &entry : model.opset_import())
       report.opsets.push_back(
           {entry.domain().empty() ? "ai.onnx" : entry.domain(), entry.version()});
-    CutGraph cut(model.graph(), options);
+    CutGraph cut(model, options);
     // Importing reports options that do not suit.
     llvm::consumeError(findInputs(cut, options, report.inputs));
     report.outputs = declarations(llvm::to_vector(llvm::make_pointer_range(cut.graph.output())));
     for (const proto::Tensor &tensor : cut.graph.initializer())
       countTensor(report, tensor,
                   cut.order.neededValues.contains(tensor.name()) && !options.isFed(tensor.name()));
-    countNodes(cut, report);
+    countNodes(cut, options, report);
     return report;
   }
 
@@ -199,7 +200,7 @@ private:
     OpBuilder builder(&context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
-    TensorSource source(function, sideFile);
+    TensorSource source(function, sideFile, options);
     TensorStore store(*file, source, &context);
     Values given = llvm::map_to_vector(
         inputs, [&](const TensorReport &input) { return source.input(builder, input, options); });
@@ -223,7 +224,7 @@ private:
   }
 
   /// With the tensors that they hold.
-  void countNodes(const CutGraph &cut, ModelReport &report) const {
+  void countNodes(const CutGraph &cut, const ImportOptions &options, ModelReport &report) const {
     llvm::DenseSet<const proto::Node *> needed;
     walkCalling(cut.order.nodes, [&](const proto::Node &node, int64_t) { needed.insert(&node); });
     auto count = [&](const proto::Node &node, int64_t opset) {
@@ -231,7 +232,8 @@ private:
       bool isNeeded = needed.contains(&node);
       NodeUse use = isNeeded ? NodeUse::Supported : NodeUse::Unused;
       std::string remark;
-      if (isNeeded && !calleeOf(node, model) && !OperatorTable::get().find(op, opset)) {
+      if (isNeeded && !findCustom(options.customOperators, op) && !calleeOf(node, model) &&
+          !OperatorTable::get().find(op, opset)) {
         use = NodeUse::Unsupported;
         if (std::optional<int64_t> first = OperatorTable::get().firstOpset(op))
           remark = llvm::formatv("supported from opset {0}, but the model uses {1}", *first, opset);

@@ -3,12 +3,14 @@
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Regions.h"
+#include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Complex.h"
 #include "compiler/import/paddle/Node.h"
 #include "compiler/import/paddle/Weights.h"
 #include "lowering/Program.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -19,6 +21,60 @@ namespace {
 /// Null for a result that inference does not compute.
 using Variables = llvm::StringMap<Value>;
 
+/// The variable at each position, or an empty name. A slot goes by the name that `declared` has
+/// for it, or by its number where PIR gives no names.
+std::vector<std::string> byPosition(const Slots &slots, const CustomSlots &declared) {
+  std::vector<std::string> placed;
+  for (const auto &[slot, variables] : slots) {
+    StringRef name = slot;
+    name.consume_back("@OPTIONAL");
+    name.consume_back("@VECTOR");
+    size_t position = llvm::find(declared.names, name) - declared.names.begin();
+    if (position == declared.names.size())
+      std::ignore = name.getAsInteger(10, position);
+    if (position >= declared.names.size())
+      throw ModelError("it has the slot '{0}', but the operator declares only '{1}'", slot,
+                       llvm::join(declared.names, " "));
+    if (variables.size() > 1 && (!declared.lastRepeats || position + 1 < declared.names.size()))
+      throw ModelError("slot '{0}' holds {1} tensors, so it must be declared last, with a '*'",
+                       slot, variables.size());
+    placed.resize(std::max(placed.size(), position + variables.size()));
+    llvm::copy(variables, placed.data() + position);
+  }
+  return placed;
+}
+
+/// Without what Paddle notes on every op.
+DictionaryAttr settingsOf(const Op &op, Builder &builder) {
+  static const NameSet notes{"",
+                             "op_callstack",
+                             "op_device",
+                             "op_namescope",
+                             "op_role",
+                             "op_role_var",
+                             "struct_name",
+                             "stop_gradient",
+                             "with_quant_attr"};
+  NamedAttrList settings;
+  for (const auto &[name, items] : op.attributes) {
+    if (notes.contains(name))
+      continue;
+    SmallVector<Attribute> values;
+    for (const Item &item : items) {
+      if (const auto *whole = std::get_if<int64_t>(&item))
+        values.push_back(builder.getI64IntegerAttr(*whole));
+      else if (const auto *real = std::get_if<double>(&item))
+        values.push_back(builder.getF64FloatAttr(*real));
+      else if (const auto *text = std::get_if<std::string>(&item))
+        values.push_back(builder.getStringAttr(*text));
+      else
+        throw ModelError("attribute '{0}' must hold numbers or strings", name);
+    }
+    settings.set(name, builder.getArrayAttr(values));
+  }
+  return settings.getDictionary(builder.getContext());
+}
+
 /// Builds steps, and tracks what each variable holds so far.
 class StepImporter {
 public:
@@ -27,9 +83,13 @@ public:
       : program(program), builder(builder), source(source), sizes(function),
         regions(builder, sizes), variables(std::move(variables)) {}
 
+  const CustomOperators *customOperators = nullptr;
+
   void add(const Step &step) {
     const Op &op = *step.op;
     try {
+      if (const CustomOperator *custom = customFor(op, customOperators))
+        return addCustom(op, *custom);
       if (!isControlFlow(op))
         return addPlain(step);
       IdiomBuilder b(builder, NameLoc::get(builder.getStringAttr(op.name)),
@@ -74,6 +134,18 @@ private:
     for (const auto &result : node.results())
       if (result.second)
         checkElementCount(result.second.getType());
+  }
+
+  void addCustom(const Op &op, const CustomOperator &custom) {
+    Values operands = llvm::map_to_vector(byPosition(op.inputs, custom.inputs), [&](auto &name) {
+      return name.empty() ? Value() : valueOf(name);
+    });
+    std::vector<std::string> outputs = byPosition(op.outputs, custom.outputs);
+    Values results =
+        custom.build(builder, sizes, op.name, operands, outputs.size(), settingsOf(op, builder));
+    for (auto [name, result] : llvm::zip(outputs, results))
+      if (!name.empty())
+        variables[name] = result;
   }
 
   void bind(ArrayRef<std::string> names, ArrayRef<Value> values) {
@@ -152,7 +224,7 @@ class FunctionImporter {
 public:
   FunctionImporter(ModuleOp module, const FunctionRequest &request, SideFile &sideFile)
       : request(request), builder(module.getContext()), function(startMain(builder, module)),
-        sideFile(sideFile), source(function, sideFile),
+        sideFile(sideFile), source(function, sideFile, request.options),
         weights(request.program, request.file, *module.getContext()) {}
 
   void run() {
@@ -168,8 +240,12 @@ public:
     for (const std::string &name : request.program.parameters)
       if (request.plan.readFirst.contains(name) && !variables.contains(name))
         report(name, variables[name] = load(name));
+    for (const std::string &name : request.plan.state)
+      if (!state.contains(name))
+        loadState(name, weights.declared(name));
 
     StepImporter importer(request.program, builder, function, source, std::move(variables));
+    importer.customOperators = request.options.customOperators;
     for (const Step &step : request.plan.steps) {
       importer.add(step);
       for (const std::string &name : step.needed)
@@ -212,6 +288,9 @@ private:
     else
       value = source.stored(builder, name, tensor.type, tensor.bytes, tensor.place);
     bool isComplex = StringRef(request.program.variables.at(name).element).starts_with("complex");
+    if (auto read = value.getDefiningOp<ParameterOp>(); read && isComplex)
+      SymbolTable::lookupNearestSymbolFrom(read, read.getSymbolAttr())
+          ->setAttr(complexAttribute, builder.getUnitAttr());
     return isComplex ? complexOf(builder, value) : value;
   }
 
@@ -225,6 +304,7 @@ private:
     OpBuilder before(function);
     auto global =
         GlobalOp::create(before, b.loc, name, ParameterKind::Mutable, tensor.type, tensor.place);
+    global->setAttr(publicNameAttribute, builder.getStringAttr(name));
     SymbolTable(function->getParentOp()).insert(global);
     return b.parameter(state[name] = global);
   }
@@ -274,7 +354,7 @@ bool isUnassigned(GraphBuilder &builder, Value value) {
   constexpr double marker = 1.77113e27;
   if (!isa<RankedTensorType>(value.getType()))
     return isAbsent(value);
-  std::optional<double> number = knownNumber(builder, value);
+  std::optional<double> number = frozenNumber(builder, value);
   return number && std::abs((*number / marker) - 1) < 1e-6;
 }
 

@@ -315,6 +315,8 @@ private:
     Spelling spelling = known ? *known : Spelling();
     if (type == "0.constant")
       spelling.type = "fill_constant";
+    // A user's op says nothing of which operand it overwrites; its results have the new values.
+    bool isCustom = type.consume_front("3.");
     // ProgramDesc may mean something else by the same name, so an unknown op has no type.
     Op op{spelling.type.str(), type.str()};
     for (auto [number, operand] : llvm::enumerate(optionalList(saved, "I")))
@@ -325,7 +327,8 @@ private:
           !names.empty()) {
         if (op.name.empty())
           op.name = names.front();
-        if (std::optional<size_t> operand = overwrittenOperand(type); operand && number == 0)
+        if (std::optional<size_t> operand = overwrittenOperand(type);
+            operand && number == 0 && !isCustom)
           names = values[idOf(result)] = namesOf(list(field(saved, "I"), *operand + 1)[*operand]);
         if (!names.empty())
           op.outputs[slotAt(spelling.outputs, number)] = names;

@@ -18,6 +18,18 @@ bool isUnusedLabel(const Step &step, StringRef slot) {
          loss != step.op->outputs.end() && !llvm::is_contained(step.needed, loss->second.front());
 }
 
+constexpr int64_t backward = 1;
+
+bool hasTrainingRole(const Op &op) {
+  constexpr int64_t optimizer = 2;
+  constexpr int64_t learningRate = 16;
+  auto found = op.attributes.find("op_role");
+  if (found == op.attributes.end() || found->second.empty())
+    return false;
+  const auto *role = std::get_if<int64_t>(&found->second.front());
+  return role && *role > 0 && (*role & (backward | optimizer | learningRate)) != 0;
+}
+
 /// Each method takes the variables that are live after some ops, and leaves those live before them.
 struct Pruner {
   std::vector<Step> block(size_t number, NameSet &live) const {
@@ -25,7 +37,7 @@ struct Pruner {
     for (const Op &op : llvm::reverse(program.blocks[number].ops)) {
       NameSet written = writtenBy(program, op);
       Step step{&op, among(written, live)};
-      if (step.needed.empty())
+      if (step.needed.empty() && ((number == 0 && isCut) || !runsStateful(op)))
         continue;
       if (!isControlFlow(op))
         for (const std::string &name : written)
@@ -52,7 +64,7 @@ struct Pruner {
   }
 
   void loop(Step &step, const NameSet &written, NameSet &live) const {
-    for (size_t before = 0; std::exchange(before, live.size()) != live.size();) {
+    for (size_t before = SIZE_MAX; std::exchange(before, live.size()) != live.size();) {
       step.needed = among(written, live);
       step.readFirst = {step.needed.begin(), step.needed.end()};
       step.readFirst.insert(step.op->inputs.at("Condition").front());
@@ -61,19 +73,19 @@ struct Pruner {
     }
   }
 
-  const Program &program;
-};
+  [[nodiscard]] bool runsStateful(const Op &op) const {
+    if (!operators || hasTrainingRole(op))
+      return false;
+    const CustomOperator *custom = customFor(op, operators);
+    return custom ? custom->isStateful() : llvm::any_of(op.blocks, [&](size_t number) {
+      return llvm::any_of(program.blocks[number].ops, [&](auto &x) { return runsStateful(x); });
+    });
+  }
 
-bool hasTrainingRole(const Op &op) {
-  constexpr int64_t backward = 1;
-  constexpr int64_t optimizer = 2;
-  constexpr int64_t learningRate = 16;
-  auto found = op.attributes.find("op_role");
-  if (found == op.attributes.end() || found->second.empty())
-    return false;
-  const auto *role = std::get_if<int64_t>(&found->second.front());
-  return role && *role > 0 && (*role & (backward | optimizer | learningRate)) != 0;
-}
+  const Program &program;
+  const CustomOperators *operators;
+  bool isCut;
+};
 
 } // namespace
 
@@ -127,6 +139,7 @@ void dropTrainingWrites(Program &program) {
       if (!trains)
         continue;
       program.isForTraining = true;
+      op.attributes["op_role"] = {backward};
       for (std::string &name : variablesIn(op.outputs))
         fromGradients.insert(std::move(name));
     }
@@ -139,17 +152,50 @@ void replaceLastValue(Program &program, const std::string &variable, const std::
   ops.insert(last.base(), copyOp(source, variable, ""));
 }
 
-Plan planFor(const Program &program, ArrayRef<std::string> outputs) {
+NameSet writtenParameters(const Program &program) {
   NameSet written;
   for (const Op &op : program.blocks.front().ops)
     written.merge(writtenBy(program, op));
   std::erase_if(written, [&](auto &x) { return !llvm::binary_search(program.parameters, x); });
+  for (const Op &op : program.blocks.front().ops)
+    if (op.savedType == "set_parameter")
+      written.insert(op.name);
+  return written;
+}
+
+bool settleStartup(Program &program) {
+  if (!program.inputs.empty() || !program.isForTraining || writtenParameters(program).empty())
+    return false;
+  if (!program.isPir)
+    return program.outputs.empty();
+  llvm::append_range(program.parameters, std::exchange(program.outputs, {}));
+  llvm::sort(program.parameters);
+  program.parameters.erase(llvm::unique(program.parameters), program.parameters.end());
+  return true;
+}
+
+const CustomOperator *customFor(const Op &op, const CustomOperators *operators) {
+  if (!op.blocks.empty())
+    return nullptr;
+  // PIR adds an underscore to an op that works in place.
+  StringRef type = op.savedType;
+  const CustomOperator *exact = findCustom(operators, type);
+  return exact || !type.consume_back("_") ? exact : findCustom(operators, type);
+}
+
+Plan planFor(const Program &program, ArrayRef<std::string> outputs, const ImportOptions &options,
+             const NameSet &keptWrites) {
+  bool isCut = !options.fetches.empty() || !options.feeds.empty();
+  Pruner pruner{program, options.customOperators, isCut};
+  NameSet written = writtenParameters(program);
   // What the next call reads is an output too, and may need further state.
   for (Plan plan;;) {
     plan.readFirst = {outputs.begin(), outputs.end()};
     plan.readFirst.insert(plan.state.begin(), plan.state.end());
-    plan.steps = Pruner{program}.block(0, plan.readFirst);
-    std::vector<std::string> state = among(written, plan.readFirst);
+    plan.steps = pruner.block(0, plan.readFirst);
+    NameSet lasting = plan.readFirst;
+    lasting.insert(keptWrites.begin(), keptWrites.end());
+    std::vector<std::string> state = among(written, lasting);
     if (state == plan.state)
       return plan;
     plan.state = std::move(state);

@@ -1,6 +1,7 @@
 // Finds the ops that a program's outputs depend on, inside its sub-blocks too.
 #pragma once
 
+#include "compiler/import/Custom.h"
 #include "compiler/import/paddle/Program.h"
 
 #include <set>
@@ -24,11 +25,23 @@ struct Plan {
   std::vector<Step> steps;
   /// The variables whose values from before the call are read.
   NameSet readFirst;
-  /// The parameters among those that the steps write, for the next call to read.
+  /// The parameters that the steps write, for the next call or another program to read.
   std::vector<std::string> state;
 };
 
-Plan planFor(const Program &program, llvm::ArrayRef<std::string> outputs);
+/// `keptWrites` are part of the state even if the program never reads them. Stateful custom
+/// operators are needed too, unless `options` cut the program.
+Plan planFor(const Program &program, llvm::ArrayRef<std::string> outputs,
+             const ImportOptions &options, const NameSet &keptWrites);
+
+/// Null unless one of the user's operators serves `op`.
+const CustomOperator *customFor(const Op &op, const CustomOperators *operators);
+
+NameSet writtenParameters(const Program &program);
+
+/// Whether the program takes and fetches nothing, and is only there to write parameters. The values
+/// that such a PIR program names are parameters too, and stop being its outputs.
+bool settleStartup(Program &program);
 
 /// Whether `op` is a branch or a loop, with the blocks that it needs.
 bool isControlFlow(const Op &op);

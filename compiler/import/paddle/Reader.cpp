@@ -27,12 +27,12 @@ int64_t bitsOf(StringRef element) {
 
 /// A copy of the program, cut to what the options ask for.
 struct Cut {
-  Cut(Program whole, const ImportOptions &options)
+  Cut(Program whole, const ImportOptions &options, const NameSet &keptWrites)
       : program(std::move(whole)),
         outputs(options.fetches.empty() ? program.outputs : options.fetches) {
     for (const TensorReport &feed : options.feeds)
       replaceLastValue(program, feed.name, fedVariable(feed.name));
-    plan = planFor(program, outputs);
+    plan = planFor(program, outputs, options, keptWrites);
   }
   Cut(const Cut &) = delete;
   Cut &operator=(const Cut &) = delete;
@@ -54,7 +54,7 @@ struct Cut {
     return error;
   }
 
-  [[nodiscard]] ModelReport count() const {
+  [[nodiscard]] ModelReport count(const ImportOptions &options) const {
     ModelReport report{.format = program.format, .producer = program.producer};
     for (const std::string &name : program.parameters) {
       const Variable &variable = program.variables.at(name);
@@ -66,7 +66,8 @@ struct Cut {
     for (const Block &block : program.blocks)
       for (const Op &op : block.ops) {
         bool isSupported =
-            op.blocks.empty() ? OperatorTable::get().contains(op.type) : isControlFlow(op);
+            customFor(op, options.customOperators) ||
+            (op.blocks.empty() ? OperatorTable::get().contains(op.type) : isControlFlow(op));
         NodeUse use = isSupported ? NodeUse::Supported : NodeUse::Unsupported;
         // Ops without a saved type only spell out what the format implies.
         if (!op.savedType.empty())
@@ -82,20 +83,22 @@ struct Cut {
 
 class PaddleReader final : public Reader {
 public:
-  PaddleReader(Program parsed, StringRef file, MLIRContext &context)
+  PaddleReader(Program parsed, StringRef file, MLIRContext &context, bool keepsWrites)
       : program(std::move(parsed)), file(file), context(context) {
     dropTrainingWrites(program);
+    if (settleStartup(program) || keepsWrites)
+      keptWrites = writtenParameters(program);
   }
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
                                                SideFile &sideFile) const override {
-    Cut cut(program, options);
+    Cut cut(program, options, keptWrites);
     std::vector<TensorReport> inputs;
     if (llvm::Error error = cut.settle(options, inputs))
       return error;
-    if (cut.outputs.empty())
+    if (cut.outputs.empty() && keptWrites.empty())
       throw ModelError("the program fetches nothing; --fetch can name its outputs");
-    refuseUnsupported(cut.count());
+    refuseUnsupported(cut.count(options));
     OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
     addMain(*module, {cut.program, file, cut.plan, inputs, cut.outputs, options}, sideFile);
     return module;
@@ -131,8 +134,8 @@ public:
   }
 
   [[nodiscard]] ModelReport describe(const ImportOptions &options) const override {
-    Cut cut(program, options);
-    ModelReport report = cut.count();
+    Cut cut(program, options, keptWrites);
+    ModelReport report = cut.count(options);
     // Importing reports options that do not suit.
     llvm::consumeError(cut.settle(options, report.inputs));
     for (const std::string &name : cut.outputs)
@@ -142,6 +145,7 @@ public:
 
 private:
   Program program;
+  NameSet keptWrites;
   std::string file;
   MLIRContext &context;
 };
@@ -152,11 +156,12 @@ bool startsLikeModel(StringRef content) {
   return startsLikeProgramDesc(content) || startsLikePir(content);
 }
 
-std::unique_ptr<Reader> readModel(const llvm::MemoryBuffer &file, MLIRContext &context) {
+std::unique_ptr<Reader> readModel(const llvm::MemoryBuffer &file, MLIRContext &context,
+                                  bool keepsWrites) {
   StringRef content = file.getBuffer();
   return std::make_unique<PaddleReader>(startsLikePir(content) ? parsePir(content)
                                                                : parseProgramDesc(content),
-                                        file.getBufferIdentifier(), context);
+                                        file.getBufferIdentifier(), context, keepsWrites);
 }
 
 } // namespace ingot::paddle
