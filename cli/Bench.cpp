@@ -40,6 +40,8 @@ Expected<std::vector<double>> timeCalls(Call &call, int64_t runs, double seconds
   Clock::time_point now = Clock::now();
   auto deadline = now + std::chrono::duration<double>(seconds);
   while (std::ssize(milliseconds) < runs || now < deadline) {
+    if (Error error = call.restoreStates())
+      return error;
     Clock::time_point start = Clock::now();
     if (Error error = call.run())
       return error;
@@ -159,7 +161,7 @@ json::Object toJson(const ingot_model &model, const Call &call, const Measuremen
 } // namespace
 
 Error benchCommand(const BenchArguments &arguments) {
-  Expected<const ingot_model &> model = loadLibrary(arguments.library.path);
+  Expected<const ingot_model &> model = loadLibrary(arguments.library.paths.front());
   if (!model)
     return model.takeError();
   Expected<Call> call = Call::prepare(*model, arguments.call, arguments.library.dimensions,

@@ -26,9 +26,10 @@ Expected<size_t> findByName(const Range &range, StringRef name, StringRef what) 
 }
 
 /// Splits NAME=FILE, where either part may hold another '='.
-std::pair<StringRef, StringRef> splitAssignment(StringRef text, const ingot_entry_info &entry) {
+std::pair<StringRef, StringRef> splitAssignment(StringRef text,
+                                                ArrayRef<ingot_tensor_info> inputs) {
   for (size_t end = text.rfind('='); end != StringRef::npos; end = text.rfind('=', end))
-    for (const ingot_tensor_info &input : inputsOf(entry))
+    for (const ingot_tensor_info &input : inputs)
       if (text.take_front(end) == input.name)
         return {input.name, text.drop_front(end + 1)};
   return text.split('=');
@@ -66,10 +67,15 @@ Expected<Call> Call::prepare(const ingot_model &model, const CallArguments &argu
     return error;
   if (Error error = call.readInputs(arguments.inputs, missing))
     return error;
-  if (Error error = call.settleDimensions(dimensions))
+  if (Error error = call.settleDimensions(dimensions, missing))
     return error;
   if (Error error =
           createInstance(model, arguments.threads, arguments.weights).moveInto(call.ownedInstance))
+    return error;
+  if (missing == MissingInputs::Invent)
+    if (Error error = call.inventStates())
+      return error;
+  if (Error error = call.restoreStates())
     return error;
   if (Error error = call.allocateTensors())
     return error;
@@ -87,19 +93,23 @@ Error Call::chooseEntry(StringRef name) {
 
 Error Call::readInputs(ArrayRef<std::string> assignments, MissingInputs missing) {
   inputs.resize(entry().input_count);
+  states.resize(model.state_count);
+  auto tensors = to_vector_of<ingot_tensor_info>(inputsOf(entry()));
+  append_range(tensors, statesOf(model));
   for (const std::string &assignment : assignments) {
-    auto [name, path] = splitAssignment(assignment, entry());
+    auto [name, path] = splitAssignment(assignment, tensors);
     if (path.empty())
       return make_error<UsageError>("--input takes NAME=FILE.npy, not '" + assignment + "'");
-    Expected<size_t> position = findByName(inputsOf(entry()), name, "input");
+    Expected<size_t> position = findByName(tensors, name, "input");
     if (!position)
       return position.takeError();
-    Array &array = inputs[*position];
+    Array &array =
+        *position < inputs.size() ? inputs[*position] : states[*position - inputs.size()];
     if (array.memory)
       return make_error<UsageError>("input '" + name + "' is given twice");
     if (Error error = readNpy(path).moveInto(array))
       return error;
-    const ingot_tensor_info &input = *entry().inputs[*position];
+    const ingot_tensor_info &input = tensors[*position];
     if (!fits(array, input))
       return createStringError(path + " holds " + array.type() + ", but input '" + name + "' is " +
                                formatType(input));
@@ -111,21 +121,32 @@ Error Call::readInputs(ArrayRef<std::string> assignments, MissingInputs missing)
   return Error::success();
 }
 
-Error Call::settleDimensions(ArrayRef<std::string> assignments) {
+Error Call::settleDimensions(ArrayRef<std::string> assignments, MissingInputs missing) {
   Expected<ImportOptions> given = parseImportOptions({}, assignments);
   if (!given)
     return given.takeError();
   for (const ingot_dimension_info &dimension : dimensionsOf(entry()))
     extents.push_back(dimension.opt);
   std::vector<std::string> origins(extents.size());
+  auto dimensions = to_vector_of<ingot_dimension_info>(dimensionsOf(entry()));
+  for (const ingot_dimension_info &dimension : stateDimensionsOf(model)) {
+    stateExtents.push_back(dimension.opt);
+    if (missing == MissingInputs::Invent)
+      dimensions.push_back(dimension);
+  }
 
   for (const DimensionOption &option : given->dimensions) {
-    Expected<size_t> position = findByName(dimensionsOf(entry()), option.name, "dimension");
+    Expected<size_t> position = findByName(dimensions, option.name, "dimension");
     if (!position)
       return position.takeError();
     if (option.min != option.max)
       return make_error<UsageError>("a call takes one extent for '" + option.name +
                                     "', not a range");
+    for (auto [dimension, extent] : zip_equal(stateDimensionsOf(model), stateExtents))
+      if (dimension.name == option.name)
+        extent = option.min;
+    if (*position >= extents.size())
+      continue;
     extents[*position] = option.min;
     origins[*position] = "--dim";
   }
@@ -142,6 +163,30 @@ Error Call::settleDimensions(ArrayRef<std::string> assignments) {
       origins[axis.dimension] = origin;
     }
   }
+  return Error::success();
+}
+
+Error Call::inventStates() {
+  std::mt19937 generator; // NOLINT(bugprone-random-generator-seed): runs should be alike.
+  for (auto [array, state] : zip_equal(states, statesOf(model))) {
+    if (array.memory || all_of(axesOf(state), [](const auto &x) { return x.extent >= 0; }))
+      continue;
+    auto shape = map_to_vector(axesOf(state), [&](const ingot_axis_info &axis) {
+      return axis.dimension < 0 ? std::max<int64_t>(axis.extent, 0) : stateExtents[axis.dimension];
+    });
+    if (Error error = Array::create(state.element, shape).moveInto(array))
+      return error;
+    inventValues(array, generator);
+  }
+  return Error::success();
+}
+
+Error Call::restoreStates() {
+  for (auto [array, state] : zip_equal(states, statesOf(model)))
+    if (array.memory)
+      if (Error error = check(model.set_state(instance(), state.name, state.element, state.rank,
+                                              array.shape.data(), array.bytes().data())))
+        return error;
   return Error::success();
 }
 
@@ -188,7 +233,14 @@ Error Call::run() {
       model.run(instance(), index, extents.data(), inputPointers.data(), outputPointers.data()));
 }
 
-Expected<std::vector<Array>> Call::takeOutputs() && {
+std::vector<StringRef> Call::resultNames() const {
+  std::vector<StringRef> names;
+  for (const auto &tensor : concat<const ingot_tensor_info>(outputsOf(entry()), statesOf(model)))
+    names.emplace_back(tensor.name);
+  return names;
+}
+
+Expected<std::vector<Array>> Call::takeResults() && {
   for (auto [array, tensor, output] : zip_equal(outputs, instanceOutputs, outputsOf(entry()))) {
     if (!output.owned_by_instance)
       continue;
@@ -196,6 +248,18 @@ Expected<std::vector<Array>> Call::takeOutputs() && {
             Array::create(output.element, ArrayRef(tensor.shape, tensor.rank)).moveInto(array))
       return error;
     std::copy_n(static_cast<const char *>(tensor.data), array.bytes().size(), array.bytes().data());
+  }
+  for (const ingot_tensor_info &state : statesOf(model)) {
+    ingot_shape shape;
+    if (Error error = check(model.get_state(instance(), state.name, &shape, nullptr, 0)))
+      return error;
+    Array &array = outputs.emplace_back();
+    if (Error error =
+            Array::create(state.element, ArrayRef(shape.extents, shape.rank)).moveInto(array))
+      return error;
+    if (Error error = check(model.get_state(instance(), state.name, nullptr, array.bytes().data(),
+                                            array.bytes().size())))
+      return error;
   }
   return std::move(outputs);
 }

@@ -12,6 +12,7 @@ public:
   enum class MissingInputs {
     Refuse,
     /// Seeded random floats, and ones for the other types, which are safe as indices and masks.
+    /// A state that can grow is invented too.
     Invent
   };
 
@@ -23,8 +24,13 @@ public:
 
   llvm::Error run();
 
-  /// The results of the last run, in the entry's order.
-  llvm::Expected<std::vector<Array>> takeOutputs() &&;
+  /// Puts back the states that were given or invented, so that a run after it has the same shapes.
+  llvm::Error restoreStates();
+
+  /// The entry's outputs, and then the library's states.
+  [[nodiscard]] std::vector<llvm::StringRef> resultNames() const;
+  /// Their values after the last run.
+  llvm::Expected<std::vector<Array>> takeResults() &&;
 
   [[nodiscard]] ingot_instance *instance() const { return ownedInstance.get(); }
   [[nodiscard]] int64_t entryIndex() const { return index; }
@@ -36,7 +42,8 @@ private:
 
   llvm::Error chooseEntry(llvm::StringRef name);
   llvm::Error readInputs(llvm::ArrayRef<std::string> assignments, MissingInputs missing);
-  llvm::Error settleDimensions(llvm::ArrayRef<std::string> assignments);
+  llvm::Error settleDimensions(llvm::ArrayRef<std::string> assignments, MissingInputs missing);
+  llvm::Error inventStates();
   llvm::Error allocateTensors();
   llvm::Error check(ingot_status status) const;
 
@@ -44,7 +51,10 @@ private:
   Instance ownedInstance;
   int64_t index = 0;
   std::vector<int64_t> extents;
+  std::vector<int64_t> stateExtents;
   std::vector<Array> inputs;
+  /// Without memory where a state is left as it starts.
+  std::vector<Array> states;
   /// For each output, one of these two is in use.
   std::vector<Array> outputs;
   std::vector<ingot_tensor> instanceOutputs;

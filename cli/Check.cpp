@@ -5,6 +5,7 @@
 #include "cli/Npz.h"
 #include "cli/Text.h"
 #include "compiler/import/Options.h"
+#include "compiler/import/Settables.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -31,7 +32,7 @@ Expected<std::vector<ValueReport>> findValues(const Model &model, const CheckArg
     return found;
 
   std::string message = formatv("{0} names {1} that {2} does not have", arguments.expected,
-                                formatCount(unfound.size(), "value"), arguments.model.path);
+                                formatCount(unfound.size(), "value"), model.path());
   auto unknown = filter_to_vector(names, [&](StringRef name) { return unfound.contains(name); });
   for (StringRef name : ArrayRef(unknown).take_front(namesShown))
     message += formatv("\n  '{0}'; the nearest are {1}", name, nearestNames(name, *values));
@@ -55,7 +56,8 @@ Expected<std::vector<StringRef>> chooseNames(const CheckArguments &arguments, co
 }
 
 /// Leaves out the model's inputs that the compared values do not depend on.
-Error dropUnusedInputs(const Model &model, const ingot_entry_info &entry, CallArguments &call) {
+Error dropUnusedInputs(const Model &model, const ingot_model &library, CallArguments &call) {
+  const ingot_entry_info &entry = *library.entries[0];
   Expected<std::vector<ValueReport>> values = model.values();
   if (!values)
     return values.takeError();
@@ -63,30 +65,59 @@ Error dropUnusedInputs(const Model &model, const ingot_entry_info &entry, CallAr
     auto gives = [&](const auto &input) {
       return assignment.starts_with(std::string(input.name) + "=");
     };
-    return none_of(inputsOf(entry), gives) &&
+    return none_of(inputsOf(entry), gives) && none_of(statesOf(library), gives) &&
            any_of(*values, [&](const ValueReport &x) { return x.op.empty() && gives(x); });
   });
   return Error::success();
 }
 
-Expected<std::vector<Array>> compute(const Model &model, const CheckArguments &arguments,
+/// Fetches replace the outputs, among which `--state` looks for its own.
+Error fetchStateOutputs(const Model &model, ModelArguments &arguments) {
+  Expected<std::vector<ValueReport>> values = model.values();
+  if (!values)
+    return values.takeError();
+  for (StringRef state : arguments.states)
+    for (const ValueReport &value : *values)
+      if (matchesPattern(state.split('=').second, value.name) &&
+          !is_contained(arguments.fetches, value.name))
+        arguments.fetches.push_back(value.name);
+  return Error::success();
+}
+
+Expected<std::vector<Array>> compute(const Entries &entries, const CheckArguments &arguments,
                                      ArrayRef<ValueReport> values) {
+  const Model &model = *entries.list().front().model;
   ModelArguments fetching = arguments.model;
   fetching.fetches.clear();
   for (const ValueReport &value : values)
     fetching.fetches.push_back(value.name);
-  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(model, fetching, arguments.code);
+  if (Error error = fetchStateOutputs(model, fetching))
+    return error;
+  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(entries, fetching, arguments.code);
   if (!library)
     return library.takeError();
   CallArguments given = library->withWeights(arguments.call);
-  if (Error error = dropUnusedInputs(model, *library->model.entries[0], given))
+  if (Error error = dropUnusedInputs(model, library->model, given))
     return error;
   Expected<Call> call = Call::prepare(library->model, given, {}, Call::MissingInputs::Refuse);
   if (!call)
     return call.takeError();
   if (Error error = call->run())
     return error;
-  return std::move(*call).takeOutputs();
+  std::vector<StringRef> names = call->resultNames();
+  Expected<std::vector<Array>> results = std::move(*call).takeResults();
+  if (!results)
+    return results;
+  std::vector<Array> arrays;
+  for (const ValueReport &value : values) {
+    auto found = find(names, value.name);
+    if (found == names.end())
+      return make_error<UsageError>("--state keeps '" + value.name +
+                                    "' in the instance; compare the others with --fetch, or leave "
+                                    "out --state and give its input with --input");
+    arrays.push_back(std::move((*results)[found - names.begin()]));
+  }
+  return arrays;
 }
 
 std::string describe(const ValueReport &value) {
@@ -124,18 +155,21 @@ Error report(ArrayRef<ValueReport> values, ArrayRef<Comparison> comparisons) {
 } // namespace
 
 Error checkCommand(const CheckArguments &arguments) {
-  if (isCompiled(arguments.model.path))
+  if (isCompiled(arguments.model))
     return make_error<UsageError>("check takes a model: a compiled library has no inner values");
+  if (arguments.model.paths.size() > 1)
+    return make_error<UsageError>("check takes one model; check each entry's on its own");
   Expected<Npz> expected = Npz::open(arguments.expected);
   if (!expected)
     return expected.takeError();
   Expected<std::vector<StringRef>> names = chooseNames(arguments, *expected);
   if (!names)
     return names.takeError();
-  Expected<Model> model = openModel(arguments.model.path);
+  Expected<Entries> model = openModels(arguments.model.paths);
   if (!model)
     return model.takeError();
-  Expected<std::vector<ValueReport>> values = findValues(*model, arguments, *names);
+  Expected<std::vector<ValueReport>> values =
+      findValues(*model->list().front().model, arguments, *names);
   if (!values)
     return values.takeError();
   Expected<std::vector<Array>> arrays = compute(*model, arguments, *values);

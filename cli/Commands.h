@@ -13,17 +13,22 @@ namespace ingot::cli {
 struct ModelArguments {
   /// Whether an option is given that only an import can follow. `--dim` also suits a call.
   [[nodiscard]] bool changesModel() const {
-    return !shapes.empty() || !constants.empty() || !fetches.empty() || !feeds.empty();
+    return !shapes.empty() || !constants.empty() || !fetches.empty() || !feeds.empty() ||
+           !states.empty() || !settables.empty() || !customOperators.empty();
   }
 
-  /// A model, or for some commands a library.
-  std::string path;
+  /// A model, several as ENTRY=MODEL, or for some commands a library.
+  std::vector<std::string> paths;
   std::vector<std::string> shapes;
   std::vector<std::string> dimensions;
   /// Each is NAME=FILE.
   std::vector<std::string> constants;
   std::vector<std::string> fetches;
   std::vector<std::string> feeds;
+  /// Each is IN=OUT.
+  std::vector<std::string> states;
+  std::vector<std::string> settables;
+  std::vector<std::string> customOperators;
 };
 
 struct CodeArguments {
@@ -94,6 +99,7 @@ struct BenchArguments {
 llvm::Error compileCommand(const CompileArguments &arguments);
 llvm::Error inspectCommand(const InspectArguments &arguments);
 llvm::Error operatorsCommand();
+llvm::Error operatorHeaderCommand();
 llvm::Error runCommand(const RunArguments &arguments);
 llvm::Error checkCommand(const CheckArguments &arguments);
 llvm::Error benchCommand(const BenchArguments &arguments);

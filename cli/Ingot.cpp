@@ -19,7 +19,7 @@ void addRepeatable(CLI::App &command, const char *name, std::vector<std::string>
 }
 
 void addModel(CLI::App &command, ModelArguments &model, const char *help) {
-  command.add_option("model", model.path, help)->required()->type_name("PATH");
+  command.add_option("model", model.paths, help)->required()->type_name("[ENTRY=]PATH");
   addRepeatable(command, "--shape", model.shapes, "INPUT=1,3,H,W",
                 "Override an input's extents; a word names a dimension");
   addRepeatable(command, "--dim", model.dimensions, "NAME=N|MIN:OPT:MAX",
@@ -29,6 +29,11 @@ void addModel(CLI::App &command, ModelArguments &model, const char *help) {
   addRepeatable(command, "--fetch", model.fetches, "NAME", "Make these values the outputs");
   addRepeatable(command, "--feed", model.feeds, "NAME",
                 "Cut the graph, and make this value an input");
+  addRepeatable(command, "--state", model.states, "IN=OUT",
+                "Keep output OUT as the next call's input IN; both may hold a *");
+  addRepeatable(command, "--settable", model.settables, "GLOB",
+                "Let these parameters be replaced at run time");
+  addRepeatable(command, "--custom-op", model.customOperators, "FILE", "Link a user's operators");
 }
 
 void addWeights(CLI::App &command, WeightsArguments &weights) {
@@ -46,7 +51,8 @@ void addCode(CLI::App &command, CodeArguments &code) {
 }
 
 void addCall(CLI::App &command, CallArguments &call) {
-  addRepeatable(command, "--input", call.inputs, "NAME=FILE.npy", "An input's value");
+  addRepeatable(command, "--input", call.inputs, "NAME=FILE.npy",
+                "An input's value, or a state's before the call");
   command.add_option("--entry", call.entry, "Which entry to call, if there are several")
       ->type_name("NAME");
   command.add_option("--threads", call.threads, "How many threads work; by default, all cores")
@@ -118,8 +124,10 @@ CLI::App &addCheck(CLI::App &app, CheckArguments &arguments) {
 
 void addBench(CLI::App &app, BenchArguments &arguments) {
   CLI::App &command = *app.add_subcommand("bench", "Time a compiled library");
-  command.add_option("library", arguments.library.path, "A .so file from `ingot compile`")
+  command.add_option("library", arguments.library.paths, "A .so file from `ingot compile`")
       ->required()
+      ->expected(1)
+      ->allow_extra_args(false)
       ->type_name("PATH");
   addRepeatable(command, "--dim", arguments.library.dimensions, "NAME=N",
                 "A dimension's extent; by default, the one it was tuned for");
@@ -152,6 +160,8 @@ int parseAndRun(int argc, char **argv) {
   CLI::App &check = addCheck(app, checkArguments);
   addBench(app, benchArguments);
   CLI::App &operators = *app.add_subcommand("operators", "List the operators that compile");
+  CLI::App &header = *app.add_subcommand("header", "Print ingot_op.h, for custom operators");
+  header.add_option("which", "op")->required()->check(CLI::IsMember({"op"}));
 
   try {
     app.parse(argc, argv);
@@ -166,6 +176,8 @@ int parseAndRun(int argc, char **argv) {
     return finish(compileCommand(compileArguments));
   if (operators)
     return finish(operatorsCommand());
+  if (header)
+    return finish(operatorHeaderCommand());
   if (inspect)
     return finish(inspectCommand(inspectArguments));
   if (run)

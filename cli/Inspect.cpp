@@ -5,6 +5,7 @@
 #include "compiler/output/Elements.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace llvm;
 
@@ -145,9 +146,19 @@ void printSavings(const ModelFacts &facts) {
   printSection("Fused and removed", "ll", rows, std::identity());
 }
 
+void printProblem(StringRef problem) {
+  if (problem.empty())
+    return;
+  outs() << "\nIt cannot be compiled as it is:\n";
+  for (StringRef line : split(problem, '\n'))
+    outs() << "  " << printable(line) << '\n';
+}
+
 void printModel(const ModelFacts &facts, const InspectArguments &arguments) {
   const ModelReport &report = facts.report;
   std::string title = report.file + ": " + report.format + " model";
+  if (!facts.entry.empty())
+    title = "Entry '" + facts.entry + "', " + title;
   if (!report.producer.empty())
     title += " from " + report.producer;
   for (const OpsetReport &opset : report.opsets)
@@ -177,11 +188,39 @@ void printModel(const ModelFacts &facts, const InspectArguments &arguments) {
   else
     outs() << formatv("\n--values lists the {0} that --fetch and --feed can name\n",
                       formatCount(std::ssize(report.values), "value"));
-  if (report.problem.empty())
-    return;
-  outs() << "\nIt cannot be compiled as it is:\n";
-  for (StringRef line : split(report.problem, '\n'))
-    outs() << "  " << printable(line) << '\n';
+  printProblem(report.problem);
+}
+
+void printModels(const LibraryFacts &facts, const InspectArguments &arguments) {
+  interleave(
+      facts.models, [&](const ModelFacts &model) { printModel(model, arguments); },
+      [] { outs() << '\n'; });
+  printSection("States", "ll", facts.states, modelTensorRow);
+  printSection("Settable parameters", "ll", facts.settables, modelTensorRow);
+  printProblem(facts.problem);
+}
+
+/// A lone model's facts stand at the top.
+json::Object modelsJson(const LibraryFacts &facts) {
+  auto entry = [](const ModelFacts &model) {
+    json::Object object = modelJson(model);
+    object["name"] = model.entry;
+    return object;
+  };
+  const ModelFacts &first = facts.models.front();
+  json::Object object = first.entry.empty()
+                            ? modelJson(first)
+                            : json::Object{{"kind", "models"},
+                                           {"entries", jsonArray(facts.models, entry)},
+                                           {"problem", nullptr}};
+  for (const ModelFacts &model : reverse(facts.models))
+    if (!model.report.problem.empty())
+      object["problem"] = jsonText(model.report.problem);
+  if (!facts.problem.empty())
+    object["problem"] = jsonText(facts.problem);
+  object["states"] = jsonArray(facts.states, modelTensorJson);
+  object["settable"] = jsonArray(facts.settables, modelTensorJson);
+  return object;
 }
 
 json::Object libraryTensorJson(const ingot_tensor_info &tensor) {
@@ -194,8 +233,8 @@ json::Object libraryTensorJson(const ingot_tensor_info &tensor) {
                       {"owned_by_instance", tensor.owned_by_instance != 0}};
 }
 
-std::optional<int64_t> maxArenaBytes(const ingot_model &model, const ingot_entry_info &entry) {
-  if (model.version < 2 || entry.max_arena_bytes < 0)
+std::optional<int64_t> maxArenaBytes(const ingot_entry_info &entry) {
+  if (entry.max_arena_bytes < 0)
     return std::nullopt;
   return entry.max_arena_bytes;
 }
@@ -206,22 +245,22 @@ std::optional<std::string> weightsFingerprint(const ingot_model &model) {
   return utohexstr(model.weights_fingerprint, /*LowerCase=*/true, 16);
 }
 
-json::Object entryJson(const ingot_model &model, const ingot_entry_info &entry) {
-  auto dimension = [](const ingot_dimension_info &item) {
-    return json::Object{
-        {"name", jsonText(item.name)}, {"min", item.min}, {"opt", item.opt}, {"max", item.max}};
-  };
+json::Object dimensionJson(const ingot_dimension_info &item) {
+  return json::Object{
+      {"name", jsonText(item.name)}, {"min", item.min}, {"opt", item.opt}, {"max", item.max}};
+}
+
+json::Object entryJson(const ingot_entry_info &entry) {
   return json::Object{{"name", jsonText(entry.name)},
-                      {"dimensions", jsonArray(dimensionsOf(entry), dimension)},
+                      {"dimensions", jsonArray(dimensionsOf(entry), dimensionJson)},
                       {"inputs", jsonArray(inputsOf(entry), libraryTensorJson)},
                       {"outputs", jsonArray(outputsOf(entry), libraryTensorJson)},
                       {"arena_bytes", entry.arena_bytes},
-                      {"max_arena_bytes", maxArenaBytes(model, entry)},
+                      {"max_arena_bytes", maxArenaBytes(entry)},
                       {"scratch_bytes", entry.scratch_bytes}};
 }
 
 json::Object libraryJson(StringRef path, const ingot_model &model) {
-  auto entry = [&](const ingot_entry_info &item) { return entryJson(model, item); };
   return json::Object{{"kind", "library"},
                       {"file", jsonText(path)},
                       {"name", jsonText(model.name)},
@@ -232,13 +271,20 @@ json::Object libraryJson(StringRef path, const ingot_model &model) {
                       {"weight_bytes", model.weight_bytes},
                       {"external_weights", hasExternalWeights(model)},
                       {"weights_fingerprint", weightsFingerprint(model)},
-                      {"entries", jsonArray(entriesOf(model), entry)}};
+                      {"entries", jsonArray(entriesOf(model), entryJson)},
+                      {"states", jsonArray(statesOf(model), libraryTensorJson)},
+                      {"state_dimensions", jsonArray(stateDimensionsOf(model), dimensionJson)},
+                      {"settable", jsonArray(settablesOf(model), libraryTensorJson)}};
 }
 
 void printLibrary(StringRef path, const ingot_model &model) {
   auto tensorRow = [](const ingot_tensor_info &tensor) {
     return std::vector<std::string>{tensor.name, formatType(tensor),
                                     tensor.owned_by_instance ? "shape depends on data" : ""};
+  };
+  auto dimensionRow = [](const ingot_dimension_info &item) {
+    return std::vector<std::string>{
+        item.name, formatv("{0} to {1}, tuned for {2}", item.min, item.max, item.opt)};
   };
   outs() << formatv("{0}: library '{1}' from {2}, for {3} on {4}\n{5}, {6} of weights\n",
                     printable(path), model.name, model.compiler, model.cpu, model.triple,
@@ -249,36 +295,35 @@ void printLibrary(StringRef path, const ingot_model &model) {
     outs() << formatv("\nEntry '{0}': {1} of arena, and {2} of scratch for each thread\n",
                       printable(entry.name), formatBytes(entry.arena_bytes),
                       formatBytes(entry.scratch_bytes));
-    if (std::optional<int64_t> bytes = maxArenaBytes(model, entry);
-        bytes && entry.dimension_count > 0)
+    if (std::optional<int64_t> bytes = maxArenaBytes(entry); bytes && entry.dimension_count > 0)
       outs() << "No call needs more than " << formatBytes(*bytes) << " of arena\n";
-    printSection("Dimensions", "ll", dimensionsOf(entry), [](const ingot_dimension_info &item) {
-      return std::vector<std::string>{
-          item.name, formatv("{0} to {1}, tuned for {2}", item.min, item.max, item.opt)};
-    });
+    printSection("Dimensions", "ll", dimensionsOf(entry), dimensionRow);
     printSection("Inputs", "lll", inputsOf(entry), tensorRow);
     printSection("Outputs", "lll", outputsOf(entry), tensorRow);
   }
+  printSection("States", "lll", statesOf(model), tensorRow);
+  printSection("Dimensions of states", "ll", stateDimensionsOf(model), dimensionRow);
+  printSection("Settable parameters", "lll", settablesOf(model), tensorRow);
 }
 
 Error inspectLibrary(const InspectArguments &arguments) {
   if (arguments.model.changesModel() || !arguments.model.dimensions.empty())
-    return make_error<UsageError>(
-        "--shape, --dim, --const, --fetch and --feed apply to a model, not to a compiled library");
+    return make_error<UsageError>(importFlags +
+                                  " and --dim apply to a model, not to a compiled library");
   if (arguments.values || arguments.kernels)
     return make_error<UsageError>(
         "--values and --kernels apply to a model, not to a compiled library");
-  Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
+  Expected<const ingot_model &> model = loadLibrary(arguments.model.paths.front());
   if (!model)
     return model.takeError();
   if (arguments.weights.isGiven())
     if (Error error = createInstance(*model, 1, arguments.weights).takeError())
       return error;
   if (arguments.json) {
-    printJson(libraryJson(arguments.model.path, *model));
+    printJson(libraryJson(arguments.model.paths.front(), *model));
     return Error::success();
   }
-  printLibrary(arguments.model.path, *model);
+  printLibrary(arguments.model.paths.front(), *model);
   if (arguments.weights.verify)
     outs() << "\nThe weights file fits this library, and its checksum is right\n";
   return Error::success();
@@ -287,24 +332,26 @@ Error inspectLibrary(const InspectArguments &arguments) {
 } // namespace
 
 Error inspectCommand(const InspectArguments &arguments) {
-  if (isCompiled(arguments.model.path))
+  if (isCompiled(arguments.model))
     return inspectLibrary(arguments);
   if (arguments.weights.isGiven())
     return make_error<UsageError>(
         "--weights-file and --verify-weights apply to a compiled library, not to a model");
-  Expected<ImportOptions> options = readImportOptions(arguments.model);
+  CustomOperators custom;
+  Expected<ImportOptions> options =
+      readImportOptions(arguments.model, sys::getProcessTriple(), custom);
   if (!options)
     return options.takeError();
-  Expected<Model> model = openModel(arguments.model.path);
+  Expected<Entries> model = openModels(arguments.model.paths);
   if (!model)
     return model.takeError();
-  Expected<ModelFacts> facts = inspect(*model, *options);
+  Expected<LibraryFacts> facts = inspect(*model, *options);
   if (!facts)
     return facts.takeError();
   if (arguments.json)
-    printJson(modelJson(*facts));
+    printJson(modelsJson(*facts));
   else
-    printModel(*facts, arguments);
+    printModels(*facts, arguments);
   return Error::success();
 }
 

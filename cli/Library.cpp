@@ -63,9 +63,11 @@ Expected<const ingot_model &> load(StringRef path) {
 
 } // namespace
 
-bool isCompiled(StringRef path) {
+bool isCompiled(const ModelArguments &arguments) {
+  StringRef path = arguments.paths.front();
   file_magic magic;
-  return sys::fs::is_regular_file(path) && !identify_magic(path, magic) &&
+  return arguments.paths.size() == 1 && sys::fs::is_regular_file(path) &&
+         !identify_magic(path, magic) &&
          (magic == file_magic::elf_shared_object || magic == file_magic::elf_relocatable ||
           magic == file_magic::archive);
 }

@@ -9,8 +9,12 @@
 
 namespace ingot::cli {
 
-/// Whether the file holds machine code, and so is no model.
-bool isCompiled(llvm::StringRef path);
+/// Whether there is one file, which holds machine code and so is no model.
+bool isCompiled(const ModelArguments &arguments);
+
+/// The options that only an import can follow, for a message.
+constexpr llvm::StringLiteral importFlags =
+    "--shape, --const, --fetch, --feed, --state, --settable, --custom-op";
 
 /// The library stays loaded until the process ends.
 llvm::Expected<const ingot_model &> loadLibrary(llvm::StringRef path);
@@ -37,6 +41,13 @@ inline auto inputsOf(const ingot_entry_info &entry) {
 }
 inline auto outputsOf(const ingot_entry_info &entry) {
   return items(entry.outputs, entry.output_count);
+}
+inline auto statesOf(const ingot_model &model) { return items(model.states, model.state_count); }
+inline auto stateDimensionsOf(const ingot_model &model) {
+  return items(model.state_dimensions, model.state_dimension_count);
+}
+inline auto settablesOf(const ingot_model &model) {
+  return items(model.parameters, model.parameter_count);
 }
 inline auto axesOf(const ingot_tensor_info &tensor) { return items(tensor.axes, tensor.rank); }
 

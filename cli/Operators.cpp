@@ -3,6 +3,7 @@
 #include "cli/Commands.h"
 #include "compiler/import/mxnet/Node.h"
 #include "compiler/import/paddle/Operators.h"
+#include "runtime/Embedded.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -54,6 +55,11 @@ Error operatorsCommand() {
   printOnnx();
   printPaddle();
   printMxnet();
+  return Error::success();
+}
+
+Error operatorHeaderCommand() {
+  outs() << operatorHeaderText();
   return Error::success();
 }
 

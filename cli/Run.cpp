@@ -28,16 +28,16 @@ std::string chooseFileName(StringRef output, StringSet<> &taken) {
 }
 
 /// Returns the files' paths.
-Expected<std::vector<std::string>> writeOutputs(const ingot_entry_info &entry,
-                                                ArrayRef<Array> arrays, StringRef folder) {
+Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, ArrayRef<Array> arrays,
+                                                StringRef folder) {
   if (std::error_code code = sys::fs::create_directories(folder))
     return createStringError("cannot create " + folder + ": " + code.message());
   StringSet<> taken;
   std::vector<std::string> paths;
   std::vector<StagedFile> files;
-  for (auto [output, array] : zip_equal(outputsOf(entry), arrays)) {
+  for (auto [name, array] : zip_equal(names, arrays)) {
     SmallString<128> path = folder;
-    sys::path::append(path, chooseFileName(output.name, taken));
+    sys::path::append(path, chooseFileName(name, taken));
     Expected<StagedFile> file = StagedFile::create(path);
     if (!file)
       return file.takeError();
@@ -61,18 +61,18 @@ Error runAndReport(Expected<Call> call, StringRef outputFolder) {
   if (Error error = call->run())
     return error;
 
-  const ingot_entry_info &entry = call->entry();
-  Expected<std::vector<Array>> arrays = std::move(*call).takeOutputs();
+  std::vector<StringRef> names = call->resultNames();
+  Expected<std::vector<Array>> arrays = std::move(*call).takeResults();
   if (!arrays)
     return arrays.takeError();
   std::vector<std::string> paths(arrays->size());
   if (!outputFolder.empty())
-    if (Error error = writeOutputs(entry, *arrays, outputFolder).moveInto(paths))
+    if (Error error = writeOutputs(names, *arrays, outputFolder).moveInto(paths))
       return error;
 
   std::vector<std::vector<std::string>> rows;
-  for (auto [output, array, path] : zip_equal(outputsOf(entry), *arrays, paths))
-    rows.push_back({output.name, array.type(), path});
+  for (auto [name, array, path] : zip_equal(names, *arrays, paths))
+    rows.push_back({name.str(), array.type(), path});
   printTable("lll", rows);
   return Error::success();
 }
@@ -81,7 +81,7 @@ Error runModel(const RunArguments &arguments) {
   if (arguments.call.weights.isGiven())
     return make_error<UsageError>(
         "--weights-file and --verify-weights apply to a compiled library, not to a model");
-  Expected<Model> model = openModel(arguments.model.path);
+  Expected<Entries> model = openModels(arguments.model.paths);
   if (!model)
     return model.takeError();
   Expected<TemporaryLibrary> library =
@@ -96,9 +96,8 @@ Error runModel(const RunArguments &arguments) {
 Error runLibrary(const RunArguments &arguments) {
   if (arguments.model.changesModel() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
     return make_error<UsageError>(
-        "--shape, --const, --fetch, --feed, --cpu and --no-winograd apply to a "
-        "model, not to a compiled library");
-  Expected<const ingot_model &> model = loadLibrary(arguments.model.path);
+        importFlags + ", --cpu and --no-winograd apply to a model, not to a compiled library");
+  Expected<const ingot_model &> model = loadLibrary(arguments.model.paths.front());
   if (!model)
     return model.takeError();
   return runAndReport(Call::prepare(*model, arguments.call, arguments.model.dimensions,
@@ -109,7 +108,7 @@ Error runLibrary(const RunArguments &arguments) {
 } // namespace
 
 Error runCommand(const RunArguments &arguments) {
-  return isCompiled(arguments.model.path) ? runLibrary(arguments) : runModel(arguments);
+  return isCompiled(arguments.model) ? runLibrary(arguments) : runModel(arguments);
 }
 
 } // namespace ingot::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/Savings.h"
+#include "compiler/import/Entries.h"
 #include "lowering/Lowering.h"
 
 #include <functional>
@@ -23,8 +24,6 @@ enum class OutputKind {
 enum class WeightsPlace { BySize, Embedded, External };
 
 struct CompileOptions {
-  /// What messages call the model.
-  std::string model;
   ImportOptions import;
   /// The files that `import` was read from.
   std::vector<std::string> otherSources;
@@ -49,18 +48,29 @@ struct CompileOptions {
 /// Beside the file that `output` is or leads to, where a shared library looks unless it is told.
 std::string defaultWeightsFile(llvm::StringRef output);
 
-llvm::Expected<Model> openModel(llvm::StringRef path);
+/// See `Entries::open`.
+llvm::Expected<Entries> openModels(llvm::ArrayRef<std::string> arguments);
 
 /// Writes all of the outputs, or on failure none. The program is empty if `kind` stops before
 /// kernels are made.
-llvm::Expected<Program> compile(const Model &model, const CompileOptions &options);
+llvm::Expected<Program> compile(const Entries &entries, const CompileOptions &options);
 
 struct ModelFacts {
+  /// Empty for a lone model.
+  std::string entry;
   ModelReport report;
   /// Absent if the model does not get through the passes.
   std::optional<Savings> savings;
 };
 
-llvm::Expected<ModelFacts> inspect(const Model &model, const ImportOptions &options);
+struct LibraryFacts {
+  std::vector<ModelFacts> models;
+  std::vector<TensorReport> states;
+  std::vector<TensorReport> settables;
+  /// Why the models cannot be put together, if each alone can be imported.
+  std::string problem;
+};
+
+llvm::Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options);
 
 } // namespace ingot

@@ -10,6 +10,12 @@ namespace {
 
 std::string describePlace(Location location, StringRef model) {
   std::string place = model.str();
+  // With several entries, each op's location tells its model's file.
+  location->walk([&](Location part) {
+    if (auto fused = dyn_cast<FusedLocWith<StringAttr>>(part))
+      place = fused.getMetadata().str();
+    return WalkResult::advance();
+  });
   if (auto line = location->findInstanceOf<FileLineColLoc>())
     place = llvm::formatv("{0}:{1}:{2}", line.getFilename().getValue(), line.getLine(),
                           line.getColumn());

@@ -1,6 +1,8 @@
 // Reads back the text that `--emit` writes, or that someone wrote in the dialect.
+#include "compiler/import/Entries.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Reader.h"
+#include "compiler/import/Settables.h"
 #include "lowering/Program.h"
 
 #include "mlir/IR/Verifier.h"
@@ -118,6 +120,7 @@ public:
     llvm::for_each(parsed.get().getOps<GlobalOp>(), checkInitialValue);
 
     OwningOpRef<ModuleOp> module = parsed.get().clone();
+    makeGlobalsSettable(options, *module);
     if (!options.dimensions.empty())
       fixDimensions(options, *module);
     for (func::FuncOp entry : entriesOf(*module))
@@ -129,6 +132,8 @@ public:
     ModelReport report{.format = "MLIR"};
     describeSignature(*parsed, report);
     for (GlobalOp global : parsed.get().getOps<GlobalOp>()) {
+      if (!global.getType().hasStaticShape())
+        continue;
       ++report.parameterTensors;
       report.parameterCount += global.getType().getNumElements();
       report.parameterBytes += *bytesOf(global.getType()).constant();
@@ -175,6 +180,10 @@ std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, MLIRContext &co
 }
 
 void describeSignature(ModuleOp module, ModelReport &report) {
+  describeEntrySignature(module, "", report);
+}
+
+void describeEntrySignature(ModuleOp module, StringRef only, ModelReport &report) {
   auto describe = [](DictionaryAttr attributes, Type type) {
     auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
     std::string element = elementName(cast<ShapedType>(type).getElementType());
@@ -188,6 +197,8 @@ void describeSignature(ModuleOp module, ModelReport &report) {
   report.inputs.clear();
   report.outputs.clear();
   for (func::FuncOp entry : entriesOf(module)) {
+    if (!only.empty() && entry.getName() != only)
+      continue;
     for (auto [i, type] : llvm::enumerate(entry.getArgumentTypes()))
       report.inputs.push_back(describe(entry.getArgAttrDict(i), type));
     for (auto [i, type] : llvm::enumerate(entry.getResultTypes()))

@@ -8,6 +8,7 @@ from test_paddle import FIXTURES, FORMATS, PROGRAMS
 
 def saved(folder):
     programs = [program for program in PROGRAMS if program.startswith(f"{folder}/")]
+    programs += [f"{folder}/startup/startup"]
     return b"".join((FIXTURES / f"{name}{FORMATS[folder]}").read_bytes() for name in programs)
 
 

@@ -1,6 +1,7 @@
 // Ops that make a tensor from attributes, sizes or a shape.
 #include "compiler/import/Formulas.h"
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/Noise.h"
 #include "compiler/import/Ordered.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Arithmetic.h"
@@ -90,7 +91,8 @@ Value listed(Node &n, Type element, Names lists) {
   n.requireEqual(product(shape), count, "the size of 'shape' and the number of values");
   if (count == 0)
     return filled(n, n.scalar(0, element), shape);
-  StringRef name = cast<NameLoc>(n.loc).getName();
+  // The op has the name of the variable that it writes, which may be a parameter's.
+  std::string name = cast<NameLoc>(n.loc).getName().str() + ".values";
   return n.reshape(n.source.stored(n.builder, name, tensorType({count}, element), bytes), shape);
 }
 
@@ -185,9 +187,51 @@ Value sequenceMask(Node &n) {
   return n.cast(againstPositions(n, Gt, x, count), n.type("out_dtype"));
 }
 
+/// Paddle starts a generator afresh for each run of an op that has a seed.
+Noise noiseOf(Node &n) {
+  int64_t seed = n.integer("seed", 0);
+  return seed == 0 ? Noise::fresh(n, std::nullopt) : Noise::repeating(n, seed);
+}
+
+Value uniform(Node &n) {
+  if (n.integer("diag_num", 0) != 0)
+    throw ModelError("attribute 'diag_num' is supported only as 0");
+  n.ignore({"diag_step", "diag_val"});
+  Type wide = n.builder.getF64Type();
+  Value low = n.number("min", wide, -1);
+  Value high = n.number("max", wide, 1);
+  Shape shape = askedShape(n);
+  return noiseOf(n).uniform(shape, n.type("dtype", n.builder.getF32Type()), low, high);
+}
+
+Value gaussian(Node &n) {
+  Shape shape = askedShape(n);
+  return noiseOf(n).normal(shape, n.type("dtype", n.builder.getF32Type()), n.real("mean", 0),
+                           n.real("std", 1));
+}
+
+/// Paddle 2 has no bounds, and cuts at two deviations.
+Value truncatedGaussian(Node &n) {
+  double mean = n.real("mean", 0);
+  double deviation = n.real("std", 1);
+  return noiseOf(n).truncatedNormal(n.sizeList("shape"), n.type("dtype", n.builder.getF32Type()),
+                                    mean, deviation, n.real("a", mean - (2 * std::abs(deviation))),
+                                    n.real("b", mean + (2 * std::abs(deviation))));
+}
+
+void addRandom(OperatorTable &table) {
+  table.add("gaussian_random", gaussian);
+  table.add("truncated_gaussian_random", truncatedGaussian);
+  table.add("uniform_random", uniform);
+  table.spell("gaussian", {"gaussian_random", "shape"});
+  table.spell("truncated_gaussian_random", {"truncated_gaussian_random", ""});
+  table.spell("uniform", {"uniform_random", "shape min max"});
+}
+
 } // namespace
 
 void addCreation(OperatorTable &table) {
+  addRandom(table);
   table.add("assign_value", assignValue);
   table.add("empty", [](Node &n) { return filled(n, fillValue(n), askedShape(n)); });
   table.add("eye", eye);

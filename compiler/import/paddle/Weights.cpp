@@ -104,6 +104,10 @@ StoredTensor Weights::find(const std::string &parameter, bool mayBeMissing) {
   if (!mayBeMissing)
     throw ModelError("the weights are missing: there is no {0}, nor a file for parameter '{1}'",
                      usual, parameter);
+  return declared(parameter);
+}
+
+StoredTensor Weights::declared(const std::string &parameter) {
   return {.type = typeOf(program.variables.at(parameter), context), .isMissing = true};
 }
 

@@ -25,6 +25,8 @@ public:
       : program(program), programFile(programFile), context(context) {}
 
   StoredTensor find(const std::string &parameter, bool mayBeMissing);
+  /// Only the type, for a parameter whose stored value is of no use.
+  StoredTensor declared(const std::string &parameter);
 
 private:
   void read(llvm::StringRef file, llvm::ArrayRef<std::string> parameters);

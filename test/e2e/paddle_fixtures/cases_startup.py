@@ -1,0 +1,65 @@
+"""A startup program and its main program, neither with a file of weights.
+
+The .npz holds what main gives in three calls after startup. Of the random parameters, it holds the
+deciles that Paddle draws.
+"""
+
+import numpy as np
+import paddle
+import saving
+from framework import IS_PIR
+from paddle import static
+from paddle.nn import initializer
+
+RANDOM = {
+    "uniform": initializer.Uniform(-0.5, 2),
+    "normal": initializer.Normal(1, 0.25),
+    "normal_again": initializer.Normal(1, 0.25),
+    "truncated": initializer.TruncatedNormal(0.5, 1.5),
+}
+
+
+def parameter(name, shape, start):
+    return paddle.create_parameter(shape, "float32", attr=paddle.ParamAttr(name, start))
+
+
+def write(program, path):
+    if IS_PIR:
+        paddle.base.core.serialize_pir_program(program, f"{path}.json")
+    else:
+        saving.strip_call_stacks(program)
+        path.with_suffix(".pdmodel").write_bytes(program.desc.serialize_to_string())
+
+
+def make():
+    main, startup = static.Program(), static.Program()
+    with static.program_guard(main, startup):
+        x = static.data("x", [-1, 5], "float32")
+        weight = parameter("weight", [5, 20], initializer.Assign(saving.normal(5, 20)))
+        bias = parameter("bias", [20], initializer.Constant(0.1))
+        total = parameter("total", [1], initializer.Constant(3))
+        total.stop_gradient = True
+        total = paddle.increment(total, 0.5)
+        outputs = {"y": paddle.matmul(x, weight) + bias + total}
+        for name, start in RANDOM.items():
+            outputs[name] = parameter(f"{name}.w", [400, 500], start) * 2
+    executor = static.Executor(paddle.CPUPlace())
+    executor.run(startup)
+    inputs = saving.normal(3, 2, 5)
+    runs = [executor.run(main, {"x": given}, [*outputs.values()]) for given in inputs]
+
+    folder = saving.FOLDER / "startup"
+    folder.mkdir(exist_ok=True)
+    write(startup, folder / "startup")
+    static.save_inference_model(
+        str(folder / "main"), [x], [*outputs.values()], executor, program=main
+    )
+    for weights in folder.glob("*.pdiparams*"):
+        weights.unlink()
+    if not IS_PIR:
+        write(static.deserialize_program((folder / "main.pdmodel").read_bytes()), folder / "main")
+    deciles = [np.quantile(drawn, np.linspace(0.1, 0.9, 9)) for drawn in runs[0][1:]]
+    ranges = [(drawn.min(), drawn.max()) for drawn in runs[0][1:]]
+    np.savez(
+        folder / "expected", x=inputs, y=[run[0] for run in runs], deciles=deciles, ranges=ranges
+    )
