@@ -14,9 +14,6 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
-const TensorInfo &tensorOf(const TensorInfo &tensor) { return tensor; }
-const TensorInfo &tensorOf(const NamedTensorInfo &named) { return named.tensor; }
-
 Constant *describeTensor(TableBuilder &tables, const TensorInfo &tensor) {
   Constant *axes = tables.list(tensor.axes, [&](const AxisInfo &axis) {
     return tables.record<ingot_axis_info>(axis.text, axis.fixed.value_or(-1),
@@ -27,10 +24,13 @@ Constant *describeTensor(TableBuilder &tables, const TensorInfo &tensor) {
                                           tensor.ownedByInstance, tensor.axes.size(), axes);
 }
 
+Constant *describeTensor(TableBuilder &tables, const NamedTensorInfo &named) {
+  return describeTensor(tables, named.tensor);
+}
+
 template <typename Info>
 Constant *describeTensors(TableBuilder &tables, const std::vector<Info> &tensors) {
-  return tables.list(tensors,
-                     [&](const Info &info) { return describeTensor(tables, tensorOf(info)); });
+  return tables.list(tensors, [&](const Info &info) { return describeTensor(tables, info); });
 }
 
 Constant *describeDimensions(TableBuilder &tables, const std::vector<DimensionInfo> &dimensions) {
@@ -116,6 +116,7 @@ Constant *describeAttribute(TableBuilder &tables, LLVMContext &context,
     return items.empty() ? tables.null() : tables.addressOf(ConstantDataArray::get(context, items));
   };
   std::vector<int64_t> lengths;
+  lengths.reserve(attribute.strings.size());
   for (const std::string &text : attribute.strings)
     lengths.push_back(std::ssize(text));
   Constant *strings = tables.list(attribute.strings, [&](auto &x) { return tables.characters(x); });

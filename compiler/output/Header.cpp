@@ -179,7 +179,8 @@ private:
     out << "\n/* The states, which each instance keeps from call to call.\n";
     listNamed(program.states);
     for (const DimensionInfo &dimension : program.stateDimensions)
-      out << formatv(" * \"{0}\" is at most {1}.\n", commentText(dimension.name), dimension.max);
+      if (dimension.max < DimensionInfo().max)
+        out << formatv(" * \"{0}\" is at most {1}.\n", commentText(dimension.name), dimension.max);
     out << " */\n";
   }
 
