@@ -51,13 +51,14 @@ def make():
     folder = saving.FOLDER / "startup"
     folder.mkdir(exist_ok=True)
     write(startup, folder / "startup")
-    static.save_inference_model(
-        str(folder / "main"), [x], [*outputs.values()], executor, program=main
-    )
-    for weights in folder.glob("*.pdiparams*"):
-        weights.unlink()
-    if not IS_PIR:
-        write(static.deserialize_program((folder / "main.pdmodel").read_bytes()), folder / "main")
+    # Exporting for inference would drop PIR's in-place write.
+    if IS_PIR:
+        with static.program_guard(main, startup):
+            for column, (name, value) in enumerate(outputs.items()):
+                paddle._pir_ops.fetch(value, name, column)
+    else:
+        main = static.normalize_program(main, [x], [*outputs.values()])
+    write(main, folder / "main")
     deciles = [np.quantile(drawn, np.linspace(0.1, 0.9, 9)) for drawn in runs[0][1:]]
     ranges = [(drawn.min(), drawn.max()) for drawn in runs[0][1:]]
     np.savez(
