@@ -2,6 +2,7 @@
 // is ordinary ops too, which hoisting then moves to compile time.
 #include "dialects/GraphBuilder.h"
 #include "dialects/ParameterAnalysis.h"
+#include "lowering/IndexMaps.h"
 #include "lowering/Lowering.h"
 #include "lowering/Signature.h"
 #include "lowering/Tuning.h"
@@ -29,14 +30,72 @@ Value regroupAxes(GraphBuilder &g, Value input, int64_t axis, int64_t count,
   return g.reshape(input, shape);
 }
 
-/// `[batch..., rows..., depth...]` times `[batch..., K, N]`.
-Value multiplyPacked(GraphBuilder &g, Value lhs, Value rhs, int64_t depthRank = 1) {
+Value packIntoPanels(GraphBuilder &g, Value rhs) {
   int64_t last = rankOf(rhs) - 1;
   Extent columns = shapeOf(rhs).back();
   Extent panels = ceilDiv(columns, panelWidth);
   Value padded = extendAxis(g, rhs, last, panels * panelWidth - columns);
-  Value packed = g.moveAxis(regroupAxes(g, padded, last, 1, {panels, panelWidth}), last - 1, last);
-  return g.create<PackedMatMulOp>(tensorType({columns}, elementOf(lhs)), lhs, packed, depthRank);
+  return g.moveAxis(regroupAxes(g, padded, last, 1, {panels, panelWidth}), last - 1, last);
+}
+
+/// `[batch..., rows..., depth...]` times `[batch..., K, N]`.
+Value multiplyPacked(GraphBuilder &g, Value lhs, Value rhs, int64_t depthRank = 1) {
+  return g.create<PackedMatMulOp>(tensorType({shapeOf(rhs).back()}, elementOf(lhs)), lhs,
+                                  packIntoPanels(g, rhs), depthRank);
+}
+
+/// The parameter whose transpose is `rhs`, if there is one.
+Value transposedParameter(Value rhs) {
+  Shape indices = indicesOf(shapeOf(rhs));
+  Shape swapped{indices.back(), indices[indices.size() - 2]};
+  Shape shape{shapeOf(rhs).back(), shapeOf(rhs)[indices.size() - 2]};
+  for (; isa_and_present<ReshapeOp, TransposeOp>(rhs.getDefiningOp());
+       rhs = rhs.getDefiningOp()->getOperand(0))
+    indices = sourceIndices(rhs.getDefiningOp(), indices);
+  auto parameter = rhs.getDefiningOp<ParameterOp>();
+  return parameter && !parameter.getIsMutable() && shapeOf(rhs) == shape && indices == swapped
+             ? rhs
+             : Value();
+}
+
+/// The panel and the lane of the column that a gather's `index` names. An index that is out of
+/// range gives a panel that is too, and never a column of the padding.
+SmallVector<Value> placeInPanels(GraphBuilder &g, Value index, const Extent &columns) {
+  Type i64 = g.builder.getI64Type();
+  auto number = [&](const Extent &value) { return g.extents(value, {}, i64); };
+  auto isLess = [&](Value a, Value b) { return g.compare(CompareKind::Lt, a, b); };
+  index = g.cast(index, i64);
+  Value column = g.select(isLess(index, number(0)), g.add(index, number(columns)), index);
+  Value outside = number(columns);
+  Value panel =
+      g.select(isLess(column, number(columns)), g.div(column, number(panelWidth)), outside);
+  return {g.select(isLess(column, number(0)), outside, panel),
+          g.binary(BinaryKind::And, column, number(panelWidth - 1))};
+}
+
+/// A language model multiplies by the table that it looks its tokens up in. Looking them up in the
+/// product's panels leaves one copy of it.
+void shareTiedEmbedding(IRRewriter &rewriter, MatMulOp product) {
+  Value table = transposedParameter(product.getRhs());
+  if (!table || !elementOf(table).isF32())
+    return;
+  for (Operation *user : llvm::to_vector(table.getUsers())) {
+    auto lookup = dyn_cast<GatherOp>(user);
+    if (!lookup || lookup.getSources()[0] >= 0 || lookup.getSources()[1] < 0 ||
+        elementOf(lookup.getIndices().front()).isUnsignedInteger())
+      continue;
+    rewriter.setInsertionPoint(lookup);
+    GraphBuilder g(rewriter, lookup.getLoc());
+    Value panels = packIntoPanels(g, g.transpose(table, {1, 0}));
+    Value found = g.gather(panels, placeInPanels(g, lookup.getIndices().front(), shapeOf(table)[0]),
+                           {-1, lookup.getSources()[1], -1}, shapeOf(lookup.getType()));
+    rewriter.replaceOp(lookup, found);
+
+    // Spelled alike, the two packings merge.
+    rewriter.setInsertionPoint(product);
+    product.getRhsMutable().assign(
+        g.reshape(g.transpose(table, {1, 0}), shapeOf(product.getRhs())));
+  }
 }
 
 /// Batch axes that the right side does not vary over are more rows, which share its panels.
@@ -255,6 +314,8 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
         if (next)
           rewriter.setInsertionPoint(next);
       };
+      if (auto product = dyn_cast<MatMulOp>(anchor))
+        shareTiedEmbedding(rewriter, product);
       rewriter.setInsertionPoint(anchor);
       if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
         Value wide = widenNarrowFloats(g, anchor);

@@ -4,7 +4,9 @@ import math
 from functools import partial
 
 import numpy as np
+import pytest
 
+import ingot
 from kernels import ops
 from kernels.checker import checker_fixture
 from kernels.graph import BFLOAT16, CALLS
@@ -18,7 +20,7 @@ from kernels.surroundings import (
     operand,
     random_window,
 )
-from support import make_model, node
+from support import assert_close, compile_model, make_model, node
 
 check = checker_fixture()
 
@@ -114,6 +116,26 @@ def test_matmul_at_the_extremes(check):
     check.each(builds, "contraction")
 
 
+def test_one_row_at_run_time(check):
+    def step(depth, columns, dtype=np.float32):
+        def build(case):
+            rows = [case.dimension([1, 1, 2]), case.dimension([1, case.pick(0, 2, 7), 1])]
+            if dtype == np.float32:
+                return dense(case, rows, depth, columns)
+            x = case.input([*rows, depth], dtype)
+            return ops.matmul(x, case.weight([1, depth, columns], dtype=dtype))
+
+        return build
+
+    def dynamic_weights(case):
+        depth, columns = case.dimension([301, 5, 1]), case.dimension([1031, 70, 17])
+        x = case.input([case.dimension([1, 1, 3]), depth])
+        return epilogue(ops.matmul(x, case.input([depth, columns])))
+
+    builds = [step(515, 1001), step(9, 65), step(33, 70, np.float64), dynamic_weights]
+    check.each(builds, "contraction")
+
+
 def test_convolution(check):
     def build(case):
         window = random_window(case, case.pick(1, 2, 2, 2, 3))
@@ -182,3 +204,25 @@ def test_long_sums_lose_little_to_rounding(load, rng):
         y = load(model).run({"x": x, "w": w})["y"]
         # One chain of additions is off by about 5e-6.
         np.testing.assert_allclose(y, x.astype(np.float64) @ w, rtol=1.5e-6)
+
+
+def test_a_tied_embedding_is_stored_once(tmp_path, normal):
+    table = normal(5003, 70)
+    nodes = [
+        node("Gather", "table ids", "x"),
+        node("Transpose", "table", "head"),
+        node("MatMul", "x head", "y"),
+    ]
+    model = make_model(nodes, {"ids": (np.int64, [1, "n"])}, "x y", {"table": table})
+    library = compile_model(model, tmp_path)
+    assert library.stat().st_size < 1.5 * table.nbytes
+
+    net = ingot.load(library)
+    ids = np.array([[0, 17, 5002, -1, -5003, 4000]])
+    outputs = net.run({"ids": ids})
+    np.testing.assert_array_equal(outputs["x"], table[ids])
+    assert_close(outputs["y"], (table[ids].astype(np.float64) @ table.T).astype(np.float32))
+    # The first of these lies in the last panel's padding.
+    for outside in (5003, -5004):
+        with pytest.raises(ingot.IngotError, match="index"):
+            net.run({"ids": np.array([[outside]])})
