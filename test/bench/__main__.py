@@ -11,9 +11,12 @@ from bench.cache import UnavailableError
 from bench.contenders import Entry
 from bench.engines import PEERS
 from bench.measure import measure_compilation, race, usable_cpus
-from bench.models import DYNAMIC_MODELS, MODELS, Model
+from bench.models import DYNAMIC_MODELS, GENERATING_MODELS, MODELS, Model
 from bench.report import Result, dynamic_table, environment, report, speed_table
+from bench.setters import report_setters
 from support import ROOT
+
+KNOWN = MODELS | GENERATING_MODELS | DYNAMIC_MODELS
 
 
 def size(text: str) -> tuple[int, ...]:
@@ -25,10 +28,11 @@ def size(text: str) -> tuple[int, ...]:
 
 def chosen_runs(arguments: argparse.Namespace) -> list[tuple[str, Model]]:
     """Each model asked for, at each of the given sizes that has its number of dimensions."""
-    known = {**MODELS, **DYNAMIC_MODELS}
     runs = []
-    for name in arguments.models or (DYNAMIC_MODELS if arguments.dynamic else MODELS):
-        model = known[name]
+    for name in arguments.models or (
+        DYNAMIC_MODELS if arguments.dynamic else MODELS | GENERATING_MODELS
+    ):
+        model = KNOWN[name]
         if arguments.dynamic and not model.dimensions:
             raise ValueError(f"{name} has no dynamic dimensions")
         sizes = [given for given in arguments.sizes if len(given) == len(model.dimensions)]
@@ -41,13 +45,18 @@ def chosen_runs(arguments: argparse.Namespace) -> list[tuple[str, Model]]:
 def parse_arguments() -> argparse.Namespace:
     cpus = len(usable_cpus())
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices={**MODELS, **DYNAMIC_MODELS})
+    parser.add_argument("--models", nargs="+", choices=KNOWN)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2][:cpus])
     parser.add_argument("--rounds", type=int, default=9, help="turns for each engine (default 9)")
     parser.add_argument(
         "--dynamic",
         action="store_true",
         help="time the library for all sizes beside the library for the one size",
+    )
+    parser.add_argument(
+        "--setters",
+        action="store_true",
+        help="time ResNet-50 with every parameter settable beside the frozen library",
     )
     parser.add_argument(
         "--sizes",
@@ -81,23 +90,30 @@ def benchmark(name: str, model: Model, arguments: argparse.Namespace) -> Result:
     if arguments.dynamic:
         builds = {"dynamic": list(model.naming_flags), "static": model.compile_flags}
     with tempfile.TemporaryDirectory() as folder:
-        entries = {build: Entry("ingot", Path(folder, f"libmodel_{build}.so")) for build in builds}
+        entries = {
+            build: Entry("ingot", Path(folder, f"libmodel_{build}.so"), model.generates)
+            for build in builds
+        }
         costs = [
             measure_compilation(path, entries[build].file, [*flags, *arguments.flag])
             for build, flags in builds.items()
         ]
         peers = model.peers or [peer for peer in PEERS if path.suffix in PEERS[peer].formats]
-        entries |= {peer: Entry(peer, path) for peer in peers}
+        entries |= {peer: Entry(peer, path, model.generates) for peer in peers}
         return Result(
             title,
             weights,
             costs[0],
             {count: race(entries, inputs, count, arguments.rounds) for count in arguments.threads},
+            model.generates,
         )
 
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.setters:
+        report_setters(arguments.threads, arguments.rounds)
+        return 0
     setting = {**environment(), "compile_flags": arguments.flag}
     results, skipped = [], []
     for name, model in arguments.runs:

@@ -18,6 +18,7 @@ class Entry:
 
     engine: str
     file: Path
+    generates: bool = False
 
 
 class Contender:
@@ -38,7 +39,7 @@ class Contender:
                 pass_fds=[other_end.fileno()],
                 cwd=TESTS,
             )
-        self.version, self.outputs = self._ask((entry.engine, entry.file, inputs))
+        self.version, self.outputs = self._ask((entry.engine, entry.file, entry.generates, inputs))
 
     def time_round(self) -> float:
         """The median of one round of calls, in milliseconds."""

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from bench.exports import (
     EXPORTS,
     Source,
@@ -12,6 +14,7 @@ from bench.exports import (
     from_pytorch,
     from_shared,
 )
+from bench.generation import PAST, PRESENT
 from bench.inputs import images, lines, pages, tokens
 from support import Tensors
 
@@ -30,6 +33,8 @@ class Model:
     naming_flags: tuple[str, ...] = ()
     # By default, all that read its format.
     peers: tuple[str, ...] = ()
+    # Whether a call is a whole generation, as in bench.generation.
+    generates: bool = False
 
     def inputs(self) -> Tensors:
         return self.inputs_at(*self.size)
@@ -99,6 +104,17 @@ MODELS = {
     # Paddle 3.3 fails on this one's nearest_interp when oneDNN is on.
     "ocr_det_v5": page_model(partial(from_paddle_hub, "PP-OCRv5_mobile_det"), "paddle-3.2"),
     "ocr_rec_v5": line_model(partial(from_paddle_hub, "PP-OCRv5_mobile_rec"), 48, 320),
+}
+
+GENERATING_MODELS = {
+    name: Model(
+        partial(from_pytorch, name),
+        # "The secret of a good compiler is"
+        lambda: {"input_ids": np.array([[464, 3200, 286, 257, 922, 17050, 318]])},
+        naming_flags=(f"--state={PAST}*={PRESENT}*", "--dim=batch=1", "--dim=sequence=1:16:1024"),
+        generates=True,
+    )
+    for name in ("distilgpt2", "distilgpt2_traced")
 }
 
 DYNAMIC_MODELS = {

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.engines import PEERS
+from bench.generation import NEW_TOKENS
 from bench.measure import Compilation, Timing
 from support import run_ingot
 
@@ -23,6 +24,7 @@ class Result:
     weights: str
     compilation: Compilation
     timings_by_threads: dict[int, dict[str, Timing]]
+    generates: bool = False
 
     @property
     def peers(self) -> dict[str, str | None]:
@@ -97,6 +99,16 @@ def speed_table(results: list[Result]) -> str:
     return table(rows) + '\n\n"Times as fast" compares Ingot with the fastest peer in its row.'
 
 
+def generation_table(results: list[Result]) -> str:
+    engines = ["ingot", *peers_of(results)]
+    rows = [["Tokens a second", "Threads", *engines]]
+    for result in results:
+        for threads, timings in result.timings_by_threads.items():
+            rates = (1000 * NEW_TOKENS / timings[engine].median_ms for engine in engines)
+            rows.append([result.model, str(threads), *(f"{rate:.1f}" for rate in rates)])
+    return table(rows)
+
+
 def dynamic_table(results: list[Result]) -> str:
     peers = peers_of(results)
     rows = [["Model", "Threads", "Dynamic", "Static", "Times as long", *peers, "Tolerance used"]]
@@ -127,6 +139,8 @@ def report(
     versions = ", ".join(f"{name} {version}" for name, version in setting["versions"].items())
     print(f"\n{setting['cpu']}; {versions}\n")
     print(compilation_table(results), tabulate(results), sep="\n\n")
+    if generating := [result for result in results if result.generates]:
+        print(f"\n{generation_table(generating)}")
     print("\nTimes are medians of alternating rounds, with their interquartile range in brackets.")
     json_path.parent.mkdir(parents=True, exist_ok=True)
     record = {**setting, "results": [asdict(result) for result in results]}

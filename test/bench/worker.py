@@ -7,6 +7,7 @@ import sys
 from multiprocessing.connection import Connection
 
 from bench.engines import ENGINES, time_calls
+from bench.generation import GENERATORS
 
 WARM_UP_SECONDS = 0.05
 ROUND_SECONDS = 0.3
@@ -16,9 +17,10 @@ MINIMUM_CALLS = 3
 def serve(descriptor: int) -> None:
     """Loads the model and answers with its outputs, then times a round for each request."""
     pipe = Connection(descriptor)
-    name, file, inputs = pipe.recv()
+    name, file, generates, inputs = pipe.recv()
     engine = ENGINES[name]
-    run = engine.load(file, len(os.sched_getaffinity(0)), inputs)
+    load = GENERATORS[name] if generates else engine.load
+    run = load(file, len(os.sched_getaffinity(0)), inputs)
     version = engine.distribution and importlib.metadata.version(engine.distribution)
     pipe.send((version, dict(run(inputs))))
     while pipe.recv():

@@ -1,0 +1,41 @@
+"""The text generation example, built as its readers build it."""
+
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from tokenizers import Tokenizer
+
+from bench.cache import download
+from bench.exports import exported
+from bench.generation import with_onnxruntime
+from support import INGOT, ROOT
+
+EXAMPLE = ROOT / "docs" / "examples" / "generate"
+PROMPTS = [
+    "The secret of a good compiler is",
+    "Once",
+    "It's 1969,  and we'll   land (naïvely?)...\n\n\tNeil said: \"aaaaa 日本語 was",
+]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("export", ["distilgpt2", "distilgpt2_traced"])
+def test_generates_the_same_64_tokens_as_onnx_runtime(export, tmp_path):
+    model = exported(export)
+    merges, definition = (
+        download("distilbert/distilgpt2", file) for file in ("merges.txt", "tokenizer.json")
+    )
+    environment = {**os.environ, "CC": "clang-22", "INGOT": str(INGOT)}
+    subprocess.run([EXAMPLE / "build.sh", model, tmp_path], env=environment, check=True)
+
+    tokenizer = Tokenizer.from_file(str(definition)).compile()
+    reference = with_onnxruntime(model, 1, {})
+    for prompt in PROMPTS:
+        expected = reference({"input_ids": np.array([tokenizer.encode(prompt).ids])})["tokens"]
+        output = subprocess.check_output([tmp_path / "generate", merges, prompt], errors="replace")
+        text, tokens = re.fullmatch(r"(?s)(.*)\n\n64 tokens, \S+ a second:(.*)\n", output).groups()
+        assert list(map(int, tokens.split())) == expected.tolist()
+        assert text == prompt + tokenizer.decode(expected.tolist())
