@@ -78,7 +78,7 @@ static inline const ingot_op_attribute *ingot_op_find(const ingot_op_node *node,
   for (int64_t i = 0; i < node->attribute_count; ++i)
     if (strcmp(node->attributes[i]->name, name) == 0)
       return node->attributes[i];
-  return NULL;
+  return NULL; /* NOLINT(modernize-use-nullptr): this is C too */
 }
 
 /* The size of an axis, as a formula of the model's dimensions. */

@@ -22,12 +22,12 @@ struct CustomSlots {
 struct CustomOperator {
   [[nodiscard]] bool isStateful() const;
 
-  /// Builds a node with at least `outputs` results. An input that is left out is null. `settings`
-  /// hold arrays of `i64`, of `f64` or of strings, or tensors. Ops of one `identity` are copies of
-  /// one node, and share its state. Throws `ShapeError`.
+  /// Builds a node with at least `outputCount` results. An input that is left out is null.
+  /// `settings` hold arrays of `i64`, of `f64` or of strings, or tensors. Ops of one `identity` are
+  /// copies of one node, and share its state. Throws `ShapeError`.
   llvm::SmallVector<mlir::Value> build(mlir::OpBuilder &builder, RuntimeSizes &sizes,
                                        llvm::StringRef node, llvm::ArrayRef<mlir::Value> operands,
-                                       size_t outputs, mlir::DictionaryAttr settings,
+                                       size_t outputCount, mlir::DictionaryAttr settings,
                                        mlir::Attribute identity = {}) const;
 
   std::string name;

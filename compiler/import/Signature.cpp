@@ -213,9 +213,9 @@ void refuseUnsupported(const ModelReport &report) {
       list += " (" + op.remark + ")";
   }
   if (!list.empty())
-    throw ModelError("the model needs operators that are not supported:{0}\n--custom-op can supply "
-                     "an operator of your own",
-                     list);
+    throw ModelError(
+        "the model needs operators that are not supported (--custom-op can supply your own):{0}",
+        list);
 }
 
 const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {

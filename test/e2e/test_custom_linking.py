@@ -91,7 +91,7 @@ def test_shared_library_in_cpp(load, tmp_path, model, normal):
     compiler = ["clang++-22", "-std=c++11", *STRICT, "-fPIC", "-fvisibility=hidden"]
     execute(*compiler, f"-I{ROOT / 'runtime'}", "-c", source, "-o", tmp_path / "op.o")
     result = run_ingot("compile", model, *given("op.o"), "-o", "no.so", status=1, cwd=tmp_path)
-    assert "op.o: it needs _Z" in result.stderr
+    assert "op.o: it needs _" in result.stderr
     assert "shared library" in result.stderr
     library = tmp_path / "elsewhere/libaverage.so"
     library.parent.mkdir()

@@ -59,7 +59,7 @@ def test_stateful_example(tmp_path, normal, file):
     if file == "onnx":
         onnx.save(make_model(TWO_AVERAGES, {"x": ["n", 3]}, "y"), model := tmp_path / "model.onnx")
     message = run_ingot("compile", model, "-o", tmp_path / "no.so", status=1).stderr
-    assert re.search(r"(moving_average|MovingAverage): node.*\n--custom-op", message)
+    assert re.search(r"--custom-op.*\n.*(moving_average|MovingAverage): node", message)
 
     net = build_example(model, tmp_path)
     check_averages(net, normal)
@@ -89,6 +89,18 @@ def test_unread_paddle_op_runs_unless_it_trains(load, tmp_path, normal):
     check_averages(compiled("--fetch=fetch_name_0"), normal)
     attributes.append({"N": "op_role", "AT": {"#": "0.a_i32", "D": 1}})
     check_averages(compiled(), normal)
+
+
+def test_paddle_slots_go_by_name(load, tmp_path, normal):
+    def declaring(inputs):
+        source = (EXAMPLES / "moving_average.c").read_text().replace('"X"', f'"{inputs}"')
+        (tmp_path / "op.c").write_text(source.replace("inputs[0]", "inputs[1]"))
+        return f"--custom-op={build_operator(tmp_path / 'op.c', tmp_path / 'op.o')}"
+
+    model = FIXTURES / "paddle.pdmodel"
+    check_averages(load(model, declaring("Mask? X")), normal)
+    result = run_ingot("compile", model, declaring("A B"), "-o", tmp_path / "m.so", status=1)
+    assert "the slot 'X', but the operator declares only 'A B'" in result.stderr
 
 
 def stored_tensors(path, sizes):
@@ -145,6 +157,40 @@ def test_stateful_nodes_all_run_in_order(load, probes):
     assert (clocks, owns.tolist()) == ([11, 12, 18], [4, 5])
     # A cut keeps only what its outputs need.
     assert load(parse(ORDER), probes, "--fetch=last").run(inputs)["last"] == 1
+
+
+def test_stateful_ops_in_paddle_blocks_that_give_nothing(load, tmp_path, probes):
+    def op(tag, inputs=(), outputs=(), blocks=(), **attributes):
+        scalar = {"#": "0.t_dtensor", "D": [{"#": "0.t_bool"}, []]}
+        return {
+            "#": tag,
+            "I": [{"%": x} for x in inputs],
+            "O": [{"%": x, "TT": scalar} for x in outputs],
+            "A": [{"N": key, "AT": {"#": "", "D": x}} for key, x in attributes.items()],
+            "regions": [{"blocks": [{"ops": ops}]} for ops in blocks],
+        }
+
+    tick = op("3.local.Tick")
+    ops = [
+        op("1.data", [], [1], name="go"),
+        op("1.logical_not", [1], [2]),
+        op("1.while", [1], blocks=[[tick, op("2.yield", [2])]]),
+        op("1.if", [1], blocks=[[tick, tick, op("2.yield")], [op("2.yield")]]),
+        op("3.local.Tick", [], [3, 4]),
+        op("1.fetch", [4], name="all", col=0),
+    ]
+    program = {"base_code": {"magic": "pir", "version": 4}, "program": op("", blocks=[ops])}
+    (tmp_path / "model.json").write_text(json.dumps(program))
+    net = load(tmp_path / "model.json", probes)
+    assert [net.run({"go": np.array(go)})["all"] for go in (True, False)] == [4, 5]
+
+
+def test_mxnet_operator_with_several_outputs(load, tmp_path, probes):
+    tick = {"op": "Custom", "attrs": {"op_type": "local.Tick"}}
+    nodes = [tick | {"name": "a", "inputs": []}, tick | {"name": "b", "inputs": [[0, 2, 0]]}]
+    symbol = {"nodes": nodes, "arg_nodes": [], "heads": [[1, 1, 0], [1, 0, 0]]}
+    (tmp_path / "model-symbol.json").write_text(json.dumps(symbol))
+    assert load(tmp_path / "model-symbol.json", probes).run({}) == {"b_output1": 2, "b_output": 1}
 
 
 def test_node_after_branches_of_two_ranks_has_one_state(load, probes):

@@ -312,9 +312,9 @@ private:
     StringRef type = tagOf(saved);
     const Spelling *known =
         type.consume_front("1.") ? OperatorTable::get().spellingOf(type) : nullptr;
-    Spelling spelling = known ? *known : Spelling();
+    Spelling spelling = known ? *known : Spelling{.inputs = "", .outputs = ""};
     if (type == "0.constant")
-      spelling.type = "fill_constant";
+      spelling = {.type = "fill_constant"};
     // A user's op says nothing of which operand it overwrites; its results have the new values.
     bool isCustom = type.consume_front("3.");
     // ProgramDesc may mean something else by the same name, so an unknown op has no type.
