@@ -86,7 +86,7 @@ FailureOr<int64_t> SettableSlots::read(StringRef symbol) {
     if (failed(position))
       return failure();
     (slot.isDerived ? program.derived[slot.position].slot : program.settables[slot.position].slot)
-        .initialPosition = *position;
+        .initialPosition.emplace(*position);
   }
   return slot.position + (slot.isDerived ? std::ssize(program.settables) : 0);
 }

@@ -89,6 +89,8 @@ void ingot_rt_start_threads(ingot_instance *instance);
 /* memory.c */
 /* Aligned and followed by slack. Null when memory has run out. */
 void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
+/* The same, with huge pages only where they lie wholly within the first `huge_bytes`. */
+void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64_t huge_bytes);
 void ingot_rt_release(const ingot_options *options, void *memory);
 /* Makes `block` at least `bytes` long. On failure it stays as it was. */
 ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, int64_t bytes,

@@ -22,6 +22,10 @@ static int64_t with_headroom(int64_t needed, int64_t held) {
 }
 
 void *ingot_rt_allocate(const ingot_options *options, int64_t bytes) {
+  return ingot_rt_allocate_paged(options, bytes, too_many_bytes);
+}
+
+void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64_t huge_bytes) {
   if (bytes < 0 || bytes >= too_many_bytes)
     return NULL;
   bytes = round_up(bytes + INGOT_SLACK, INGOT_ALIGNMENT);
@@ -31,8 +35,9 @@ void *ingot_rt_allocate(const ingot_options *options, int64_t bytes) {
     return aligned_alloc(INGOT_ALIGNMENT, bytes);
   bytes = round_up(bytes, HUGE_PAGE);
   void *memory = aligned_alloc(HUGE_PAGE, bytes);
-  if (memory)
-    madvise(memory, bytes, MADV_HUGEPAGE); /* Small pages serve too, if this is refused. */
+  huge_bytes = huge_bytes < bytes ? huge_bytes / HUGE_PAGE * HUGE_PAGE : bytes;
+  if (memory && huge_bytes > 0)
+    madvise(memory, huge_bytes, MADV_HUGEPAGE); /* Small pages serve too, if this is refused. */
   return memory;
 }
 

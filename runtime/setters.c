@@ -60,8 +60,9 @@ static ingot_status make_writable(ingot_instance *instance, int64_t index) {
   if (slot->block && atomic_load(&slot->block->users) == 1)
     return INGOT_OK;
   int64_t bytes = slot_info(index)->bytes;
-  struct shared_block *block =
-      ingot_rt_allocate(&instance->options, (int64_t)sizeof *block + bytes);
+  /* A huge page can be slow to get. It pays for packed weights, which every call reads through. */
+  struct shared_block *block = ingot_rt_allocate_paged(
+      &instance->options, (int64_t)sizeof *block + bytes, index < first_derived() ? 0 : bytes);
   if (!block)
     return out_of_memory(instance, bytes);
   atomic_init(&block->users, 1);
@@ -113,7 +114,8 @@ static ingot_status derive(ingot_instance *instance) {
     if (setters->slots[i].is_stale && derivation_of(i)->arena_bytes > arena_bytes)
       arena_bytes = derivation_of(i)->arena_bytes;
   /* It is not the instance's own arena, which would stay this large. */
-  char *arena = arena_bytes > 0 ? ingot_rt_allocate(&instance->options, arena_bytes) : NULL;
+  char *arena =
+      arena_bytes > 0 ? ingot_rt_allocate_paged(&instance->options, arena_bytes, 0) : NULL;
   if (arena_bytes > 0 && !arena)
     return out_of_memory(instance, arena_bytes);
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from onnx import numpy_helper
 
 import ingot
+from bench.environments import python_of
 from bench.exports import exported
 from bench.inputs import images
 from bench.models import MODELS
@@ -379,6 +381,31 @@ def test_external_weights_where_the_exporter_stored_equal_ones_once(tmp_path):
     new = compile_model(layers(weights), tmp_path, "--weights", "external", name="new")
     check_layers(ingot.load(old), FIRST)
     check_layers(ingot.load(old, weights=f"{new}.weights"), weights)
+
+
+# The second net's layers are linear_8 to linear_15, which its file lists from linear_10 on.
+SAVE_TWICE = """
+import numpy as np, paddle
+x = np.linspace(-1, 1, 24, dtype="float32").reshape(2, 12)
+for name in ("old", "new"):
+    bias = paddle.nn.initializer.Normal() if name == "new" else None
+    net = paddle.nn.Sequential(*(paddle.nn.Linear(12, 12, bias_attr=bias) for _ in range(8)))
+    np.savez(name, x=x, y=net(paddle.to_tensor(x)).numpy())
+    paddle.jit.save(net, name, [paddle.static.InputSpec([2, 12], "float32", "x")])
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("environment", ["paddle-2", "paddle-3"])
+def test_external_weights_that_paddle_lists_in_another_order(tmp_path, environment):
+    subprocess.run([python_of(environment), "-c", SAVE_TWICE], cwd=tmp_path, check=True)
+    old, new = (
+        compile_model(tmp_path / name, tmp_path, "--weights", "external", name=name)
+        for name in ("old", "new")
+    )
+    expected = np.load(tmp_path / "new.npz")
+    [y] = ingot.load(old, weights=f"{new}.weights").run({"x": expected["x"]}).values()
+    assert_close(y, expected["y"])
 
 
 @pytest.mark.full
