@@ -16,6 +16,7 @@ ingot_library(IngotImport
     Activations.cpp
     Boxes.cpp
     Entries.cpp
+    EntryOptions.cpp
     Custom.cpp
     Formulas.cpp
     Idioms.cpp

@@ -9,6 +9,9 @@ namespace ingot {
 class Entries {
 public:
   struct Entry {
+    /// Adds the entry and its file to an error about options. Any other names the file already.
+    [[nodiscard]] llvm::Error blame(llvm::Error error) const;
+
     /// Empty for a lone model that keeps the names of its functions.
     std::string name;
     std::shared_ptr<const Model> model;

@@ -221,6 +221,20 @@ def test_paddle_startup_and_main(build, folder):
     assert np.abs(correlations).max() < 0.015
 
 
+def test_paddle_initialiser_with_a_seed_repeats(build, tmp_path):
+    saved = json.loads((FIXTURES / "pir/startup/startup.json").read_text())
+    [op] = [x for x in saved["program"]["regions"][0]["blocks"][0]["ops"] if x["#"] == "1.uniform"]
+    [seed] = [attribute for attribute in op["A"] if attribute["N"] == "seed"]
+    seed["AT"]["D"] = 7
+    (tmp_path / "startup.json").write_text(json.dumps(saved))
+    net, draws = ingot.load(build(tmp_path / "startup.json")), []
+    for _ in range(2):
+        net.run({})
+        draws.append(net.get_state("uniform.w"))
+    assert draws[0].std() > 0.5
+    np.testing.assert_array_equal(*draws)
+
+
 def test_paddle_parameter_that_nothing_initialises(build, tmp_path):
     saved = FIXTURES / "pir/startup"
     text = (saved / "startup.json").read_text()

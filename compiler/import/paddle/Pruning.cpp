@@ -164,10 +164,15 @@ NameSet writtenParameters(const Program &program) {
 }
 
 bool settleStartup(Program &program) {
-  if (!program.inputs.empty() || !program.isForTraining || writtenParameters(program).empty())
+  if (!program.inputs.empty() || !program.isForTraining)
     return false;
   if (!program.isPir)
     return program.outputs.empty();
+  // One that reads parameters, and sets none, computes outputs from them.
+  if (!program.parameters.empty() && llvm::none_of(program.blocks.front().ops, [](const Op &op) {
+        return op.savedType == "set_parameter";
+      }))
+    return false;
   llvm::append_range(program.parameters, std::exchange(program.outputs, {}));
   llvm::sort(program.parameters);
   program.parameters.erase(llvm::unique(program.parameters), program.parameters.end());

@@ -23,6 +23,15 @@ def parameter(name, shape, start):
     return paddle.create_parameter(shape, "float32", attr=paddle.ParamAttr(name, start))
 
 
+def variable(name, start):
+    """It lasts like a parameter, but PIR saves it in another way."""
+    if IS_PIR:
+        return paddle.pir.core.create_persistable_value(
+            "float32", [1], name, initializer=initializer.Constant(start)
+        )
+    return static.create_global_var([1], start, "float32", persistable=True, name=name)
+
+
 def write(program, path):
     if IS_PIR:
         paddle.base.core.serialize_pir_program(program, f"{path}.json")
@@ -37,8 +46,7 @@ def make():
         x = static.data("x", [-1, 5], "float32")
         weight = parameter("weight", [5, 20], initializer.Assign(saving.normal(5, 20)))
         bias = parameter("bias", [20], initializer.Constant(0.1))
-        total = parameter("total", [1], initializer.Constant(3))
-        total.stop_gradient = True
+        total = variable("total", 3)
         total = paddle.increment(total, 0.5)
         outputs = {"y": paddle.matmul(x, weight) + bias + total}
         for name, start in RANDOM.items():
