@@ -126,7 +126,7 @@ Value planStateDimensions(HostEmitter &e, const Entry &entry, ProgramBuilder &bu
 void reserveStates(HostEmitter &e, const Entry &entry) {
   for (const StateNeed &need : entry.stateNeeds)
     e.tryService("ingot_rt_reserve_state",
-                 {e.int32(need.number), e.valueOf(need.bytes), e.int32(need.isReplaced ? 1 : 0)});
+                 {e.int32(need.number), e.largestOf(need.bytes), e.int32(need.isReplaced ? 1 : 0)});
 }
 
 Value RunFunction::useState(StringRef symbol, StateUse use, const Extent &bytes) {

@@ -21,6 +21,8 @@ struct ingot_state_value {
 struct ingot_state {
   struct ingot_state_value held;
   struct ingot_state_value spare;
+  /* The most bytes that `reserve` has asked for, over all entries. */
+  int64_t reserved;
   /* What the running call has done. */
   bool has_built;
   bool has_replaced;
@@ -250,9 +252,11 @@ int32_t ingot_rt_reserve_state(ingot_instance *instance, int32_t index, int64_t 
   if (!instance->is_reserving)
     return INGOT_OK;
   ingot_status status = ingot_rt_grow(instance, &state->held.memory, bytes, true);
+  if (status == INGOT_OK && bytes > state->reserved)
+    state->reserved = bytes;
   /* The two take turns, so each must suit every entry. */
   if (status == INGOT_OK && (is_replaced || state->spare.memory.data))
-    status = ingot_rt_grow(instance, &state->spare.memory, bytes, false);
+    status = ingot_rt_grow(instance, &state->spare.memory, state->reserved, false);
   return status;
 }
 

@@ -86,6 +86,16 @@ DenseI64ArrayAttr rangeOf(Operation *owner, const Extent &extent) {
   return ranges && name ? ranges.getAs<DenseI64ArrayAttr>(*name) : nullptr;
 }
 
+/// For a dimension that the first call chooses, and that the model's own checks hold later ones to.
+void adviseReset(func::FuncOp entry, const Extent &dimension, StringRef state) {
+  entry.walk([&](RequireOp check) {
+    if (check.getZero().uses(dimension))
+      check.setMessage(llvm::formatv("{0} (state '{1}' keeps {2} until it is reset)",
+                                     check.getMessage(), state, dimension)
+                           .str());
+  });
+}
+
 class StateKeeper {
 public:
   StateKeeper(ModuleOp module, SideFile &sideFile)
@@ -294,6 +304,8 @@ private:
         return;
       known[*x.dimension.asDimension()] = *value;
       fresh.set(*x.dimension.asDimension(), ExtentAttr::get(module.getContext(), *value));
+      if (!value->isConstant())
+        adviseReset(entry, x.dimension, x.state->reads.front()->name);
     };
     for (const OpenAxis &x : open)
       if (Extent start = shapeOf(startTypeOf(x.state->global))[x.axis]; start.isConstant())

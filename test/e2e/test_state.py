@@ -173,6 +173,7 @@ def test_nothing_is_allocated_after_reserve(library, tmp_path):
       for (int total = 1; total <= 60; ++total) {{
         model_dims dims = {{.batch = batch, .fresh = 1, .total = total}};
         CHECK(model_run(net, &dims, x, mask, &pick, y, scores, picked) == INGOT_OK);
+        CHECK(y[0] == 0); /* The spare room holds NaNs. */
       }}
     }}
     int main(void) {{
@@ -227,6 +228,39 @@ def test_attention_operators_keep_their_caches(load, normal, tmp_path):
     flags = ["--state", "past_*=next_*", "--emit", "imported", "-o", text]
     run_ingot("compile", tmp_path / "model0.onnx", *flags)
     assert re.findall(r"ingot.append @past_(\w+)", text.read_text()) == ["k", "v", "s"]
+
+
+def test_states_that_feed_each_other(load, normal):
+    model = parse("""
+    g (float[n] x, float[n] a, float[n] b, float[n] twin, float count, float[p] log, float[q] old,
+       float[r] recent)
+        => (float[] y, float[] all, float[] sum, float[] same_a, float[] more, float[] longer,
+            float[] same_log, float[] window) <int64[1] start = {-5}, int64[1] end = {1000}> {
+      sum = Add (x, b)
+      same_a = Identity (a)
+      y = Add (sum, twin)
+      seen = ReduceSum <keepdims = 0> (log)
+      more = Add (count, seen)
+      scaled = Mul (x, more)
+      tail = Sin (scaled)
+      longer = Concat <axis = 0> (log, tail, x)
+      same_log = Identity (log)
+      joined = Concat <axis = 0> (recent, x)
+      window = Slice (joined, start, end)
+      all = Concat <axis = 0> (old, longer, recent)
+    }""")
+    pairs = {"a": "sum", "b": "same_a", "twin": "sum", "count": "more", "log": "longer"}
+    pairs |= {"old": "same_log", "recent": "window"}
+    net = load(model, *(f"--state={state}={output}" for state, output in pairs.items()))
+    session = onnxruntime_session(model)
+    shapes = {"a": 2, "b": 2, "twin": 2, "count": (), "log": 0, "old": 0, "recent": 0}
+    states = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    for _ in range(8):
+        inputs = {"x": normal(2) / 4}
+        expected = run_session(session, inputs | states)
+        states = {state: expected[output] for state, output in pairs.items()}
+        assert_outputs_close(net.run(inputs), {name: expected[name] for name in ("y", "all")})
+        assert_outputs_close(net.get_states(), states)
 
 
 WINDOW = parse("""
@@ -317,6 +351,26 @@ def test_entries_share_states(tmp_path, normal):
         net.run({"x": normal(1, 10)}, entry="start")
     np.testing.assert_equal(net.get_state("past_seen"), seen)
 
+    source = f"""
+    #include "shared.h"
+    {COUNTING_ALLOCATOR}
+    int main(void) {{
+      const ingot_model *model = shared_model();
+      ingot_instance *net;
+      int64_t start[] = {{8, 1}}, step[] = {{8}};
+      float x[8] = {{0}}, y[8];
+      const void *inputs[] = {{x}};
+      void *outputs[] = {{y}};
+      CHECK(model->create(&options, &net) == INGOT_OK);
+      CHECK(model->reserve(net, 1, step) == INGOT_OK && model->reserve(net, 0, start) == INGOT_OK);
+      int reserved = calls;
+      for (int call = 0; call < 18; ++call)
+        CHECK(model->run(net, call % 9 > 0, call % 9 ? step : start, inputs, outputs) == INGOT_OK);
+      CHECK(calls == reserved);
+      model->destroy(net);
+    }}"""
+    execute(build_program(tmp_path, source, library))
+
 
 def test_writes_keep_their_order_in_loops_and_branches(load):
     net = load(Path(__file__).parent / "control_flow" / "journal.mlir")
@@ -356,3 +410,9 @@ def test_silero_keeps_two_interleaved_streams(load):
         assert np.ptp(expected[stream]) > 0.5
         assert_close(heard[stream], expected[stream])
         assert_close(net.get_state("state"), states[stream])
+
+    pair = inputs | {"input": np.repeat(samples, 2, 0)}
+    with pytest.raises(ingot.IngotError, match="state 'state' keeps state_1 until it is reset"):
+        first.run(pair)
+    first.reset_state()
+    assert first.run(pair)["output"].shape == (2, 1)

@@ -80,14 +80,20 @@ Value selfAttention(Node &n, Value projected, Value mask, Value past, Value bias
 
   auto [query, key, value] = splitThree(n, projected, widths);
   int64_t heads = countAttribute(n, "num_heads");
-  auto present = [&](Value x, int64_t half) {
-    Value earlier = past ? n.dropAxes(n.sliceAxis(past, 0, half, 1), 0) : Value();
-    return afterPast(n, earlier, splitHeads(n, x, heads));
-  };
-  key = present(key, 0);
-  value = present(value, 1);
-  if (n.needs(1))
-    n.setOutput(1, n.concat({n.insertAxis(key, 0), n.insertAxis(value, 0)}, 0));
+  key = splitHeads(n, key, heads);
+  value = splitHeads(n, value, heads);
+  if (past || n.needs(1)) {
+    // The past stays whole, so that a state can be appended to.
+    Value present = n.concat({n.insertAxis(key, 0), n.insertAxis(value, 0)}, 0);
+    if (past) {
+      Shape shape = replaceAxis(shapeOf(present), 3, shapeOf(past)[3]);
+      present = n.concat({withShape(n, past, shape, "the past"), present}, 3);
+      key = n.dropAxes(n.sliceAxis(present, 0, 0, 1), 0);
+      value = n.dropAxes(n.sliceAxis(present, 0, 1, 1), 0);
+    }
+    if (n.needs(1))
+      n.setOutput(1, present);
+  }
   return attendWithMask(n, splitHeads(n, query, heads), key, value, mask, bias,
                         past ? shapeOf(past)[3] : 0);
 }
