@@ -157,4 +157,16 @@ RankedTensorType WinogradOutputOp::inferType(Conditions &conditions) {
   return tensorType({input[0], shape[1], shape[2], input[4]}, elementOf(getInput()));
 }
 
+RankedTensorType WinogradConvOp::inferType(Conditions &conditions) {
+  Shape shape = shapeOf(getType());
+  auto side = static_cast<int64_t>(getTile()) + 2;
+  if (shape.size() != 4 || getLow().size() != 2 ||
+      shapeOf(getPanels()) != Shape{side * side, ceilDiv(shape.back(), panelWidth),
+                                    shapeOf(getInput()).back(), panelWidth})
+    throw ShapeError("the panels {0} do not take {1} to {2}", toString(shapeOf(getPanels())),
+                     toString(shapeOf(getInput())), toString(shape));
+  shape.front() = shapeOf(getInput()).front();
+  return tensorType(shape, elementOf(getInput()));
+}
+
 } // namespace ingot

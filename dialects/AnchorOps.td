@@ -99,6 +99,10 @@ def Ingot_PackedMatMulOp : Ingot_AnchorOp<"packed_matmul"> {
     `lhs` is `[batch..., rows..., depth...]`, with `depth_rank` axes that are summed over. `panels`
     is `[batch..., ceil(N / 16), K, 16]`, where K runs over those axes in row-major order. The result
     is `[batch..., rows..., N]`.
+
+    For a dot instruction that takes G narrow elements of a column at once, those lie side by side:
+    `panels` is `[batch..., ceil(N / 16), K / G, 16 * G]`, and the result has the wider type of the
+    sums.
   }];
   let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$panels, I64Attr:$depth_rank);
 }
@@ -119,6 +123,16 @@ def Ingot_WinogradOutputOp : Ingot_AnchorOp<"winograd_output"> {
     tiles hold beyond H and W.
   }];
   let arguments = (ins RankedTensorOf<[F32]>:$input, I64Attr:$tile);
+}
+
+def Ingot_WinogradConvOp : Ingot_AnchorOp<"winograd_conv"> {
+  let summary = "`winograd_input`, the products with `panels`, and `winograd_output`, in one";
+  let description = [{
+    Takes `[N, H, W, C]` to the result's `[N, H', W', O]`. `panels` is
+    `[(tile + 2)^2, ceil(O / 16), C, 16]`.
+  }];
+  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$panels, I64Attr:$tile,
+                       Ingot_ExtentsAttr:$low);
 }
 
 #endif

@@ -8,6 +8,8 @@ def Ingot_GroupOp : Ingot_Op<"group", [IsolatedFromAbove, SingleBlock, AttrSized
     anchor, and a last `map`, which it yields. Element `(i0, i1, ...)` of that lands at the row-major
     offset `store` of the result. With `into`, the result is that tensor with those elements
     replaced, and takes over its memory.
+
+    Anchors may be chained: the map for an operand can have an earlier anchor for its source.
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, Optional<AnyRankedTensor>:$into,
                        Ingot_ExtentAttr:$store);

@@ -8,12 +8,14 @@ def Ingot_GlobalOp : Ingot_Op<"global", [Symbol, HasParent<"::mlir::ModuleOp">]>
     is written by the program and keeps its value from call to call.
 
     Without an `initial` value, a mutable parameter starts as zeros, and any other is written by
-    the startup function.
+    the startup function. A settable one that the startup function writes is derived, and its
+    `initial` value is what the first values give.
 
     A mutable parameter may have dimensions. It then takes the shape of each value written to it,
     and until the first it is zeros of whatever shape its reader asks for, or empty.
 
-    - (C1) The shape is static, unless the parameter is mutable and has no `initial` value.
+    - (C1) The shape is static, unless the parameter is mutable. One with dimensions and an
+      `initial` value gives that value's shape in `ingot.start_shape`.
     - (C2) `initial` is as long as the tensor.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, Ingot_ParameterKind:$kind,
@@ -30,7 +32,8 @@ def Ingot_ParameterOp : Ingot_Op<"parameter", [
     The read is pure unless it says `mutable`. Then it keeps its place among the writes, and a later
     write does not change the value it gave.
 
-    - (C1) The result has the parameter's type.
+    - (C1) The result has the parameter's type. For a mutable one the dimensions may have other
+      names, and the call fails if the extents differ.
     - (C2) It says `mutable` exactly if the parameter is.
   }];
   let arguments = (ins FlatSymbolRefAttr:$symbol, UnitAttr:$is_mutable);
@@ -54,9 +57,11 @@ def Ingot_AppendOp : Ingot_Op<"append", [DeclareOpInterfaceMethods<SymbolUserOpI
   let description = [{
     `value` goes after the parameter's first `start` elements along `axis`. The result is the
     parameter's memory. It has room to spare along that axis, where its extent is a new dimension,
-    and only its first elements have a meaning.
+    and only its first elements have a meaning. If that dimension already has a value, the memory
+    gets exactly that room, so that layers share kernels.
 
-    - (C1) The value and the result have the parameter's rank and element type.
+    - (C1) The value suits the parameter, whose extent along `axis` is a dimension. The result has
+      the value's type, but for a dimension there.
   }];
   let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead, MemWrite]>:$symbol,
                        AnyRankedTensor:$value, I64Attr:$axis, Ingot_ExtentAttr:$start);
@@ -69,8 +74,13 @@ def Ingot_AppendOp : Ingot_Op<"append", [DeclareOpInterfaceMethods<SymbolUserOpI
 def Ingot_CustomOp : Ingot_Op<"custom", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Calls a user's operator";
   let description = [{
-    `settings` are the node's attributes. Each op has a state of its own in each instance, which a
-    call may change. So it is never merged, folded, reordered or dropped, unless it says `pure`.
+    Each op has a state of its own in each instance, which a call may change. So it is never merged,
+    folded, reordered or dropped, unless it says `pure`. Ops with an equal `identity` are copies of
+    one node, and share its state.
+
+    `settings` are the node's attributes: tensors, or arrays of integers, floats or strings. `absent`
+    lists the positions of inputs that are left out. A result's extent that is a new dimension is
+    bound by the op, which is then never `pure`.
   }];
   let arguments = (ins StrAttr:$callee, Variadic<AnyRankedTensor>:$inputs, DictionaryAttr:$settings,
                        UnitAttr:$is_pure);

@@ -12,9 +12,13 @@
 
 namespace ingot {
 
+/// What the operands of float products are rounded to.
+enum class Precision : uint8_t { Model, BF16 };
+
 struct PreparationOptions {
   /// Trades larger weights for fewer multiplications in 3x3 convolutions.
   bool winograd = true;
+  Precision precision = Precision::Model;
 };
 
 /// Spells convolutions and products in the ops that CPU kernels exist for. It is the same for

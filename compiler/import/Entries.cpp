@@ -197,8 +197,8 @@ Expected<OwningOpRef<ModuleOp>> Entries::import(const ImportOptions &options, Si
   Expected<std::vector<ImportOptions>> routed = route(options, sideFile);
   if (!routed)
     return routed.takeError();
-  if (hasExternalWeights)
-    llvm::for_each(*routed, keepWeightsOutOfCode);
+  for (ImportOptions &each : *routed)
+    each.keepsWeightsOutOfCode = hasExternalWeights;
   Expected<std::vector<EntryModule>> parts =
       EntryImporter(entries, std::move(*routed), sideFile).run(sources);
   if (!parts)

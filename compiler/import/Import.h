@@ -79,6 +79,9 @@ struct ImportOptions {
   std::vector<StateOption> states;
   /// Patterns for the names of the parameters that can be replaced at run time.
   std::vector<std::string> settables;
+  /// Makes small weights parameters like the large ones, so that other values for them change only
+  /// a file of weights, and not the code.
+  bool keepsWeightsOutOfCode = false;
   /// The user's operators, or null.
   const CustomOperators *customOperators = nullptr;
 

@@ -12,9 +12,6 @@ namespace {
 /// On a parameter that was settable: why it no longer is.
 constexpr StringLiteral frozenAttribute = "ingot.frozen_since";
 
-/// Stands among the patterns. No command line can hold it.
-constexpr auto outOfCodeMark = StringLiteral::withInnerNUL("\0");
-
 StringRef publicNameOf(GlobalOp global) {
   auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
   return name ? name.getValue() : global.getSymName();
@@ -57,12 +54,6 @@ bool matchesPattern(StringRef pattern, StringRef name) {
 bool isAskedSettable(const ImportOptions &options, StringRef name) {
   return llvm::any_of(options.settables,
                       [&](StringRef pattern) { return matchesPattern(pattern, name); });
-}
-
-void keepWeightsOutOfCode(ImportOptions &options) { options.settables.emplace_back(outOfCodeMark); }
-
-bool keepsWeightsOutOfCode(const ImportOptions &options) {
-  return llvm::is_contained(options.settables, outOfCodeMark);
 }
 
 void freeze(GlobalOp settable, const Twine &reason) {
@@ -108,10 +99,10 @@ void makeGlobalsSettable(const ImportOptions &options, ModuleOp module) {
 
 llvm::Expected<OwningOpRef<ModuleOp>> importWithSettables(const ImportOptions &options,
                                                           ImportFunction import) {
-  ImportOptions narrowed = options;
-  std::erase_if(narrowed.settables, [](StringRef pattern) { return pattern != outOfCodeMark; });
-  if (narrowed.settables.size() == options.settables.size())
+  if (options.settables.empty())
     return import(options);
+  ImportOptions narrowed = options;
+  narrowed.settables.clear();
 
   OwningOpRef<ModuleOp> module;
   try {

@@ -15,11 +15,6 @@ bool matchesPattern(llvm::StringRef pattern, llvm::StringRef name);
 /// Whether a pattern of `--settable` matches `name`.
 bool isAskedSettable(const ImportOptions &options, llvm::StringRef name);
 
-/// Asks that small weights be parameters like the large ones, so that other values for them change
-/// only a file of weights, and not the code.
-void keepWeightsOutOfCode(ImportOptions &options);
-bool keepsWeightsOutOfCode(const ImportOptions &options);
-
 /// `reason` completes "cannot be settable, since".
 void freeze(GlobalOp settable, const llvm::Twine &reason);
 

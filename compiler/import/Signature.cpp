@@ -89,7 +89,7 @@ Value TensorSource::stored(OpBuilder &builder, StringRef name, RankedTensorType 
                            StringRef bytes, BytesAttr place) {
   if (Value value = settable(builder, name, type, bytes, place))
     return value;
-  if (hasAtMost(type, smallTensorLimit) && !(keepsWeightsOutOfCode(options) && isWeight(type)))
+  if (hasAtMost(type, smallTensorLimit) && !(options.keepsWeightsOutOfCode && isWeight(type)))
     return builderAt(builder, name).constant(decodeTensor(type, bytes));
   return frozen(builder, name, type, placeFor(bytes, place));
 }
@@ -143,7 +143,7 @@ Value TensorSource::frozen(OpBuilder &builder, StringRef name, RankedTensorType 
 
 Value TensorSource::alias(OpBuilder &builder, StringRef name, Value value) {
   auto read = value.getDefiningOp<ParameterOp>();
-  if (!read || !keepsWeightsOutOfCode(options))
+  if (!read || !options.keepsWeightsOutOfCode)
     return value;
   auto global = symbols.lookup<GlobalOp>(read.getSymbol());
   if (!global || global.getKind() != ParameterKind::Frozen || !global.getInitialAttr() ||
