@@ -25,6 +25,7 @@ ingot_library(IngotLowering
     cpu/MapSchedule.cpp
     cpu/OrderedSchedules.cpp
     cpu/Prepare.cpp
+    cpu/PrepareConvolutions.cpp
     cpu/ReduceSchedule.cpp
     cpu/RowSchedules.cpp
     cpu/Schedules.cpp
