@@ -67,8 +67,8 @@ struct Span {
 
 class Contraction {
 public:
-  Contraction(Kernel &k, PackedMatMulOp op)
-      : k(k), op(op), element(elementOf(op)), lanes(k.lanesOf(element)) {
+  Contraction(Kernel &k, PackedMatMulOp op, TileStep step)
+      : k(k), op(op), step(std::move(step)), element(elementOf(op)), lanes(k.lanesOf(element)) {
     Shape result = shapeOf(op.getType());
     size_t batchRank = rankOf(op.getPanels()) - 3;
     batchShape.assign(result.begin(), result.begin() + batchRank);
@@ -76,16 +76,18 @@ public:
     rows = product(rowShape);
     columns = result.back();
     depth = shapeOf(op.getPanels())[batchRank + 1];
-    weightsFitCache = k.typical(depth * columns) * bytesPerElement(element) <= k.target.l2Bytes / 2;
+    weightBytes = this->step.weights * bytesPerElement(elementOf(op.getPanels()));
+    weightsFitCache = k.typical(depth * columns) * weightBytes <= k.target.l2Bytes / 2;
   }
 
   void emit() {
-    useTile(rows == 1 ? tileForOneRow() : chooseTile(k, element, rows, columns));
-    k.launch.flops = product(batchShape) * rows * columns * depth * 2;
-    k.launch.description =
-        llvm::formatv("contraction {0}{1}, tile {2}x{3}",
-                      product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
-                      sizeText({rows, depth, columns}), tile.rows, tile.vectors * lanes);
+    useTile(rows == 1 ? tileForOneRow()
+                      : chooseTile(k, element, rows, columns, step.spareRegisters));
+    k.launch.flops = product(batchShape) * rows * columns * depth * step.depth * 2;
+    k.launch.description = llvm::formatv(
+        "contraction {0}{1}, tile {2}x{3}",
+        product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
+        sizeText({rows, depth * step.depth, columns}), tile.rows, tile.vectors * lanes);
     if (!mayBeOneRow())
       return emitTiles();
 
@@ -158,8 +160,8 @@ private:
         continue;
       Extent first = k.let(maxOf(range.first - band.firstTile, 0));
       Extent end = minOf(range.end - band.firstTile, band.tiles);
-      k.loop(end - first, [&](const Extent &step) {
-        Extent number = k.let(first + step, band.tiles);
+      k.loop(end - first, [&](const Extent &index) {
+        Extent number = k.let(first + index, band.tiles);
         body({band.firstTile + number, band.start + number * band.size, band.size,
               band.mayOverhang});
       });
@@ -179,7 +181,8 @@ private:
 
   /// A block of rows stays in cache, and the weights stream through, one tile's panels ahead.
   void emitColumnsOutermost() {
-    int64_t tileBytes = tile.rows * k.typical(depth) * bytesPerElement(element);
+    int64_t tileBytes =
+        tile.rows * k.typical(depth) * step.depth * bytesPerElement(elementOf(op.getLhs()));
     // With fewer tiles than this, fetching the weights again costs more than a cached block gains.
     constexpr int64_t fewestTiles = 24;
     int64_t fitting = std::max(k.target.l2Bytes / 2 / tileBytes, fewestTiles);
@@ -189,7 +192,7 @@ private:
         claimTask(block, tilesPerTask(k.typical(block) * tile.rows * width * k.typical(depth)));
 
     // Each row tile asks for its share of the next panels.
-    Extent share = ceilDiv(width * bytesPerElement(element), block);
+    Extent share = ceilDiv(width * weightBytes, block);
     int64_t most = block == 1 ? 0 : k.typical(share) * (share.isConstant() ? 1 : 2);
     share = k.let(minOf(share, most));
     forEach(columnBands, columnRange, [&](const Span &column) {
@@ -212,14 +215,14 @@ private:
     return k.locate(op.getLhs(), indices);
   }
 
-  /// `indices` moved on by `step`, which is 0 or 1.
-  Shape nextRow(Shape indices, Extent step) {
+  /// `indices` moved on by `carry`, which is 0 or 1.
+  Shape nextRow(Shape indices, Extent carry) {
     for (size_t axis = indices.size(); axis-- > 1;) {
-      Extent moved = indices[axis] + step;
-      step = k.let(maxOf(moved + 1 - rowShape[axis], 0));
-      indices[axis] = k.let(moved - step * rowShape[axis]);
+      Extent moved = indices[axis] + carry;
+      carry = k.let(maxOf(moved + 1 - rowShape[axis], 0));
+      indices[axis] = k.let(moved - carry * rowShape[axis]);
     }
-    indices[0] += step;
+    indices[0] += carry;
     return indices;
   }
 
@@ -277,12 +280,13 @@ private:
     Shape indices = batchOf(op.getPanels());
     indices.append(3, 0);
     auto [tensor, offset] = k.locate(op.getPanels(), indices);
-    return k.advanced(tensor, offset + panelOffset(column, depth));
+    return k.advanced(tensor, offset + panelOffset(column, depth) * step.weights);
   }
 
   void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
                const Prefetch &prefetch) {
     TileOperands operands{llvm::to_vector(starts), {}, depthAxes(), prefetch};
+    operands.step = step;
     operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
     for (int64_t offset = 0; offset < column.size; offset += lanes) {
       Extent first = column.start + offset;
@@ -332,13 +336,17 @@ private:
 
   Kernel &k;
   PackedMatMulOp op;
+  TileStep step;
   Type element;
   int64_t lanes;
   Shape batchShape;
   Shape rowShape;
   Extent rows;
   Extent columns;
+  /// In steps of the tile.
   Extent depth;
+  /// For one column and one step.
+  int64_t weightBytes = 0;
   bool weightsFitCache = false;
   TileShape tile;
   Bands rowBands;
@@ -350,6 +358,6 @@ private:
 
 } // namespace
 
-void scheduleContraction(Kernel &k, PackedMatMulOp op) { Contraction(k, op).emit(); }
+void scheduleContraction(Kernel &k, PackedMatMulOp op) { Contraction(k, op, {}).emit(); }
 
 } // namespace ingot::cpu

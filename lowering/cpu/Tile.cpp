@@ -27,25 +27,42 @@ double cyclesFor(TileShape tile, int64_t rows, int64_t vectors) {
 }
 
 void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position, int64_t steps) {
-  for (int64_t offset = 0; offset < prefetch.mostPerElement * steps; offset += cacheLine) {
-    Value address = k.advance(prefetch.start, position * prefetch.bytesPerElement + offset);
+  for (int64_t offset = 0; offset < prefetch.mostPerStep * steps; offset += cacheLine) {
+    Value address = k.advance(prefetch.start, position * prefetch.bytesPerStep + offset);
     LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
   }
 }
 
-void readAheadInPanels(Kernel &k, ArrayRef<Buffer> columns, const Extent &position) {
+void readAheadInPanels(Kernel &k, ArrayRef<Buffer> columns, int64_t lanes, int64_t columnBytes) {
   constexpr int64_t bytesAhead = 1024;
-  Type element = columns.front().element;
-  int64_t vectorsInLine = cacheLine / bytesPerElement(element) / k.lanesOf(element);
+  int64_t vectorsInLine =
+      std::max<int64_t>(std::min(cacheLine / columnBytes, panelWidth) / lanes, 1);
   for (size_t vector = 0; vector < columns.size(); vector += vectorsInLine) {
-    Value address = k.advance(k.advanced(columns[vector], position * panelWidth).base, bytesAhead);
+    Value address = k.advance(columns[vector].base, bytesAhead);
     LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+  }
+}
+
+void multiplyPlainly(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
+                     MutableArrayRef<Value> sums) {
+  int64_t lanes = k.lanesOf(rows.front().element);
+  Emitter::Values weights;
+  for (const Buffer &column : columns)
+    weights.push_back(k.read(column, 0, lanes));
+  Value *sum = sums.begin();
+  for (const Buffer &row : rows) {
+    Value factor = k.broadcast(k.load(row.base, getElementTypeOrSelf(*sum)), lanes);
+    for (Value weight : weights) {
+      *sum = k.multiplyAdd(factor, weight, *sum);
+      ++sum;
+    }
   }
 }
 
 } // namespace
 
-TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Extent &columns) {
+TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Extent &columns,
+                     int64_t spareRegisters) {
   // More rows than this run out of address registers.
   constexpr int64_t mostRows = 12;
   constexpr int64_t mostVectors = 8;
@@ -53,7 +70,8 @@ TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Ex
   int64_t height = rows.isConstant() ? k.typical(rows) : std::max<int64_t>(k.typical(rows), 48);
   int64_t vectors = llvm::divideCeil(k.typical(columns), lanes);
   // Beside the sums there is a row of weights, one broadcast, and without FMA a product.
-  int64_t registers = k.target.vectorRegisters - (k.target.hasFma && element.isFloat() ? 1 : 2);
+  int64_t registers =
+      k.target.vectorRegisters - spareRegisters - (k.target.hasFma && element.isFloat() ? 1 : 2);
 
   TileShape best;
   double fewest = std::numeric_limits<double>::infinity();
@@ -77,10 +95,13 @@ Extent panelOffset(const Extent &column, const Extent &depth) {
 }
 
 Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
-  Type element = operands.rows.front().element;
+  TileStep step =
+      operands.step.emit ? operands.step : TileStep{multiplyPlainly, operands.rows.front().element};
+  Type element = step.sum;
   int64_t lanes = k.lanesOf(element);
   ArrayRef<DepthAxis> outer = ArrayRef(operands.depth).drop_back();
-  const DepthAxis &inner = operands.depth.back();
+  DepthAxis inner{floorDiv(operands.depth.back().extent, step.depth),
+                  operands.depth.back().stride * step.depth};
   Shape counts = llvm::map_to_vector<4>(outer, [](const DepthAxis &axis) { return axis.extent; });
   Emitter::Values zeros(operands.rows.size() * operands.columns.size(), k.splat(0, element, lanes));
 
@@ -103,22 +124,18 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
 
     auto steps = [&](const Extent &first, int64_t count, Emitter::Values sums) {
       emitPrefetches(k, operands.prefetch, tapStart + first, count);
-      for (int64_t step : llvm::seq(count)) {
-        Extent position = first + step;
+      for (int64_t offset : llvm::seq(count)) {
+        auto advanced = [&](ArrayRef<Buffer> starts, const Extent &elements) {
+          return llvm::map_to_vector(
+              starts, [&](const Buffer &start) { return k.advanced(start, elements); });
+        };
+        Extent position = first + offset;
+        auto columns =
+            advanced(operands.columns, (tapStart + position) * panelWidth * step.weights);
         if (operands.streamsPanels)
-          readAheadInPanels(k, operands.columns, tapStart + position);
-        Emitter::Values weights;
-        for (const Buffer &column : operands.columns)
-          weights.push_back(k.read(column, (tapStart + position) * panelWidth, lanes));
-        Value *sum = sums.begin();
-        for (const Buffer &row : operands.rows) {
-          Value address = k.advanced(row, tapOffset + position * inner.stride).base;
-          Value factor = k.broadcast(k.load(address, getElementTypeOrSelf(*sum)), lanes);
-          for (Value weight : weights) {
-            *sum = k.multiplyAdd(factor, weight, *sum);
-            ++sum;
-          }
-        }
+          readAheadInPanels(k, columns, lanes,
+                            step.weights * bytesPerElement(columns.front().element));
+        step.emit(k, advanced(operands.rows, tapOffset + position * inner.stride), columns, sums);
       }
       return sums;
     };

@@ -4,6 +4,8 @@
 
 #include "lowering/cpu/Kernel.h"
 
+#include <functional>
+
 namespace ingot::cpu {
 
 struct TileShape {
@@ -11,9 +13,27 @@ struct TileShape {
   int64_t vectors = 1;
 };
 
+/// One step of a tile's sum. By default it multiplies one element of the depth, in the operands'
+/// own type.
+struct TileStep {
+  /// Adds the products of the elements at `rows` and `columns` to `sums`, which go row by row.
+  using Emit =
+      std::function<void(Kernel &, llvm::ArrayRef<Buffer> rows, llvm::ArrayRef<Buffer> columns,
+                         llvm::MutableArrayRef<mlir::Value> sums)>;
+  Emit emit;
+  /// The type of the sums.
+  mlir::Type sum;
+  /// How many neighbouring elements of each row it takes.
+  int64_t depth = 1;
+  /// How many of a panel's elements it takes for each column.
+  int64_t weights = 1;
+  /// Vector registers that it needs beside the sums, one for each column, and one broadcast.
+  int64_t spareRegisters = 0;
+};
+
 /// The shape that multiplies `rows` by `columns` soonest with the target's registers.
-TileShape chooseTile(const Kernel &k, mlir::Type element, const Extent &rows,
-                     const Extent &columns);
+TileShape chooseTile(const Kernel &k, mlir::Type element, const Extent &rows, const Extent &columns,
+                     int64_t spareRegisters = 0);
 
 /// One loop of a sum over the left side.
 struct DepthAxis {
@@ -24,9 +44,9 @@ struct DepthAxis {
 /// Memory to ask for while the sum runs, a little in every step.
 struct Prefetch {
   mlir::Value start;
-  /// How far to move on for each element of the depth, and a bound on that.
-  Extent bytesPerElement;
-  int64_t mostPerElement = 0;
+  /// How far to move on for each step of the sum, and a bound on that.
+  Extent bytesPerStep;
+  int64_t mostPerStep = 0;
 };
 
 struct TileOperands {
@@ -39,6 +59,8 @@ struct TileOperands {
   Prefetch prefetch;
   /// Whether the panels come from memory and serve this tile alone, which then reads ahead in each.
   bool streamsPanels = false;
+  /// Its depth divides the innermost axis, whose stride is then 1.
+  TileStep step;
 };
 
 /// Where `column`, the first of a vector, starts in panels of the given depth.
