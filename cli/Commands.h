@@ -34,6 +34,7 @@ struct ModelArguments {
 struct CodeArguments {
   std::string triple;
   std::string cpu;
+  std::string precision;
   bool noWinograd = false;
 };
 
@@ -61,6 +62,7 @@ struct CompileArguments {
   std::string emit;
   std::string weights;
   std::string depfile;
+  unsigned jobs = 0;
   bool quiet = false;
 };
 
@@ -93,6 +95,7 @@ struct BenchArguments {
   double seconds = 2;
   int64_t runs = 0;
   bool profile = false;
+  std::string trace;
   bool json = false;
 };
 

@@ -212,6 +212,7 @@ Error compileCommand(const CompileArguments &arguments) {
   options->output = arguments.output;
   options->weightsFile = defaultWeightsFile(arguments.output);
   options->depfile = arguments.depfile;
+  options->jobs = arguments.jobs;
   options->name = arguments.name.empty() ? defaultLibraryName(arguments.output) : arguments.name;
   if (options->kind >= OutputKind::LLVM)
     if (Error error = checkLibraryName(options->name))

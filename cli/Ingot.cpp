@@ -46,6 +46,10 @@ void addWeights(CLI::App &command, WeightsArguments &weights) {
 void addCode(CLI::App &command, CodeArguments &code) {
   command.add_option("--cpu", code.cpu, "native (the default), or a name such as x86-64-v3")
       ->type_name("NAME");
+  command
+      .add_option("--precision", code.precision,
+                  "What products round their operands to; by default, the model's own types")
+      ->type_name("f32|bf16");
   command.add_flag("--no-winograd", code.noWinograd,
                    "Keep the weights of 3x3 convolutions small, at some cost in speed");
 }
@@ -78,6 +82,8 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
       ->type_name("imported|optimized|kernels|llvm|asm");
   command.add_option("--depfile", arguments.depfile, "Write a Make rule that lists the files read")
       ->type_name("FILE");
+  command.add_option("-j,--jobs", arguments.jobs, "How many threads compile; by default, all cores")
+      ->check(CLI::Range(1, 256));
   command.add_flag("-q,--quiet", arguments.quiet, "Print nothing but errors");
   command.footer("Example: ingot compile resnet50.onnx -o libresnet.so --dim batch=1");
   return command;
@@ -140,6 +146,8 @@ void addBench(CLI::App &app, BenchArguments &arguments) {
       ->check(CLI::Range(1, 100000000))
       ->excludes(seconds);
   command.add_flag("--profile", arguments.profile, "Time each step");
+  command.add_option("--trace", arguments.trace, "Write the steps of a call as a trace for Perfetto")
+      ->type_name("FILE.json");
   command.add_flag("--json", arguments.json, "Print JSON");
   command.footer("Example: ingot bench libresnet.so --threads 1 --profile");
 }

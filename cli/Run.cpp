@@ -94,9 +94,11 @@ Error runModel(const RunArguments &arguments) {
 }
 
 Error runLibrary(const RunArguments &arguments) {
-  if (arguments.model.changesModel() || !arguments.code.cpu.empty() || arguments.code.noWinograd)
+  if (arguments.model.changesModel() || !arguments.code.cpu.empty() ||
+      !arguments.code.precision.empty() || arguments.code.noWinograd)
     return make_error<UsageError>(
-        importFlags + ", --cpu and --no-winograd apply to a model, not to a compiled library");
+        importFlags +
+        ", --precision, --cpu and --no-winograd apply to a model, not to a compiled library");
   Expected<const ingot_model &> model = loadLibrary(arguments.model.paths.front());
   if (!model)
     return model.takeError();

@@ -40,6 +40,8 @@ struct CompileOptions {
   WeightsPlace weights = WeightsPlace::BySize;
   /// Where external weights go; see `defaultWeightsFile`.
   std::string weightsFile;
+  /// How many threads work, or 0 for every core. The output does not depend on it.
+  unsigned jobs = 0;
 
   /// Told what the compiler is about to do, as in "generating code".
   std::function<void(llvm::StringRef)> onPhase = [](llvm::StringRef) {};

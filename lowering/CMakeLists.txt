@@ -1,37 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp cpu/*.cpp)
 ingot_library(IngotLowering
-  SOURCES
-    Bounds.cpp Emitter.cpp
-    Entry.cpp
-    FormGroups.cpp
-    FusionPlan.cpp
-    HostEmitter.cpp
-    IndexMaps.cpp
-    MapBuilder.cpp
-    MemoryPlan.cpp
-    Passes.cpp
-    ProgramBuilder.cpp
-    RunControlFlow.cpp
-    RunCustom.cpp
-    RunFunction.cpp
-    ScalarOps.cpp
-    Settables.cpp
-    Signature.cpp
-    States.cpp
-    ToLLVM.cpp
-    cpu/AttentionSchedule.cpp
-    cpu/ContractionSchedule.cpp
-    cpu/Kernel.cpp
-    cpu/KernelMaps.cpp
-    cpu/MapSchedule.cpp
-    cpu/OrderedSchedules.cpp
-    cpu/Prepare.cpp
-    cpu/PrepareConvolutions.cpp
-    cpu/ReduceSchedule.cpp
-    cpu/RowSchedules.cpp
-    cpu/Schedules.cpp
-    cpu/Target.cpp
-    cpu/Tile.cpp
-    cpu/VectorMath.cpp
-    cpu/WindowSchedule.cpp
-    cpu/WinogradSchedules.cpp
+  SOURCES ${sources}
   LINK IngotDialect)

@@ -1,7 +1,7 @@
 // Covers a packed product with register tiles, in an order that suits the caches.
 #include "lowering/IndexMaps.h"
 #include "lowering/cpu/Schedules.h"
-#include "lowering/cpu/Tile.h"
+#include "lowering/cpu/TileSteps.h"
 
 using namespace mlir;
 
@@ -358,6 +358,8 @@ private:
 
 } // namespace
 
-void scheduleContraction(Kernel &k, PackedMatMulOp op) { Contraction(k, op, {}).emit(); }
+void scheduleContraction(Kernel &k, PackedMatMulOp op) {
+  Contraction(k, op, tileStepFor(k, op)).emit();
+}
 
 } // namespace ingot::cpu

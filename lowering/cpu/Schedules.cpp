@@ -22,7 +22,8 @@ LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
       .Case([&](ArgSortOp op) { scheduleArgSort(k, op); })
       .Case([&](SuppressOp op) { scheduleSuppress(k, op); })
       .Case([&](WinogradInputOp op) { scheduleWinogradInput(k, op); })
-      .Case([&](WinogradOutputOp op) { scheduleWinogradOutput(k, op); });
+      .Case([&](WinogradOutputOp op) { scheduleWinogradOutput(k, op); })
+      .Case([&](WinogradConvOp op) { scheduleWinogradConv(k, op); });
   if (k.launch.description.empty())
     return anchor->emitOpError(
         "has no CPU kernel in this form; ingot-prepare-for-cpu gives it one");

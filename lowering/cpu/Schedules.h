@@ -19,6 +19,7 @@ void scheduleArgSort(Kernel &k, ArgSortOp op);
 void scheduleSuppress(Kernel &k, SuppressOp op);
 void scheduleWinogradInput(Kernel &k, WinogradInputOp op);
 void scheduleWinogradOutput(Kernel &k, WinogradOutputOp op);
+void scheduleWinogradConv(Kernel &k, WinogradConvOp op);
 
 /// Adds the kernel for `group` to `module`, or reports why there is none.
 mlir::FailureOr<Launch> buildKernel(mlir::ModuleOp module, GroupOp group, unsigned number,

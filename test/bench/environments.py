@@ -20,7 +20,9 @@ def listed(path: str) -> list[str]:
 
 REQUIREMENTS = {
     "exporter": listed("requirements-export.txt"),
+    "iree": ["iree-base-compiler==3.14.0", "iree-base-runtime==3.14.0", "onnx==1.22.0"],
     "mxnet": listed("e2e/mxnet_fixtures/requirements.txt"),
+    "openvino": ["openvino==2026.5.1"],
     "paddle-2": ["paddlepaddle==2.6.2", "numpy<2", "setuptools"],
     "paddle-3": ["paddlepaddle==3.3.1", "setuptools"],
     "paddle-3.2": ["paddlepaddle==3.2.2", "setuptools"],

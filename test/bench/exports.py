@@ -29,6 +29,8 @@ EXPORTS = {
     ),
     "resnet50_dynamic": Export("timm/resnet50.a1_in1k", "classifier"),
     "mobilenet_v2": Export("timm/mobilenetv2_100.ra_in1k", "fixed_classifier"),
+    "efficientnet_b0": Export("timm/efficientnet_b0.ra_in1k", "fixed_classifier"),
+    "convnext_tiny": Export("timm/convnext_tiny.fb_in1k", "fixed_classifier"),
     "minilm": Export("sentence-transformers/all-MiniLM-L6-v2", "bert"),
     "bert_base": Export("google-bert/bert-base-uncased", "bert"),
     "vit_base": Export("google/vit-base-patch16-224", "vit", "torchscript"),

@@ -47,6 +47,9 @@ def seeded_classifier(architecture: str) -> Any:
             torch.nn.init.uniform_(module.weight, 0.5, 1.5)
             torch.nn.init.normal_(module.bias, 0.5, 0.5)
             module.momentum = None
+        # A layer scale starts near zero, which would hide any error in its block.
+        if getattr(module, "gamma", None) is not None:
+            torch.nn.init.uniform_(module.gamma, 0.2, 1)
     with torch.no_grad():
         model.train()(torch.from_numpy(images(16, 224, 224, seed=1)))
     return model

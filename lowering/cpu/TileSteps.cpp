@@ -1,0 +1,7 @@
+#include "lowering/cpu/TileSteps.h"
+
+namespace ingot::cpu {
+
+TileStep tileStepFor(const Kernel &k, PackedMatMulOp op) { return {}; }
+
+} // namespace ingot::cpu

@@ -1,0 +1,7 @@
+#include "lowering/cpu/Schedules.h"
+
+namespace ingot::cpu {
+
+void scheduleWinogradConv(Kernel &k, WinogradConvOp op) {}
+
+} // namespace ingot::cpu
