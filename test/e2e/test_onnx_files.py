@@ -155,7 +155,7 @@ def test_dimension_names_and_options(tmp_path):
     inputs = {"x": [None, "?", "a + b", 4], "z": ["x_0", -1]}
     onnx.save(make_model([node("Flatten", "x", "y")], inputs, "y"), tmp_path / "model.onnx")
     assert shapes(inspect(tmp_path)["inputs"]) == {
-        "x": ["x_0_", "x_1", '"a + b"', 4],
+        "x": ["x_0_", "x_1", "a + b", 4],
         "z": ["x_0", "z_1"],
     }
     report = inspect(tmp_path, "--shape", "x=2,H,3,W", "--dim", "H=5")
