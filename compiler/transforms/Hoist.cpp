@@ -34,6 +34,23 @@ bool holdsQuantizedValues(Value value) {
   return elementOf(value).isInteger(8) || elementOf(value).isInteger(16);
 }
 
+/// Whether a kernel reads `op` as weights in a form whose size preparation has already weighed.
+bool isPreparedForKernel(Operation *op, bool isQuantized) {
+  if (isa<ParameterOp, ConstantOp>(op) || staticBytes(op->getResult(0)) == 0)
+    return false;
+  return llvm::any_of(op->getUses(), [&](OpOperand &use) {
+    Operation *kernel = use.getOwner();
+    if (use.getOperandNumber() != 1)
+      return false;
+    if (!isQuantized)
+      return isa<WinogradConvOp>(kernel);
+    // The convolutions that remain are depthwise, and their filters are small.
+    Type element = elementOf(use.get());
+    return isa<ConvOp>(kernel) || (isa<PackedMatMulOp>(kernel) && element.isInteger() &&
+                                   element != elementOf(kernel->getResult(0)));
+  });
+}
+
 /// What is known of an op that depends on parameters alone.
 struct Origin {
   /// The fewest bytes that its result can be computed from.
@@ -41,7 +58,7 @@ struct Origin {
   bool isSettable = false;
   /// The first parameter that it depends on, if any.
   StringAttr name;
-  /// Whether it is made from quantised weights, which are stored only as such, and no larger.
+  /// Whether it is made from quantised weights, which nothing larger is stored in place of.
   bool isQuantized = false;
 };
 
@@ -129,6 +146,9 @@ private:
 
   bool isWorthStoring(Operation *op) {
     Value result = op->getResult(0);
+    const Origin &origin = origins[op];
+    if (isPreparedForKernel(op, origin.isQuantized))
+      return true;
     // A reshape is free, so it goes along only with what would be stored just for it.
     if (auto reshape = dyn_cast<ReshapeOp>(op))
       return reshape.getInput().hasOneUse() && isWorthStoring(reshape.getInput().getDefiningOp());
@@ -137,9 +157,8 @@ private:
     double bytes = staticBytes(result);
     if (isa<CastOp>(op) && bytes > staticBytes(op->getOperand(0)))
       return false;
-    const Origin &origin = origins[op];
     if (origin.isQuantized)
-      return holdsQuantizedValues(result) && bytes > 0 && bytes <= origin.sourceBytes;
+      return bytes > 0 && bytes <= origin.sourceBytes;
     return bytes > 0 && bytes <= (maxGrowth * origin.sourceBytes) + freeBytes;
   }
 
