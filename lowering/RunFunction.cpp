@@ -184,13 +184,28 @@ void RunFunction::reserveScratch(const Extent &bytes) {
   e.tryService("ingot_rt_scratch", e.valueOf(bytes));
 }
 
-Value RunFunction::recordStep(GroupOp group, const cpu::Launch &launch) {
+static Extent bytesTouchedBy(GroupOp group) {
   Extent bytes = bytesOf(group.epilogue().getType());
   for (Value input : group.getInputs())
     bytes += bytesOf(input.getType());
+  return bytes;
+}
+
+/// Roughly the nanoseconds that a fast core takes.
+static Value effortOf(HostEmitter &e, GroupOp group, const cpu::Launch &launch) {
+  constexpr int64_t flopsPerNanosecond = 128;
+  constexpr int64_t bytesPerNanosecond = 64;
+  auto over = [&](const Extent &amount, int64_t rate) {
+    return e.createOrFold<arith::DivUIOp>(e.valueOf(amount), e.valueOf(rate));
+  };
+  return e.createOrFold<arith::MaxUIOp>(over(launch.flops, flopsPerNanosecond),
+                                        over(bytesTouchedBy(group), bytesPerNanosecond));
+}
+
+Value RunFunction::recordStep(GroupOp group, const cpu::Launch &launch) {
   builder.program.steps.push_back({entry.number, launch.kernel, launch.description,
                                    sourceNodes(group.getLoc()), entry.tuning.typical(launch.flops),
-                                   entry.tuning.typical(bytes)});
+                                   entry.tuning.typical(bytesTouchedBy(group))});
   return e.int32(static_cast<int64_t>(builder.program.steps.size()) - 1);
 }
 
@@ -222,7 +237,7 @@ LogicalResult RunFunction::emit(GroupOp group) {
     tasks = arith::SelectOp::create(e, e.isLess(0, elements), tasks, e.valueOf(0));
   e.callService("ingot_rt_launch", {},
                 {LLVM::AddressOfOp::create(e, e.pointerType(), launch->kernel), launchArguments,
-                 tasks, recordStep(group, *launch)});
+                 tasks, recordStep(group, *launch), effortOf(e, group, *launch)});
   if (launch->checksIndices)
     e.failIf(
         arith::CmpIOp::create(e, IntegerTest::ne, e.load(badIndex, e.getI64Type()), e.valueOf(0)),

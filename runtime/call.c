@@ -230,8 +230,10 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
     status = make_room(instance, plan);
   if (status != INGOT_OK)
     return status;
+  ingot_rt_begin_launches(instance);
   status = ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
                                                 instance->arena, instance->weights);
+  ingot_rt_end_launches(instance);
   if (ingot_rt_program.state)
     ingot_rt_program.parts[INGOT_PART_STATE]->after_call(instance, status == INGOT_OK);
   return status;

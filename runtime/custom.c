@@ -108,7 +108,7 @@ static void parallel_for(const ingot_op_call *call, int64_t count,
     computation->work = work;
     computation->context = context;
     tell(__tsan_release, &computation->started);
-    ingot_rt_launch(computation->instance, do_work, computation, count, 0);
+    ingot_rt_launch(computation->instance, do_work, computation, count, 0, UINT64_MAX);
     tell(__tsan_acquire, &computation->finished);
     computation->work = NULL;
   }

@@ -124,6 +124,8 @@ static ingot_status make_instance(const ingot_options *options, const ingot_inst
   memset(instance, 0, measure.used);
   lay_out(&(struct carver){.memory = (char *)instance}, options);
   ingot_status status = attach_weights(instance, original);
+  if (status == INGOT_OK && !original)
+    ingot_rt_advise_weights(instance->weights);
   if (status == INGOT_OK)
     status = attach_parts(instance, original);
   if (status == INGOT_OK)

@@ -49,6 +49,9 @@ struct ingot_instance {
 
   struct ingot_lane *lanes; /* one for each thread */
   bool uses_pool;
+  /* The effort of the launches since the last pause between calls, until it is worth a wake-up. */
+  uint64_t recent_effort;
+  int64_t last_call_end;
 
   int64_t *step_nanoseconds;
   int64_t *step_launches;
@@ -85,12 +88,17 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
 int64_t ingot_rt_threads(const ingot_instance *instance);
 void ingot_rt_profile(ingot_instance *instance, int64_t *nanoseconds, int64_t *launches);
 void ingot_rt_start_threads(ingot_instance *instance);
+/* These go around the launches of a call. */
+void ingot_rt_begin_launches(ingot_instance *instance);
+void ingot_rt_end_launches(ingot_instance *instance);
 
 /* memory.c */
 /* Aligned and followed by slack. Null when memory has run out. */
 void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
 /* The same, with huge pages only where they lie wholly within the first `huge_bytes`. */
 void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64_t huge_bytes);
+/* Asks for huge pages under weights in a file. They stay shared with other processes. */
+void ingot_rt_advise_weights(const char *weights);
 void ingot_rt_release(const ingot_options *options, void *memory);
 /* Makes `block` at least `bytes` long. On failure it stays as it was. */
 ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, int64_t bytes,

@@ -28,6 +28,7 @@ void ingot_rt_run_lane(struct ingot_lane *lane) {
   if (own_mode != callers_mode)
     set_float_mode(callers_mode);
 
+  ingot_rt_mark_new_launch(scratch);
   for (int64_t task = lane->begin; claim(lane); ++task)
     kernel(arguments, task, scratch);
   for (int32_t distance = 1; distance < count; ++distance) {

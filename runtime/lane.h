@@ -25,6 +25,8 @@ struct ingot_lane {
 /* The calling thread's rounding mode and treatment of denormals. */
 uint32_t ingot_rt_float_mode(void);
 
+static inline void ingot_rt_mark_new_launch(char *scratch) { *(int64_t *)scratch = 0; }
+
 /* Does this lane's tasks, then any that are left in the other lanes. */
 void ingot_rt_run_lane(struct ingot_lane *lane);
 

@@ -41,6 +41,14 @@ void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64
   return memory;
 }
 
+/* The system then reads the file in such pages, where its file system has them. */
+void ingot_rt_advise_weights(const char *weights) {
+  int64_t ahead = (int64_t)(-(uintptr_t)weights % HUGE_PAGE);
+  int64_t bytes = (ingot_rt_program.stored_bytes - ahead) / HUGE_PAGE * HUGE_PAGE;
+  if (bytes > 0)
+    madvise((char *)weights + ahead, bytes, MADV_HUGEPAGE);
+}
+
 void ingot_rt_release(const ingot_options *options, void *memory) {
   if (!options->release)
     free(memory);

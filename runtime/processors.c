@@ -87,8 +87,24 @@ int64_t ingot_rt_cgroup_quota(const char *membership, const char *root) {
   return processors;
 }
 
+/* The kernel refuses a set smaller than its own, of up to 8192. */
+enum { MASKS = 8 };
+
+bool ingot_rt_leave_processor(int32_t processor) {
+  cpu_set_t masks[MASKS];
+  if (sched_getaffinity(0, sizeof masks, masks) != 0 || CPU_COUNT_S(sizeof masks, masks) < 2 ||
+      !CPU_ISSET_S(processor, sizeof masks, masks))
+    return false;
+  CPU_CLR_S(processor, sizeof masks, masks);
+  if (sched_setaffinity(0, sizeof masks, masks) != 0)
+    return false;
+  CPU_SET_S(processor, sizeof masks, masks);
+  sched_setaffinity(0, sizeof masks, masks);
+  return true;
+}
+
 int64_t ingot_rt_processors(void) {
-  cpu_set_t masks[8]; /* The kernel refuses a set smaller than its own, of up to 8192. */
+  cpu_set_t masks[MASKS];
   if (sched_getaffinity(0, sizeof masks, masks) != 0)
     return 1;
   return smaller(CPU_COUNT_S(sizeof masks, masks),

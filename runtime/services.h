@@ -6,13 +6,16 @@
 
 struct ingot_instance;
 
-/* Does one task of a launch. `scratch` is 64-byte aligned and belongs to the calling thread. */
+/* Does one task of a launch. `scratch` is 64-byte aligned and belongs to the calling thread. Its
+ * first 8 bytes are zero at the thread's first task of a launch, and the runtime leaves it alone
+ * between that launch's tasks. A thread does its own share of the tasks in rising order. */
 typedef void (*ingot_kernel)(const void *arguments, int64_t task, char *scratch);
 
 /* Runs tasks 0 to `tasks` - 1, each once, and returns when all are done. Neighbouring tasks touch
- * neighbouring memory. `step` says which step of the program a profile charges. */
+ * neighbouring memory. `step` says which step of the program a profile charges. `effort` is a
+ * guess at the nanoseconds that one thread would take, and decides whether others help. */
 void ingot_rt_launch(struct ingot_instance *instance, ingot_kernel kernel, const void *arguments,
-                     int64_t tasks, int32_t step);
+                     int64_t tasks, int32_t step, uint64_t effort);
 
 /* Records why the call fails and returns `status`. Each byte 1 in `message` stands for the next of
  * `values`, in decimal. */

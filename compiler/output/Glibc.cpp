@@ -17,11 +17,13 @@ namespace {
 constexpr StringLiteral cFunctions =
     "__sched_cpucount aligned_alloc bcmp clock_gettime close fclose fgets fopen free getauxval "
     "getpid lseek madvise memcmp memcpy memmove memset mmap munmap open pread read "
-    "sched_getaffinity sigfillset snprintf strchr strcmp strlen strrchr strsep strtoul syscall "
+    "sched_getaffinity sched_getcpu sched_setaffinity sigfillset snprintf strchr strcmp strlen "
+    "strrchr strsep strtoul syscall "
     "vsnprintf";
 
-constexpr StringLiteral threadFunctions = "pthread_create pthread_join pthread_mutex_lock "
-                                          "pthread_mutex_unlock pthread_once pthread_sigmask";
+constexpr StringLiteral threadFunctions =
+    "pthread_create pthread_getcpuclockid pthread_join pthread_mutex_lock "
+    "pthread_mutex_unlock pthread_once pthread_sigmask";
 
 /// Each also exists with the suffix `f`.
 constexpr StringLiteral mathFunctions =
@@ -33,8 +35,8 @@ constexpr StringLiteral mathFunctions =
 std::string versionOf(StringRef function, const Triple &triple) {
   VersionTuple lastChange =
       StringSwitch<VersionTuple>(function)
-          .Case("sched_getaffinity", VersionTuple(2, 3, 4))
-          .Case("__sched_cpucount", VersionTuple(2, 6))
+          .Cases({"sched_getaffinity", "sched_setaffinity"}, VersionTuple(2, 3, 4))
+          .Cases({"__sched_cpucount", "sched_getcpu"}, VersionTuple(2, 6))
           .Case("memcpy", VersionTuple(2, 14))
           .Cases({"aligned_alloc", "getauxval"}, VersionTuple(2, 16))
           .Case("clock_gettime", VersionTuple(2, 17))

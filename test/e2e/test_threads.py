@@ -138,6 +138,27 @@ def test_pool_starts_on_demand_sleeps_and_ends_with_the_last_instance(run_main):
     """)
 
 
+def test_small_calls_with_pauses_between_them_start_no_thread(run_main):
+    run_main("""
+    model_t *net = create(2);
+    for (int i = 0; i < 50; ++i) {
+      CHECK(model_run(net, &(model_dims){13}, x, y) == INGOT_OK);
+      usleep(2000);
+    }
+    CHECK(count_threads("Name") == 1);
+    check(net);
+    CHECK(count_threads("Name") == 2);
+    model_destroy(net);
+    """)
+
+
+def test_each_task_runs_once_and_without_a_race_when_workers_stall(tmp_path):
+    sources = [ROOT / f"runtime/{name}.c" for name in ("launch", "lane", "pool", "processors")]
+    flags = ["-D_GNU_SOURCE", "-O1", "-g", "-fsanitize=thread", "-pthread", f"-I{ROOT}"]
+    execute("clang-22", *flags, ROOT / "test/e2e/launches.c", *sources, "-o", tmp_path / "launches")
+    assert execute(tmp_path / "launches", timeout=120) == "done\n"
+
+
 def test_workers_block_signals_and_the_callers_mask_stays(run_main):
     run_main(r"""
     sigset_t none;
