@@ -119,6 +119,8 @@ void FusionPlan::planProductInput(PackedMatMulOp product) {
   Shape start = indicesOf(shapeOf(source));
   ArrayRef<Extent> depth = ArrayRef(start).take_back(product.getDepthRank());
   Shape indices = start;
+  // A dot instruction takes several elements of a row at once.
+  bool readsNeighbours = shapeOf(product.getPanels()).back() != panelWidth;
   unsigned count = 0;
   Operation *view = source.getDefiningOp();
   for (unsigned passed = 1; passed <= longestFusedChain && isView(view) &&
@@ -127,7 +129,8 @@ void FusionPlan::planProductInput(PackedMatMulOp product) {
     indices = sourceIndices(view, indices);
     Value input = view->getOperand(0);
     Extent offset = linearize(indices, shapeOf(input));
-    if (llvm::all_of(depth, [&](const Extent &k) { return offset.strideOf(k).has_value(); }))
+    if (llvm::all_of(depth, [&](const Extent &k) { return offset.strideOf(k).has_value(); }) &&
+        (!readsNeighbours || offset.strideOf(depth.back()) == Extent(1)))
       std::tie(count, source) = std::pair(passed, input);
     view = input.getDefiningOp();
   }

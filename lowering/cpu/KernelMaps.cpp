@@ -171,7 +171,9 @@ int64_t Kernel::costOf(Value map) {
     auto load = dyn_cast<LoadOp>(step);
     std::optional<Extent> stride = load ? load.getOffset().strideOf(Extent::index(rank - 1)) : 0;
     bool scatters = stride && provablyLess(1, *stride);
-    if (scatters || isa<math::MathDialect>(step.getDialect()) || isa<arith::RemFOp>(step))
+    bool isFunction = isa<math::MathDialect>(step.getDialect()) &&
+                      !isa<math::RoundEvenOp, math::FloorOp, math::CeilOp, math::AbsFOp>(step);
+    if (scatters || isFunction || isa<arith::RemFOp>(step))
       cost += polynomial;
     else if (!isa<arith::ConstantOp, arith::CmpFOp>(step))
       ++cost;
