@@ -8,9 +8,11 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -23,11 +25,19 @@ using Limits = std::numeric_limits<float>;
 constexpr int32_t mantissaBits = 23;
 constexpr int32_t exponentBias = 127;
 
-/// Builds what replaces one op on f32, in the shape of that op.
+/// Adding this to a small number rounds it to an integer, which the lowest bits then hold.
+constexpr float rounder = 3 << (mantissaBits - 1);
+constexpr float log2e = std::numbers::log2e_v<float>;
+/// Two of AVX-512's registers, which one instruction looks up in.
+constexpr int64_t tableLanes = 16;
+constexpr int64_t tableSize = 2 * tableLanes;
+
+/// Builds functions of an f32 scalar or vector of one type.
 class Approximation {
 public:
-  Approximation(Operation *op, bool hasFma)
-      : builder(op->getLoc(), op), floats(op->getResult(0).getType()), hasFma(hasFma) {
+  Approximation(ImplicitLocOpBuilder &builder, Type floats, const Target &target)
+      : builder(builder), floats(floats), hasFma(target.hasFma),
+        hasTables(target.vectorBits == 512 && StringRef(target.features).contains("+avx512f")) {
     auto vector = dyn_cast<VectorType>(floats);
     integers = vector ? Type(vector.clone(builder.getI32Type())) : builder.getI32Type();
   }
@@ -35,22 +45,56 @@ public:
   /// exp(x) = (2^n * exp(r / 2))^2, where x = n * 2 ln 2 + r. With half the exponent, 2^n is always
   /// a normal number, and the square overflows and underflows by itself.
   Value exp(Value x) {
+    if (hasTables) {
+      Power power = lookUpExp(clamp(x, -176, 89), 1);
+      return timesPowerOfTwo(multiply(power.entry, power.rest), power.exponent);
+    }
     // At -176, n is -127, whose bits make 2^n zero: masked scores cost no slow underflow.
     x = clamp(x, -176, 89);
-    // Adding this rounds to an integer, and leaves n + 127 in the lowest bits.
-    Value rounder = real((3 << (mantissaBits - 1)) + exponentBias);
-    Value rounded = multiplyAdd(x, real(std::numbers::log2e_v<float> / 2), rounder);
-    Value n = make<arith::SubFOp>(rounded, rounder);
-    Value scale = fromBits(make<arith::ShLIOp>(bitsOf(rounded), integer(mantissaBits)));
-
-    // The first part of 2 ln 2 is short enough that its product with n is exact.
-    constexpr float head = 22713.0F / 16384;
-    constexpr auto tail = static_cast<float>(2 * std::numbers::ln2 - head);
-    Value r = multiplyAdd(n, real(-tail), multiplyAdd(n, real(-head), x));
+    Value shift = real(rounder + exponentBias);
+    Value rounded = multiplyAdd(x, real(log2e / 2), shift);
+    Value scale = asExponent(rounded);
+    Value r = plusMultipleOfLn2(x, make<arith::SubFOp>(rounded, shift), -2);
     // exp(r / 2) for |r| <= ln 2.
     Value root = multiply(scale, polynomial(r, {1, 0.5F, 1.24999985e-1F, 2.0833038e-2F,
                                                 2.6042506e-3F, 2.6169486e-4F, 2.1630562e-5F}));
     return multiply(root, root);
+  }
+
+  /// numerator / (1 + exp(-x)).
+  Value timesSigmoid(Value numerator, Value x) {
+    // Past these bounds the sum is infinite, or 1.
+    x = clamp(x, -89.5F, 30);
+    Value scale;
+    Value rest;
+    if (hasTables) {
+      Power power = lookUpExp(x, -1);
+      scale = timesPowerOfTwo(power.entry, power.exponent);
+      rest = power.rest;
+    } else {
+      // 2^(n - 1) * 2 exp(-r), since 2^n would overflow before exp(-x) does.
+      Value shift = real(rounder + exponentBias - 1);
+      Value rounded = multiplyAdd(x, real(-log2e), shift);
+      scale = asExponent(rounded);
+      rest =
+          polynomial(plusMultipleOfLn2(x, make<arith::SubFOp>(rounded, shift), 1),
+                     {2, -1.9999994F, 9.9998301e-1F, -3.3335274e-1F, 8.379595e-2F, -1.6580611e-2F});
+    }
+    return make<arith::DivFOp>(numerator, multiplyAdd(scale, rest, real(1)));
+  }
+
+  /// x * (1/2 +- (1/2 - t)), where t is the normal distribution's tail beyond |x|. Its root is
+  /// fitted for absolute error, and is too small at the limit to change 1/2.
+  Value gelu(Value x) {
+    Value distance = make<arith::MinimumFOp>(make<math::AbsFOp>(x), real(5.45F));
+    Value root = make<arith::DivFOp>(
+        polynomial(distance, {1072.33618F, -595.769714F, 112.725807F, -7.25477219F}),
+        polynomial(distance,
+                   {1516.51245F, -237.547897F, 185.377182F, -8.11720848F, 4.02324629F, 1}));
+    Value inner = multiplyAdd(make<arith::NegFOp>(root), root, real(0.5F));
+    Value sign = make<arith::AndIOp>(bitsOf(x), bitsOf(real(-0.0F)));
+    Value share = fromBits(make<arith::XOrIOp>(bitsOf(inner), sign));
+    return multiply(x, make<arith::AddFOp>(share, real(0.5F)));
   }
 
   /// log(x) = n ln 2 + log(1 + f), where x = 2^n * (1 + f) and 1 + f is within sqrt 2 of 1.
@@ -91,6 +135,84 @@ public:
   }
 
 private:
+  /// entry * rest * 2^floor(exponent).
+  struct Power {
+    Value entry;
+    Value rest;
+    Value exponent;
+  };
+
+  /// exp(sign * x) = 2^n * exp(r), where n is a multiple of 1/32, whose fraction is looked up.
+  /// The entries are halved, since 2^n would overflow before the result does.
+  Power lookUpExp(Value x, float sign) {
+    Value shift = real(rounder / tableSize);
+    Value rounded = multiplyAdd(x, real(sign * log2e), shift);
+    Value n = make<arith::SubFOp>(rounded, shift);
+    Value r = plusMultipleOfLn2(x, n, -sign);
+    auto half = [&](int64_t first) {
+      auto entries = llvm::map_to_vector(llvm::seq(first, first + tableLanes), [](int64_t step) {
+        return static_cast<float>(std::exp2(static_cast<double>(step) / tableSize) / 2);
+      });
+      return make<arith::ConstantOp>(builder.getF32VectorAttr(entries));
+    };
+    Value entry = inWholeRegisters(bitsOf(rounded), [&](ValueRange index) {
+      return intrinsic("llvm.x86.avx512.vpermi2var.ps.512", {half(0), index[0], half(tableLanes)});
+    });
+    return {entry, polynomial(r, {2, sign * 2.0000293F, 1.0000011F}), n};
+  }
+
+  Value timesPowerOfTwo(Value x, Value exponent) {
+    Value allLanes = make<arith::ConstantOp>(builder.getI16IntegerAttr(-1));
+    Value currentRounding = make<arith::ConstantOp>(builder.getI32IntegerAttr(4));
+    return inWholeRegisters({x, exponent}, [&](ValueRange parts) {
+      return intrinsic("llvm.x86.avx512.mask.scalef.ps.512",
+                       {parts[0], parts[1], parts[0], allLanes, currentRounding});
+    });
+  }
+
+  Value intrinsic(StringRef name, ValueRange arguments) {
+    return LLVM::CallIntrinsicOp::create(builder, arguments[0].getType(),
+                                         builder.getStringAttr(name), arguments)
+        .getResult(0);
+  }
+
+  /// Applies an instruction that takes exactly one register's lanes to `operands` of any length.
+  Value inWholeRegisters(ValueRange operands, function_ref<Value(ValueRange)> instruction) {
+    auto vector = dyn_cast<VectorType>(floats);
+    int64_t length = vector ? vector.getNumElements() : 1;
+    auto shuffle = [&](Value a, Value b, int64_t size, function_ref<int64_t(int64_t)> lane) {
+      return vector::ShuffleOp::create(builder, a, b, llvm::map_to_vector(llvm::seq(size), lane));
+    };
+    Value result;
+    for (int64_t first = 0; first < length; first += tableLanes) {
+      Value part = instruction(llvm::map_to_vector(operands, [&](Value operand) -> Value {
+        if (!vector)
+          return make<vector::BroadcastOp>(VectorType::get(tableLanes, operand.getType()), operand);
+        return shuffle(operand, operand, tableLanes,
+                       [&](int64_t lane) { return std::min(first + lane, length - 1); });
+      }));
+      if (!vector)
+        return make<vector::ExtractOp>(part, 0);
+      part = shuffle(part, part, length, [](int64_t lane) { return lane % tableLanes; });
+      result = shuffle(result ? result : part, part, length,
+                       [&](int64_t lane) { return lane < first ? lane : length + lane; });
+    }
+    return result;
+  }
+
+  /// x + n * factor * ln 2, where `factor` is a power of two.
+  Value plusMultipleOfLn2(Value x, Value n, float factor) {
+    // The first part of ln 2 is short enough that its product with an exponent is exact.
+    constexpr float head = 22713.0F / 32768;
+    constexpr auto tail = static_cast<float>(std::numbers::ln2 - head);
+    return multiplyAdd(n, real(factor * tail), multiplyAdd(n, real(factor * head), x));
+  }
+
+  /// The power of two whose biased exponent is in the lowest bits of `rounded`.
+  Value asExponent(Value rounded) {
+    return fromBits(make<arith::ShLIOp>(bitsOf(rounded), integer(mantissaBits)));
+  }
+
   /// x * P(x^2) / Q(x^2), fitted for |x| <= `limit`, where it is within two ulp of 1. Only the
   /// square stops at the limit, so past it the quotient keeps growing and is cut to exactly 1.
   Value saturatingQuotient(Value x, float limit, ArrayRef<float> p, ArrayRef<float> q) {
@@ -136,15 +258,79 @@ private:
     return Op::create(builder, arguments...);
   }
 
-  ImplicitLocOpBuilder builder;
+  ImplicitLocOpBuilder &builder;
   Type floats;
   Type integers;
   bool hasFma;
+  bool hasTables;
 };
 
-Value approximate(Operation *op, bool hasFma) {
-  Approximation approximation(op, hasFma);
-  Value x = op->getOperand(0);
+/// A function of `input`, as the ops that spell it, each the only user of the one before.
+struct Formula {
+  enum Kind : uint8_t { Single, Sigmoid, Swish, Gelu };
+
+  Kind kind = Single;
+  Value input;
+  SmallVector<Operation *, 4> ops;
+
+  /// Takes in the next op, if it is an `Op` whose other operand is `wanted`.
+  template <typename Op>
+  bool extend(function_ref<bool(Value)> wanted) {
+    Value last = ops.back()->getResult(0);
+    auto user = last.hasOneUse() ? dyn_cast<Op>(*last.user_begin()) : Op();
+    bool isLeft = user && user.getLhs() == last;
+    if (!user || (isLeft && isa<arith::DivFOp>(user)) ||
+        !wanted(isLeft ? user.getRhs() : user.getLhs()))
+      return false;
+    ops.push_back(user);
+    return true;
+  }
+};
+
+bool isOne(Value value) { return matchPattern(value, m_OneFloat()); }
+
+/// x in `x * factor`, or null.
+Value unscaled(Value value, double factor) {
+  auto product = value.getDefiningOp<arith::MulFOp>();
+  APFloat constant(0.0F);
+  bool matches = product && matchPattern(product.getRhs(), m_ConstantFloat(&constant)) &&
+                 constant.convertToFloat() == static_cast<float>(factor);
+  return matches ? product.getLhs() : Value();
+}
+
+/// The longest formula that starts with `op` and has an approximation as a whole.
+Formula formulaFrom(Operation *op) {
+  Formula formula{.ops = {op}};
+  Value argument = op->getOperand(0);
+  if (auto negation = argument.getDefiningOp<arith::NegFOp>(); negation && isa<math::ExpOp>(op)) {
+    Value x = negation.getOperand();
+    if (formula.extend<arith::AddFOp>(isOne) && formula.extend<arith::DivFOp>(isOne)) {
+      bool gatesItself = formula.extend<arith::MulFOp>([&](Value other) { return other == x; });
+      return {gatesItself ? Formula::Swish : Formula::Sigmoid, x, formula.ops};
+    }
+  }
+  if (Value x = unscaled(argument, std::numbers::sqrt2 / 2); x && isa<math::ErfOp>(op))
+    if (formula.extend<arith::AddFOp>(isOne) &&
+        formula.extend<arith::MulFOp>([&](Value other) { return unscaled(other, 0.5) == x; }))
+      return {Formula::Gelu, x, formula.ops};
+  return {Formula::Single, argument, {op}};
+}
+
+Value approximate(const Formula &formula, const Target &target) {
+  Operation *op = formula.ops.back();
+  Value x = formula.input;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Approximation approximation(builder, x.getType(), target);
+  switch (formula.kind) {
+  case Formula::Sigmoid:
+    return approximation.timesSigmoid(op->getOperand(0), x);
+  case Formula::Swish:
+    return approximation.timesSigmoid(x, x);
+  case Formula::Gelu:
+    return approximation.gelu(x);
+  case Formula::Single:
+    break;
+  }
   if (isa<math::ExpOp>(op))
     return approximation.exp(x);
   if (isa<math::LogOp>(op))
@@ -181,17 +367,22 @@ Value callLibm(Operation *op) {
 } // namespace
 
 void expandMath(Operation *root, const Target &target) {
+  SmallVector<Operation *> approximated;
   root->walk([&](Operation *op) {
-    bool hasApproximation = isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op) &&
-                            getElementTypeOrSelf(op->getResult(0)).isF32();
-    bool lacksIntrinsic =
-        isa<math::ErfOp, math::TanhOp, math::AsinhOp, math::AcoshOp, math::AtanhOp>(op);
-    if (!hasApproximation && !lacksIntrinsic)
-      return;
-    op->getResult(0).replaceAllUsesWith(hasApproximation ? approximate(op, target.hasFma)
-                                                         : callLibm(op));
-    op->erase();
+    if (isa<math::ExpOp, math::LogOp, math::ErfOp, math::TanhOp>(op) &&
+        getElementTypeOrSelf(op->getResult(0)).isF32()) {
+      approximated.push_back(op);
+    } else if (isa<math::ErfOp, math::TanhOp, math::AsinhOp, math::AcoshOp, math::AtanhOp>(op)) {
+      op->getResult(0).replaceAllUsesWith(callLibm(op));
+      op->erase();
+    }
   });
+  for (Operation *first : approximated) {
+    Formula formula = formulaFrom(first);
+    formula.ops.back()->getResult(0).replaceAllUsesWith(approximate(formula, target));
+    for (Operation *op : llvm::reverse(formula.ops))
+      op->erase();
+  }
 }
 
 } // namespace ingot::cpu

@@ -7,11 +7,16 @@ from numpy.testing import assert_array_equal
 from kernels import ops, targets
 from kernels.graph import CALLS, Case, write_module
 
-ULPS = {"exp": 4, "log": 2, "erf": 8, "tanh": 6, "sigmoid": 5}
+ULPS = {"exp": 4, "log": 2, "erf": 8, "tanh": 6, "sigmoid": 5, "swish": 6}
 # As a multiple of |x|, since 1 + erf cancels for negative x.
 GELU_ERROR = 3e-7
 KINDS = [*ULPS, "gelu"]
 FLOAT = np.finfo(np.float32)
+EXACT = {**ops.UNARY, "swish": lambda x: x * ops.UNARY["sigmoid"](x)}
+
+
+def applied(kind, x):
+    return ops.binary("mul", x, ops.unary("sigmoid", x)) if kind == "swish" else ops.unary(kind, x)
 
 
 def sweep(stride):
@@ -31,6 +36,9 @@ def sweep(stride):
         1,
         2**0.5,
         3.75,
+        5.45,
+        30,
+        89.5,
         8.25,
     ]
     bits = np.float32(edges).view(np.int32)[:, None] + np.arange(-64, 65, dtype=np.int32)
@@ -45,7 +53,7 @@ def compute(request, tmp_path_factory):
     target.require_running()
     case = Case("c", np.random.default_rng(0), dynamic=True)
     x = case.input([case.dimension([1] * CALLS)])
-    case.finish([ops.unary(kind, x) for kind in KINDS])
+    case.finish([applied(kind, x) for kind in KINDS])
     directory = tmp_path_factory.mktemp("math")
     write_module([case], directory / "model.mlir")
     library = target.compile(directory / "model.mlir")
@@ -63,7 +71,7 @@ def compute(request, tmp_path_factory):
 def exact(request):
     x = sweep(1021 if request.config.getoption("--full") else 16381)
     with np.errstate(all="ignore"):
-        return x, {kind: ops.UNARY[kind](x.astype(np.float64)) for kind in KINDS}
+        return x, {kind: EXACT[kind](x.astype(np.float64)) for kind in KINDS}
 
 
 def allowed_error(kind, x, wanted):
@@ -72,7 +80,8 @@ def allowed_error(kind, x, wanted):
     _, exponent = np.frexp(np.maximum(np.abs(wanted), FLOAT.tiny))
     ulps = ULPS[kind] * np.ldexp(1.0, exponent - 24)
     # Where exp(-x) overflows, sigmoid is 0 and not a denormal number.
-    return np.where(x < -np.log(FLOAT.max) + 1e-4, FLOAT.tiny, ulps) if kind == "sigmoid" else ulps
+    flushed = {"sigmoid": FLOAT.tiny, "swish": 89 / FLOAT.max}
+    return np.where(x < -np.log(FLOAT.max) + 1e-4, flushed.get(kind, ulps), ulps)
 
 
 def test_errors_are_as_stated(compute, exact):
@@ -99,6 +108,7 @@ def test_special_values_are_exact(compute):
         "erf": [(0, 0), (-0.0, -0.0), (4, 1), (-4, -1), (1e30, 1), (inf, 1), (-inf, -1)],
         "tanh": [(0, 0), (-0.0, -0.0), (9, 1), (-9, -1), (1e30, 1), (inf, 1), (-inf, -1)],
         "sigmoid": [(0, 0.5), (17, 1), (inf, 1), (-89, 0), (-inf, 0)],
+        "swish": [(0, 0), (17, 17), (FLOAT.max, FLOAT.max), (inf, inf), (-89, -0.0), (-1e30, -0.0)],
         "gelu": [(0, 0), (6, 6), (FLOAT.max, FLOAT.max), (inf, inf), (-6, -0.0), (-1e30, -0.0)],
     }
     for kind, pairs in cases.items():
