@@ -48,15 +48,6 @@ Bands splitColumns(const Extent &columns, int64_t width) {
   return {{{width, 0, 0, 0}, {width, 0, ceilDiv(columns, width), 0, true}}};
 }
 
-/// Hides how `pointer` was computed. LLVM's strength reduction would otherwise do that again in
-/// every step of the sum.
-Value pinned(Kernel &k, Value pointer) {
-  return LLVM::InlineAsmOp::create(k, pointer.getType(), pointer, "", "=r,0",
-                                   /*has_side_effects=*/false, /*is_align_stack=*/false,
-                                   LLVM::TailCallKind::None, nullptr, nullptr)
-      .getRes();
-}
-
 /// One tile's stretch of the rows or the columns.
 struct Span {
   Extent tile;
@@ -253,39 +244,18 @@ private:
     return starts;
   }
 
-  /// Neighbouring axes that are contiguous, as a row of taps and the channels are, become one.
-  SmallVector<DepthAxis> depthAxes() {
-    Shape extents(ArrayRef(shapeOf(op.getLhs())).take_back(op.getDepthRank()));
-    Shape firstRow(rowShape.size(), 0);
-    Shape along(extents.size(), 0);
-    Extent origin = locateLeft(firstRow, along).second;
-    SmallVector<DepthAxis> axes;
-    for (auto [extent, index] : llvm::zip(extents, along)) {
-      if (extent == 1)
-        continue;
-      index = 1;
-      Extent stride = locateLeft(firstRow, along).second - origin;
-      index = 0;
-      if (!axes.empty() && axes.back().stride == stride * extent)
-        axes.back() = {axes.back().extent * extent, stride};
-      else
-        axes.push_back({extent, stride});
-    }
-    if (axes.empty())
-      axes.push_back({1, 1});
-    return axes;
-  }
-
   Buffer panelsAt(const Extent &column) {
     Shape indices = batchOf(op.getPanels());
     indices.append(3, 0);
     auto [tensor, offset] = k.locate(op.getPanels(), indices);
-    return k.advanced(tensor, offset + panelOffset(column, depth) * step.weights);
+    return k.advanced(tensor, offset +
+                                  floorDiv(column, panelWidth) * depth * panelWidth * step.weights +
+                                  floorMod(column, panelWidth) * step.columnStride);
   }
 
   void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
                const Prefetch &prefetch) {
-    TileOperands operands{llvm::to_vector(starts), {}, depthAxes(), prefetch};
+    TileOperands operands{llvm::to_vector(starts), {}, depthAxesOf(k, op), prefetch};
     operands.step = step;
     operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
     for (int64_t offset = 0; offset < column.size; offset += lanes) {

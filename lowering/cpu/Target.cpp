@@ -19,6 +19,7 @@ void applyVectorShapeOverride(Target &target) {
       llvm::is_contained({128, 256, 512}, bits) && llvm::is_contained({16, 32}, registers)) {
     target.vectorBits = bits;
     target.vectorRegisters = registers;
+    target.addsBesideFma = bits == 512 && registers == 32;
   }
 }
 
@@ -26,23 +27,25 @@ void applyVectorShapeOverride(Target &target) {
 
 Target Target::describe(std::string triple, std::string cpu, std::string features) {
   Target target{std::move(triple), std::move(cpu), std::move(features)};
-  auto has = [&](llvm::StringRef feature) {
-    return llvm::is_contained(llvm::split(target.features, ','), feature);
-  };
   if (llvm::Triple(target.triple).isAArch64()) {
     target.vectorRegisters = 32;
     target.hasFma = true;
-  } else if (has("+avx512f")) {
+  } else if (target.has("avx512f")) {
     target.vectorBits = 512;
     target.vectorRegisters = 32;
     target.hasFma = true;
     target.l2Bytes = 1 << 20;
+    target.addsBesideFma = target.cpu == "znver5";
   } else {
-    target.vectorBits = has("+avx") ? 256 : 128;
-    target.hasFma = has("+fma");
+    target.vectorBits = target.has("avx") ? 256 : 128;
+    target.hasFma = target.has("fma");
   }
   applyVectorShapeOverride(target);
   return target;
+}
+
+bool Target::has(llvm::StringRef feature) const {
+  return llvm::is_contained(llvm::split(features, ','), feature);
 }
 
 Target Target::reproducible() const {

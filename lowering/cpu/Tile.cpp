@@ -90,6 +90,37 @@ TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Ex
   return best;
 }
 
+bool isPaired(PackedMatMulOp op) { return op->hasAttr("paired"); }
+
+SmallVector<DepthAxis> depthAxesOf(Kernel &k, PackedMatMulOp op) {
+  Shape shape = shapeOf(op.getLhs());
+  Shape indices(shape.size(), 0);
+  Extent origin = k.locate(op.getLhs(), indices).second;
+  SmallVector<DepthAxis> axes;
+  for (auto [extent, index] :
+       llvm::drop_begin(llvm::zip(shape, indices), shape.size() - op.getDepthRank())) {
+    if (extent == 1)
+      continue;
+    index = 1;
+    Extent stride = k.locate(op.getLhs(), indices).second - origin;
+    index = 0;
+    if (!axes.empty() && axes.back().stride == stride * extent)
+      axes.back() = {axes.back().extent * extent, stride};
+    else
+      axes.push_back({extent, stride});
+  }
+  if (axes.empty())
+    axes.push_back({1, 1});
+  return axes;
+}
+
+Value pinned(Kernel &k, Value pointer) {
+  return LLVM::InlineAsmOp::create(k, pointer.getType(), pointer, "", "=r,0",
+                                   /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
+
 Extent panelOffset(const Extent &column, const Extent &depth) {
   return floorDiv(column, panelWidth) * depth * panelWidth + floorMod(column, panelWidth);
 }
@@ -109,6 +140,10 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
   int64_t unroll = zeros.size() > 16 ? 2 : 4;
   if (floorMod(inner.extent, unroll) != 0 && floorMod(inner.extent, 3) == 0)
     unroll = 3;
+  if (step.depth > 4)
+    unroll = 1;
+  if (step.unroll > 0)
+    unroll = step.unroll;
 
   // Rounding error grows with the length of a chain of additions, so a long sum is cut into runs.
   constexpr int64_t longestRun = 128;
@@ -116,7 +151,8 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
                 !provablyAtMost(product(counts) * inner.extent, 2 * longestRun);
   int64_t roundsInRun = longestRun / unroll;
 
-  return k.loops(counts, zeros, [&](const Shape &tap, ValueRange carried) {
+  const Emitter::Values &initial = operands.initial.empty() ? zeros : operands.initial;
+  return k.loops(counts, initial, [&](const Shape &tap, ValueRange carried) {
     Extent tapOffset = 0;
     for (auto [index, axis] : llvm::zip(tap, outer))
       tapOffset += index * axis.stride;

@@ -29,6 +29,10 @@ struct TileStep {
   int64_t weights = 1;
   /// Vector registers that it needs beside the sums, one for each column, and one broadcast.
   int64_t spareRegisters = 0;
+  /// How many of a panel's elements lie between neighbouring columns.
+  int64_t columnStride = 1;
+  /// How many steps make a round of the loop, or 0 to leave that to the tile.
+  int64_t unroll = 0;
 };
 
 /// The shape that multiplies `rows` by `columns` soonest with the target's registers.
@@ -61,7 +65,20 @@ struct TileOperands {
   bool streamsPanels = false;
   /// Its depth divides the innermost axis, whose stride is then 1.
   TileStep step;
+  /// What the sums start from, if not from zero.
+  Emitter::Values initial;
 };
+
+/// Whether `op` has the rescaled panels of PairedProduct.h, which no other step may multiply.
+bool isPaired(PackedMatMulOp op);
+
+/// The loops over the depth of `op`. Neighbouring axes that are contiguous, as a row of taps and
+/// the channels are, become one.
+llvm::SmallVector<DepthAxis> depthAxesOf(Kernel &k, PackedMatMulOp op);
+
+/// Hides how `pointer` was computed. LLVM's strength reduction would otherwise do that again in
+/// every step of the sum.
+mlir::Value pinned(Kernel &k, mlir::Value pointer);
 
 /// Where `column`, the first of a vector, starts in panels of the given depth.
 Extent panelOffset(const Extent &column, const Extent &depth);
