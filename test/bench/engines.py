@@ -1,6 +1,7 @@
 """The engines that are timed. Each imports its package as it loads, in its own environment."""
 
 import ctypes
+import json
 import math
 import os
 import re
@@ -8,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,11 +35,88 @@ def load_ingot(file: Path, threads: int, _: Tensors) -> Runner:
     return ingot.load(file, threads=threads).run
 
 
-def load_onnxruntime(file: Path, threads: int, _: Tensors) -> Runner:
-    from support import onnxruntime_session, run_session
+def named_extents(file: Path, example: Tensors) -> dict[str, int]:
+    """The extent that `example` gives each named dimension of an ONNX model's inputs."""
+    import onnx
 
-    session = onnxruntime_session(file, threads, optimise=True)
-    return lambda inputs: run_session(session, inputs)
+    return {
+        axis.dim_param: extent
+        for tensor in onnx.load(file).graph.input
+        if tensor.name in example
+        for axis, extent in zip(
+            tensor.type.tensor_type.shape.dim, example[tensor.name].shape, strict=True
+        )
+        if axis.dim_param
+    }
+
+
+def load_onnxruntime(file: Path, threads: int, example: Tensors) -> Runner:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    for name, extent in named_extents(file, example).items():
+        options.add_free_dimension_override_by_name(name, extent)
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def load_openvino(file: Path, threads: int, example: Tensors, precision: str = "f32") -> Runner:
+    """Left to itself, OpenVINO computes in bfloat16 wherever the CPU has it."""
+    # Without this, the import alone sends an event.
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(file)
+    model.reshape({name: list(value.shape) for name, value in example.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": threads,
+        # A virtual machine may show its two CPUs as one core.
+        "ENABLE_HYPER_THREADING": True,
+    }
+    compiled = core.compile_model(model, "CPU", settings)
+    used = compiled.get_property("INFERENCE_NUM_THREADS")
+    if used != threads:
+        raise RuntimeError(f"OpenVINO runs on {used} threads, not on {threads}")
+    request = compiled.create_infer_request()
+    ports = [(name, port) for port in compiled.outputs for name in port.get_names()]
+
+    def run(inputs: Tensors) -> Tensors:
+        results = request.infer(inputs, share_inputs=True, share_outputs=True)
+        return {name: results[port] for name, port in ports}
+
+    return run
+
+
+def load_iree(file: Path, threads: int, _: Tensors) -> Runner:
+    """`file` is a module of bench.iree_modules."""
+    import iree.runtime
+
+    interface = json.loads(file.with_suffix(".json").read_text())
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
+    iree.runtime.flags.parse_flags(f"--task_topology_cpu_ids={cpus}")
+    context = iree.runtime.SystemContext(
+        config=iree.runtime.Config("local-task" if threads > 1 else "local-sync")
+    )
+    module = iree.runtime.VmModule.mmap(context.instance, str(file))
+    context.add_vm_module(module)
+    function = context.modules[module.name]["main"]
+
+    def run(inputs: Tensors) -> Tensors:
+        results = function(*(inputs[name] for name in interface["inputs"]))
+        results = results if isinstance(results, tuple | list) else [results]
+        return {
+            n: result.to_host() for n, result in zip(interface["outputs"], results, strict=True)
+        }
+
+    return run
 
 
 def check_onednn(library: Path, call: Callable[[], object], threads: int) -> None:
@@ -123,21 +202,30 @@ def load_paddle(file: Path, threads: int, example: Tensors) -> Runner:
 
 
 class Engine(NamedTuple):
+    project: str
     # Takes the model's file, the number of threads and the inputs that will be timed.
     load: Callable[[Path, int, Tensors], Runner]
-    # The suffixes of the files on which it is timed, unless a model names its peers.
-    formats: tuple[str, ...]
     # The Python distribution whose version the report records.
     distribution: str | None = None
     # One of bench.environments, if the engine is not installed beside the tests.
     environment: str | None = None
+    # Tells it from the project's other entries.
+    variant: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.project} {self.variant}".strip()
 
 
-# The first peer that runs a model gives the outputs with which the others are compared.
 PEERS = {
-    "onnxruntime": Engine(load_onnxruntime, (".onnx",), "onnxruntime"),
-    "paddle-3": Engine(load_paddle, (".json", ".pdmodel"), "paddlepaddle", "paddle-3"),
-    "paddle-2": Engine(load_paddle, (".pdmodel",), "paddlepaddle", "paddle-2"),
-    "paddle-3.2": Engine(load_paddle, (), "paddlepaddle", "paddle-3.2"),
+    "onnxruntime": Engine("ONNX Runtime", load_onnxruntime, "onnxruntime"),
+    "openvino": Engine("OpenVINO", load_openvino, "openvino", "openvino"),
+    "openvino-bf16": Engine(
+        "OpenVINO", partial(load_openvino, precision="bf16"), "openvino", "openvino", "bf16"
+    ),
+    "iree": Engine("IREE", load_iree, "iree-base-runtime", "iree"),
+    "paddle-3": Engine("Paddle", load_paddle, "paddlepaddle", "paddle-3", "3"),
+    "paddle-2": Engine("Paddle", load_paddle, "paddlepaddle", "paddle-2", "2"),
+    "paddle-3.2": Engine("Paddle", load_paddle, "paddlepaddle", "paddle-3.2", "3.2"),
 }
-ENGINES = {"ingot": Engine(load_ingot, (".so",)), **PEERS}
+ENGINES = {"ingot": Engine("Ingot", load_ingot), **PEERS}

@@ -26,6 +26,8 @@ REQUIREMENTS = {
     "paddle-2": ["paddlepaddle==2.6.2", "numpy<2", "setuptools"],
     "paddle-3": ["paddlepaddle==3.3.1", "setuptools"],
     "paddle-3.2": ["paddlepaddle==3.2.2", "setuptools"],
+    # Later versions cannot convert an LSTM that Paddle 2 saved.
+    "paddle2onnx": ["paddle2onnx==1.1.0", "six"],
 }
 
 
@@ -38,15 +40,21 @@ def locked(name: str) -> Iterator[None]:
         yield
 
 
+def conda_create(folder: Path, packages: list[str]) -> int:
+    """Installs packages from conda-forge into an empty folder, and gives the exit status."""
+    shutil.rmtree(folder, ignore_errors=True)
+    command = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
+    return subprocess.run([*command, "-p", str(folder), *packages], check=False).returncode
+
+
 def create(folder: Path, requirements: list[str]) -> None:
     pins = [line for line in requirements if line.startswith("torch")]
     if pins and shutil.which("micromamba"):
         # conda-forge has a build without CUDA, which is gigabytes smaller. pip then keeps it.
-        shutil.rmtree(folder, ignore_errors=True)
         packages = ["python=3.12", "pip", "pytorch-cpu", *pins]
         packages = [package.replace("torch==", "pytorch==") for package in packages]
-        command = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*command, "-p", str(folder), *packages], check=True)
+        if conda_create(folder, packages) != 0:
+            raise UnavailableError(f"micromamba cannot install {' '.join(packages)} here")
     else:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
 
@@ -64,3 +72,16 @@ def python_of(name: str) -> Path:
                 raise UnavailableError(f"pip cannot install {' '.join(requirements)} here")
             installed.write_text(" ".join(requirements))
     return python
+
+
+def onnxruntime_for_c() -> Path:
+    """A prefix with the headers and the library of conda-forge's newest ONNX Runtime for CPUs."""
+    folder = CACHE / "onnxruntime-cpp"
+    with locked(folder.name):
+        if not (folder / "lib" / "libonnxruntime.so").exists():
+            if not shutil.which("micromamba"):
+                raise UnavailableError("ONNX Runtime's C library needs micromamba to install it")
+            print(f"Installing onnxruntime-cpp into {folder}", file=sys.stderr)
+            if conda_create(folder, ["onnxruntime-cpp=*=*cpu*"]) != 0:
+                raise UnavailableError("micromamba cannot install onnxruntime-cpp here")
+    return folder

@@ -58,7 +58,7 @@ class Source(NamedTuple):
 def made(name: str, make: Callable[[Path], object]) -> Path:
     """A model's folder in the cache. If it is absent, `make` fills it, whole or not at all."""
     folder = CACHE / "models" / name
-    with locked("models"):
+    with locked(f"model-{name}"):
         if not folder.exists():
             print(f"Exporting {name} into {folder}", file=sys.stderr)
             partial = folder.with_suffix(".partial")
@@ -130,3 +130,21 @@ def from_shared(path: str) -> Source:
     if not file.exists():
         raise UnavailableError(f"../shared/models/{path} is not here")
     return Source(file, "published")
+
+
+def converted_from_shared(name: str) -> Source:
+    """A Paddle model in ../shared/models as ONNX, by Paddle's own converter."""
+    original = from_shared(f"{name}/inference.pdmodel")
+
+    def convert(folder: Path) -> None:
+        command = [python_of("paddle2onnx").with_name("paddle2onnx"), "--opset_version=16"]
+        files = {
+            "model_dir": original.file.parent,
+            "model_filename": original.file.name,
+            "params_filename": original.file.with_suffix(".pdiparams").name,
+            "save_file": folder / "model.onnx",
+        }
+        flags = [f"--{flag}={value}" for flag, value in files.items()]
+        subprocess.run([*command, *flags], check=True, stdout=sys.stderr)
+
+    return Source(made(name, convert) / "model.onnx", original.weights)

@@ -1,105 +1,124 @@
-"""Measures one model: the cost of compiling it, then its speed beside the peers."""
+"""Times contenders against each other, and the compiler."""
 
-import math
-import os
+import statistics
 import subprocess
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnx
 
-from bench.contenders import Contender, Entry
-from bench.engines import PEERS
-from support import INGOT, Tensors, assert_outputs_close
+from bench.accuracy import Reference
+from bench.contenders import CContender, Contender, Entry, PythonContender
+from support import INGOT, Tensors
 
+# Part of the JSON record.
+Facts = dict[str, Any]
 
-@dataclass(frozen=True)
-class Compilation:
-    seconds: float
-    peak_resident_bytes: int
-    weight_bytes: int
-    library_bytes: int
-
-
-@dataclass(frozen=True)
-class Timing:
-    rounds_ms: list[float]
-    median_ms: float
-    # The distance between the rounds' quartiles, over their median.
-    spread: float
-    # The error against the reference, as a share of the error allowed.
-    tolerance_used: float
-    # Of a peer.
-    version: str | None
+ROUND_SECONDS = 0.2
+WARM_UP_SECONDS = 0.03
+# A call this long refills the caches early on, so it needs no other before it.
+LONG_CALL_MS = 100
+# A peer that takes this many times as long as the fastest engine gets only the first rounds.
+FAR_BEHIND, FIRST_ROUNDS = 3, 2
 
 
-def weight_bytes(path: Path) -> int:
-    if path.suffix != ".onnx":
-        return path.with_suffix(".pdiparams").stat().st_size
-    return sum(
-        math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-        for tensor in onnx.load(path, load_external_data=False).graph.initializer
-    )
-
-
-def measure_compilation(model: Path, library: Path, flags: list[str]) -> Compilation:
+def compile_library(model: Path, library: Path, flags: list[str]) -> Facts:
     # A direct child would inherit this process's peak memory, so GNU time starts the compiler.
     usage = library.with_suffix(".usage")
     timed = ["time", "--format=%e %M", f"--output={usage}"]
     command = [str(INGOT), "compile", str(model), "-o", str(library), "--quiet", *flags]
     subprocess.run([*timed, *command], check=True)
     seconds, kibibytes = usage.read_text().split()
-    return Compilation(
-        float(seconds),
-        int(kibibytes) * 1024,
-        weight_bytes(model),
-        library.stat().st_size,
-    )
+    return {
+        "seconds": float(seconds),
+        "peak_resident_bytes": int(kibibytes) * 1024,
+        "library_bytes": sum(f.stat().st_size for f in library.parent.glob(f"{library.name}*")),
+    }
 
 
-def usable_cpus() -> list[int]:
-    """This process's CPUs, with one on each core before any core's second hardware thread."""
-
-    def place_on_core(cpu: int) -> int:
-        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings")
-        mask = int(siblings.read_text().replace(",", ""), 16) if siblings.exists() else 0
-        return sum(mask >> other & 1 for other in allowed if other < cpu)
-
-    allowed = sorted(os.sched_getaffinity(0))
-    return sorted(allowed, key=place_on_core)
+def rounded(value: float) -> float:
+    return float(f"{value:.4g}")
 
 
-def summarise(rounds_ms: list[float], tolerance_used: float, version: str | None) -> Timing:
+def summarise(rounds_ms: list[float]) -> Facts:
+    """The spread is the distance between the rounds' quartiles, over their median."""
     low, median, high = map(float, np.percentile(rounds_ms, [25, 50, 75]))
-    return Timing(rounds_ms, median, (high - low) / median, tolerance_used, version)
+    return {
+        "ms": rounded(median),
+        "spread": round((high - low) / median, 3),
+        "rounds_ms": list(map(rounded, rounds_ms)),
+    }
+
+
+@contextmanager
+def line_up(
+    entries: Mapping[str, Entry], inputs: Tensors, cpus: list[int], reference: Reference | None
+) -> Iterator[tuple[dict[str, Contender], dict[str, Facts]]]:
+    """The contenders that give right answers, and the facts of every entry.
+
+    Without a reference, the first peer is one. A peer that fails is left out, with the reason.
+    """
+    contenders: dict[str, Contender] = {}
+    facts: dict[str, Facts] = {name: {} for name in entries}
+    with ExitStack() as stack:
+        for name, entry in sorted(entries.items(), key=lambda item: item[1].engine == "ingot"):
+            try:
+                contender: Contender
+                if entry.caller:
+                    assert reference
+                    contender = CContender(entry, inputs, cpus, reference.expected)
+                else:
+                    contender = PythonContender(entry, inputs, cpus)
+                stack.enter_context(closing(contender))
+                if reference is None and entry.engine == "ingot":
+                    raise ChildProcessError("no peer runs the model")
+                reference = reference or Reference(contender.outputs)
+                facts[name]["version"] = contender.version
+                facts[name]["error"] = rounded(
+                    reference.check(contender.outputs, entry.approximates)
+                )
+                contenders[name] = contender
+            except (AssertionError, ChildProcessError) as error:
+                if entry.engine == "ingot":
+                    raise
+                wrong = "wrong answer: " if isinstance(error, AssertionError) else ""
+                facts[name]["left_out"] = wrong + str(error).strip().splitlines()[0]
+        yield contenders, facts
+
+
+def take_turns(
+    contenders: Mapping[str, Contender],
+    rounds: int,
+    average: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, Facts]:
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    order = list(contenders)
+    for number in range(rounds):
+        for name in order:
+            is_long = number > 0 and min(times[name]) > LONG_CALL_MS
+            calls = contenders[name].time_calls(ROUND_SECONDS, 0 if is_long else WARM_UP_SECONDS)
+            times[name].append(1000 * average(calls))
+        order.reverse()
+        if number + 1 == FIRST_ROUNDS:
+            limit = FAR_BEHIND * min(map(min, times.values()))
+            order = [
+                name
+                for name in order
+                if min(times[name]) < max(limit, LONG_CALL_MS) or not contenders[name].version
+            ]
+    return {name: summarise(times[name]) for name in contenders}
 
 
 def race(
-    entries: dict[str, Entry], inputs: Tensors, threads: int, rounds: int
-) -> dict[str, Timing]:
-    """Checks that all contenders agree, then times them in turns on the same cores."""
-    cpus = usable_cpus()[:threads]
-    with ExitStack() as stack:
-        contenders = {
-            name: stack.enter_context(closing(Contender(entry, inputs, cpus)))
-            for name, entry in entries.items()
-        }
-        reference = next(name for name in contenders if name in PEERS)
-        used = {}
-        for name, contender in contenders.items():
-            try:
-                used[name] = assert_outputs_close(contender.outputs, contenders[reference].outputs)
-            except AssertionError as error:
-                raise AssertionError(f"{name} differs from {reference}: {error}") from None
-
-        times: dict[str, list[float]] = {name: [] for name in contenders}
-        order = list(contenders)
-        for _ in range(rounds):
-            for name in order:
-                times[name].append(contenders[name].time_round())
-            order.reverse()
-    return {
-        name: summarise(times[name], used[name], contenders[name].version) for name in contenders
-    }
+    entries: Mapping[str, Entry],
+    inputs: Tensors,
+    cpus: list[int],
+    rounds: int,
+    reference: Reference | None,
+) -> dict[str, Facts]:
+    """Checks every entry's outputs, then times them in turns on the same cores."""
+    with line_up(entries, inputs, cpus, reference) as (contenders, facts):
+        timings = take_turns(contenders, rounds)
+    return {name: timings.get(name, {}) | facts[name] for name in entries}

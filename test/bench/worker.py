@@ -1,31 +1,24 @@
 """The process in which a contender runs. Its argument is the descriptor of its pipe."""
 
 import importlib.metadata
-import os
-import statistics
 import sys
 from multiprocessing.connection import Connection
 
 from bench.engines import ENGINES, time_calls
 from bench.generation import GENERATORS
 
-WARM_UP_SECONDS = 0.05
-ROUND_SECONDS = 0.3
-MINIMUM_CALLS = 3
-
 
 def serve(descriptor: int) -> None:
-    """Loads the model and answers with its outputs, then times a round for each request."""
+    """Loads the model and answers with its outputs, then calls it for each time asked for."""
     pipe = Connection(descriptor)
-    name, file, generates, inputs = pipe.recv()
+    name, file, generates, threads, inputs = pipe.recv()
     engine = ENGINES[name]
     load = GENERATORS[name] if generates else engine.load
-    run = load(file, len(os.sched_getaffinity(0)), inputs)
+    run = load(file, threads, inputs)
     version = engine.distribution and importlib.metadata.version(engine.distribution)
     pipe.send((version, dict(run(inputs))))
-    while pipe.recv():
-        time_calls(run, inputs, WARM_UP_SECONDS, 1)
-        pipe.send(1000 * statistics.median(time_calls(run, inputs, ROUND_SECONDS, MINIMUM_CALLS)))
+    while True:
+        pipe.send(time_calls(run, inputs, pipe.recv(), 1))
 
 
 if __name__ == "__main__":

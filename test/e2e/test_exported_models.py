@@ -5,8 +5,8 @@ import pytest
 
 from agreement import Agreement
 from bench.exports import EXPORTS, exported
-from bench.inputs import excerpts, images, log_mel, passage_ids, speech, tokens
-from bench.models import MODELS
+from bench.inputs import excerpts, images, passage_ids, tokens
+from bench.models import MODELS, spectrograms
 from support import reference
 
 pytestmark = pytest.mark.full
@@ -19,7 +19,7 @@ def text(name, batch, length):
 @pytest.mark.parametrize("name", MODELS)
 def test_benchmark_model(load, name):
     model = MODELS[name]
-    Agreement(load, exported(name), *model.compile_flags).check(model.inputs())
+    Agreement(load, model.source().file, *model.compile_flags).check(model.inputs())
 
 
 @pytest.mark.parametrize("name", ["minilm", "bert_base"])
@@ -51,13 +51,6 @@ def test_detr(load):
 
     sizes = [(1, 480, 640), (2, 199, 301), (3, 128, 160), (1, 32, 32)]
     Agreement(load, exported("detr")).check(*(padded(*size) for size in sizes))
-
-
-def spectrograms(batch):
-    """Whisper's features of a few seconds of speech each, padded with silence to 30."""
-    sounds = [speech(16000 * (7 + 9 * row), 16000, seed=row) for row in range(batch)]
-    padded = [np.pad(sound, (0, 16000 * 30 - len(sound))) for sound in sounds]
-    return {"input_features": np.stack([log_mel(sound) for sound in padded])}
 
 
 def test_whisper_encoder(load):
