@@ -30,15 +30,15 @@ Target Target::describe(std::string triple, std::string cpu, std::string feature
   if (llvm::Triple(target.triple).isAArch64()) {
     target.vectorRegisters = 32;
     target.hasFma = true;
-  } else if (target.has("avx512f")) {
+  } else if (target.has("+avx512f")) {
     target.vectorBits = 512;
     target.vectorRegisters = 32;
     target.hasFma = true;
     target.l2Bytes = 1 << 20;
     target.addsBesideFma = target.cpu == "znver5";
   } else {
-    target.vectorBits = target.has("avx") ? 256 : 128;
-    target.hasFma = target.has("fma");
+    target.vectorBits = target.has("+avx") ? 256 : 128;
+    target.hasFma = target.has("+fma");
   }
   applyVectorShapeOverride(target);
   return target;
