@@ -161,10 +161,8 @@ ingot_status ingot_rt_compute(ingot_instance *instance, int32_t number,
   instance->step_nanoseconds = NULL;
   const char *message = entry->op->compute_cpu(instance->custom->states[number], &computation.call);
   instance->step_nanoseconds = nanoseconds;
-  if (nanoseconds) {
-    nanoseconds[step] += ingot_rt_nanoseconds() - start;
-    ++instance->step_launches[step];
-  }
+  if (nanoseconds)
+    ingot_rt_charge_step(instance, step, start);
 
   if (computation.status != INGOT_OK)
     return computation.status;

@@ -64,7 +64,7 @@ typedef struct ingot_options {
 /* The descriptor, for programs that learn about a model only at run time. All of it is constant
  * and lives as long as the library. Lists hold pointers, so that their items can grow. */
 
-#define INGOT_MODEL_VERSION 1
+#define INGOT_MODEL_VERSION 2
 
 enum {
   INGOT_BOOL = 0, /* one byte, 0 or 1 */
@@ -135,6 +135,9 @@ typedef struct ingot_step_info {
 
 typedef struct ingot_instance ingot_instance;
 
+/* The times are in nanoseconds of CLOCK_MONOTONIC. */
+typedef void (*ingot_on_step)(void *context, int64_t step, int64_t start, int64_t end);
+
 typedef struct ingot_model {
   int64_t version; /* the library's INGOT_MODEL_VERSION; a later one only adds fields */
   const char *name;
@@ -182,6 +185,10 @@ typedef struct ingot_model {
                             void *data, size_t capacity_bytes);
   ingot_status (*set_state)(ingot_instance *instance, const char *name, int64_t element,
                             int64_t rank, const int64_t *shape, const void *data);
+
+  /* Since version 2. While there is a profile, calls also tell `on_step` of each step once it has
+   * ended, on the calling thread. Null ends that. */
+  void (*trace)(ingot_instance *instance, ingot_on_step on_step, void *context);
 } ingot_model;
 
 #ifdef __cplusplus

@@ -55,6 +55,8 @@ struct ingot_instance {
 
   int64_t *step_nanoseconds;
   int64_t *step_launches;
+  ingot_on_step on_step;
+  void *on_step_context;
 
   char error[512];
 };
@@ -87,6 +89,9 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
 /* launch.c */
 int64_t ingot_rt_threads(const ingot_instance *instance);
 void ingot_rt_profile(ingot_instance *instance, int64_t *nanoseconds, int64_t *launches);
+void ingot_rt_trace(ingot_instance *instance, ingot_on_step on_step, void *context);
+/* Adds a step that ends now to the profile, which must be on. */
+void ingot_rt_charge_step(ingot_instance *instance, int32_t step, int64_t start);
 void ingot_rt_start_threads(ingot_instance *instance);
 /* These go around the launches of a call. */
 void ingot_rt_begin_launches(ingot_instance *instance);

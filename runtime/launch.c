@@ -23,6 +23,21 @@ void ingot_rt_profile(ingot_instance *instance, int64_t *nanoseconds, int64_t *l
   instance->step_launches = launches;
 }
 
+void ingot_rt_trace(ingot_instance *instance, ingot_on_step on_step, void *context) {
+  if (!instance)
+    return;
+  instance->on_step = on_step;
+  instance->on_step_context = context;
+}
+
+void ingot_rt_charge_step(ingot_instance *instance, int32_t step, int64_t start) {
+  int64_t end = ingot_rt_nanoseconds();
+  instance->step_nanoseconds[step] += end - start;
+  ++instance->step_launches[step];
+  if (instance->on_step)
+    instance->on_step(instance->on_step_context, step, start, end);
+}
+
 void ingot_rt_start_threads(ingot_instance *instance) {
   if (instance->uses_pool || instance->options.threads == 1 || instance->options.parallel_for)
     return;
@@ -104,8 +119,6 @@ void ingot_rt_launch(ingot_instance *instance, ingot_kernel kernel, const void *
                      int64_t tasks, int32_t step, uint64_t effort) {
   int64_t start = instance->step_nanoseconds ? ingot_rt_nanoseconds() : 0;
   run_tasks(instance, kernel, arguments, tasks, effort);
-  if (instance->step_nanoseconds) {
-    instance->step_nanoseconds[step] += ingot_rt_nanoseconds() - start;
-    ++instance->step_launches[step];
-  }
+  if (instance->step_nanoseconds)
+    ingot_rt_charge_step(instance, step, start);
 }

@@ -74,7 +74,8 @@ Constant *describeModel(TableBuilder &tables, const Program &program, const cpu:
       runtime("profile"), program.externalWeights.has_value(),
       program.externalWeights.value_or(ExternalWeights()).fingerprint, program.settables.size(),
       parameters, program.states.size(), states, program.stateDimensions.size(), stateDimensions,
-      runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"));
+      runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"),
+      runtime("trace"));
 }
 
 /// The address of the `ingot_setters_table`, or null if the library needs none.

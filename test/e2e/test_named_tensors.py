@@ -147,7 +147,7 @@ def test_values_are_copied_at_any_alignment(run_main):
 
 def test_plain_library_says_what_it_lacks(run_main, plain_library):
     body = """
-    CHECK(model_model()->version == 1);
+    CHECK(model_model()->version == 2);
     CHECK(model_model()->state_count == 0 && model_model()->parameter_count == 0);
     CHECK(model_create(NULL, &net) == INGOT_OK);
     REFUSED(set_weight(net, 1), INVALID_ARGUMENT);
