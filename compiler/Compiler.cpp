@@ -7,6 +7,7 @@
 #include "compiler/output/Header.h"
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Link.h"
+#include "compiler/output/Parts.h"
 #include "compiler/output/Weights.h"
 #include "compiler/output/WeightsFile.h"
 #include "compiler/transforms/Passes.h"
@@ -71,7 +72,7 @@ private:
 
     options.onPhase("optimising and packing weights");
     mlir::PassManager passes(&context);
-    buildOptimizationPipeline(passes, {&sideFile, options.preparation});
+    buildOptimizationPipeline(passes, {&sideFile, options.preparation, options.jobs});
     return failed(passes.run(*module)) ? diagnostics.takeError() : Error::success();
   }
 
@@ -124,24 +125,29 @@ private:
   }
 
   Error generate(llvm::Module &library) {
+    if (options.kind <= OutputKind::Assembly)
+      return printCode(library);
+    Expected<std::string> code = generateObject(library, options.jobs);
+    if (code)
+      code = absorbObjects(std::move(*code), customCode.objects);
+    return code ? link(*code) : code.takeError();
+  }
+
+  Error printCode(llvm::Module &library) {
+    optimizeKernels(library);
     if (options.kind == OutputKind::LLVM)
       return output.write([&](llvm::raw_ostream &out) {
         out << library;
         return Error::success();
       });
-
-    bool isText = options.kind == OutputKind::Assembly;
-    Expected<std::string> code = generateCode(library, isText ? llvm::CodeGenFileType::AssemblyFile
-                                                              : llvm::CodeGenFileType::ObjectFile);
-    if (code && !isText)
-      code = absorbObjects(std::move(*code), customCode.objects);
-    if (!code)
-      return code.takeError();
-    return isText ? output.write(*code) : link(*code);
+    Expected<std::string> text = generateCode(library, llvm::CodeGenFileType::AssemblyFile);
+    return text ? output.write(*text) : text.takeError();
   }
 
   Error link(const std::string &code) {
     options.onPhase("linking");
+    if (options.kind == OutputKind::SharedLibrary)
+      return linkShared(code);
     auto writeObject = [&](llvm::raw_ostream &out) {
       return writeObjectWithWeights(code, program, out);
     };
@@ -153,11 +159,27 @@ private:
       return object.takeError();
     if (Error error = object->write(writeObject))
       return error;
-    if (options.kind == OutputKind::StaticLibrary)
-      return writeStaticLibrary(object->path(), options.name + ".o", output);
-    return linkSharedLibrary(object->path(), llvm::Triple(options.target.triple),
-                             llvm::sys::path::filename(options.output), output,
-                             customCode.sharedLibraries);
+    return writeStaticLibrary(object->path(), options.name + ".o", output);
+  }
+
+  Error linkShared(const std::string &code) {
+    Expected<StagedFile> linked = StagedFile::createTemporary();
+    if (!linked)
+      return linked.takeError();
+    if (Error error = linkSharedLibrary(code, llvm::Triple(options.target.triple),
+                                        llvm::sys::path::filename(options.output), *linked,
+                                        customCode.sharedLibraries))
+      return error;
+    auto library = llvm::MemoryBuffer::getFile(linked->path());
+    if (!library)
+      return llvm::createFileError(linked->path(), library.getError());
+    // As a linker does. Some file systems have no modes, and a library loads without.
+    std::ignore = llvm::sys::fs::setPermissions(
+        output.path(),
+        static_cast<llvm::sys::fs::perms>(llvm::sys::fs::all_all & ~llvm::sys::fs::getUmask()));
+    return output.write([&](llvm::raw_ostream &out) {
+      return writeLibraryWithWeights((*library)->getBuffer().str(), program, out);
+    });
   }
 
   Error printModule(const mlir::OpPrintingFlags &flags) {
@@ -261,7 +283,11 @@ std::string defaultWeightsFile(StringRef output) {
 Expected<Entries> openModels(llvm::ArrayRef<std::string> arguments) {
   mlir::DialectRegistry dialects;
   registerDialects(dialects);
-  return Entries::open(arguments, dialects);
+  Expected<Entries> entries = Entries::open(arguments, dialects);
+  // Every pass takes the whole module, so MLIR's threads would bring only their locks.
+  if (entries)
+    entries->context().disableMultithreading();
+  return entries;
 }
 
 Expected<Program> compile(const Entries &entries, const CompileOptions &options) {

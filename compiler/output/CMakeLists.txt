@@ -1,7 +1,7 @@
 ingot_library(IngotOutput
   SOURCES Codegen.cpp Descriptor.cpp Exports.cpp Features.cpp Glibc.cpp Header.cpp Jit.cpp
-          LibraryModule.cpp Link.cpp Names.cpp StagedFile.cpp Targets.cpp Weights.cpp
-          WeightsFile.cpp
+          LibraryModule.cpp Link.cpp Names.cpp Parts.cpp StagedFile.cpp Targets.cpp
+          Weights.cpp WeightsFile.cpp
   LINK IngotEmbeddedRuntime IngotLowering lldELF lldCommon)
 
 configure_file(Version.h.in Version.h)

@@ -17,10 +17,9 @@ namespace {
 
 /// Kernels arrive vectorised and unrolled, so this only tidies their addressing. It leaves their
 /// loops as they are, and neither reorders nor contracts floating-point arithmetic.
-constexpr StringLiteral kernelPipeline = "always-inline,globaldce,function("
-                                         "sroa,early-cse,instcombine<no-verify-fixpoint>,"
+constexpr StringLiteral kernelPipeline = "sroa,early-cse,instcombine<no-verify-fixpoint>,"
                                          "simplifycfg,loop-mssa(loop-rotate,licm),"
-                                         "early-cse<memssa>,simplifycfg)";
+                                         "early-cse<memssa>,simplifycfg";
 
 std::unique_ptr<TargetMachine> createMachine(const Triple &triple) {
   TargetOptions options;
@@ -31,21 +30,30 @@ std::unique_ptr<TargetMachine> createMachine(const Triple &triple) {
       triple, baselineCpu(triple), "", options, Reloc::PIC_, CodeModel::Small));
 }
 
-void runPipeline(Module &module, TargetMachine *machine, StringRef pipeline) {
+/// Only the functions of `dedicateTo` have it.
+constexpr StringLiteral widthAttribute = "prefer-vector-width";
+
+struct Optimizer {
+  explicit Optimizer(TargetMachine *machine) : builder(machine) {
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+  }
+
+  PassBuilder builder;
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
   ModuleAnalysisManager modules;
-  PassBuilder builder(machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
+};
 
+void runPipeline(Module &module, TargetMachine *machine, StringRef pipeline) {
+  Optimizer optimizer(machine);
   ModulePassManager passes;
-  cantFail(builder.parsePassPipeline(passes, pipeline));
-  passes.run(module, modules);
+  cantFail(optimizer.builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, optimizer.modules);
 }
 
 /// Without a handler, LLVM prints an error and ends the process.
@@ -86,7 +94,7 @@ const Target &findBackend(const Triple &triple) {
 
 StringRef baselineCpu(const Triple &triple) { return triple.isAArch64() ? "generic" : "x86-64"; }
 
-void optimizeKernels(Module &module, const cpu::Target &target) {
+void dedicateTo(Module &module, const cpu::Target &target) {
   Triple triple(target.triple);
   std::unique_ptr<TargetMachine> machine = createMachine(triple);
   module.setTargetTriple(triple);
@@ -99,12 +107,26 @@ void optimizeKernels(Module &module, const cpu::Target &target) {
       continue;
     function.addFnAttr("target-cpu", target.cpu);
     function.addFnAttr("target-features", target.features);
-    function.addFnAttr("prefer-vector-width", vectorBits);
+    function.addFnAttr(widthAttribute, vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
     // Debuggers and profilers walk the stack through kernels.
     function.setUWTableKind(UWTableKind::Default);
   }
-  runPipeline(module, machine.get(), kernelPipeline);
+  runPipeline(module, machine.get(), "always-inline,globaldce");
+}
+
+bool isDedicated(const Function &function) {
+  return !function.isDeclaration() && function.hasFnAttribute(widthAttribute);
+}
+
+void optimizeKernels(Module &module) {
+  std::unique_ptr<TargetMachine> machine = createMachine(module.getTargetTriple());
+  Optimizer optimizer(machine.get());
+  FunctionPassManager passes;
+  cantFail(optimizer.builder.parsePassPipeline(passes, kernelPipeline));
+  for (Function &function : module)
+    if (isDedicated(function))
+      passes.run(function, optimizer.functions);
 }
 
 void removeUnusedGlobals(Module &module) { runPipeline(module, nullptr, "globaldce"); }

@@ -19,8 +19,14 @@ const llvm::Target &findBackend(const llvm::Triple &triple);
 /// The processor that every machine of the architecture can stand in for.
 llvm::StringRef baselineCpu(const llvm::Triple &triple);
 
-/// Dedicates every function of a lowered module to `target`, and optimises them.
-void optimizeKernels(llvm::Module &module, const cpu::Target &target);
+/// Dedicates every function of a lowered module to `target`.
+void dedicateTo(llvm::Module &module, const cpu::Target &target);
+
+/// Whether it is a kernel or an entry's host code, and not the runtime's.
+bool isDedicated(const llvm::Function &function);
+
+/// Optimises the dedicated functions. The runtime's already are.
+void optimizeKernels(llvm::Module &module);
 
 void removeUnusedGlobals(llvm::Module &module);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/output/Codegen.h"
 #include "compiler/output/LibraryModule.h"
+#include "compiler/output/Parts.h"
 #include "compiler/output/Weights.h"
 #include "runtime/ingot.h"
 
@@ -13,18 +14,18 @@ namespace ingot {
 namespace {
 
 Expected<std::unique_ptr<MemoryBuffer>> compileObject(Module &module, const Program &program,
-                                                      const cpu::Target &target) {
+                                                      const cpu::Target &target, unsigned jobs) {
   if (Error error = completeLibraryModule(module, program, target, "jit"))
     return error;
   // This copy of the runtime is called once, and selecting good code for it takes longer than a
-  // small model's constants do. Kernels name their CPU's vector width; builtins serve kernels.
+  // small model's constants do. Builtins serve kernels.
   for (Function &function : module)
-    if (!function.isDeclaration() && !function.hasFnAttribute("prefer-vector-width") &&
+    if (!function.isDeclaration() && !isDedicated(function) &&
         !function.getName().starts_with("__")) {
       function.addFnAttr(Attribute::NoInline);
       function.addFnAttr(Attribute::OptimizeNone);
     }
-  Expected<std::string> code = generateCode(module, CodeGenFileType::ObjectFile);
+  Expected<std::string> code = generateObject(module, jobs);
   if (!code)
     return code.takeError();
   std::string object;
@@ -35,9 +36,10 @@ Expected<std::unique_ptr<MemoryBuffer>> compileObject(Module &module, const Prog
 }
 
 Error runFirstEntry(const ingot_model &model, ArrayRef<const void *> inputs,
-                    ArrayRef<void *> outputs) {
+                    ArrayRef<void *> outputs, unsigned jobs) {
   ingot_instance *instance = nullptr;
-  ingot_status status = model.create(nullptr, &instance);
+  ingot_options options{.size = sizeof options, .threads = jobs};
+  ingot_status status = model.create(&options, &instance);
   if (status == INGOT_OK)
     status = model.run(instance, 0, nullptr, inputs.data(), outputs.data());
   std::string message = model.error(instance);
@@ -48,14 +50,14 @@ Error runFirstEntry(const ingot_model &model, ArrayRef<const void *> inputs,
 } // namespace
 
 Error runOnce(std::unique_ptr<Module> module, const Program &program, const cpu::Target &target,
-              ArrayRef<const void *> inputs, ArrayRef<void *> outputs) {
+              ArrayRef<const void *> inputs, ArrayRef<void *> outputs, unsigned jobs) {
   assert(inputs.size() == program.entries.front().inputs.size());
   assert(outputs.size() == program.entries.front().outputs.size());
   // Weights lie at any alignment in a model's file. Kernels accept that; the C interface would not.
   Program unaligned = program;
   for (TensorInfo &input : unaligned.entries.front().inputs)
     input.element = ElementKind::U8;
-  Expected<std::unique_ptr<MemoryBuffer>> object = compileObject(*module, unaligned, target);
+  Expected<std::unique_ptr<MemoryBuffer>> object = compileObject(*module, unaligned, target, jobs);
   if (!object)
     return object.takeError();
 
@@ -67,7 +69,7 @@ Error runOnce(std::unique_ptr<Module> module, const Program &program, const cpu:
   Expected<orc::ExecutorAddr> describe = (*jit)->lookup("jit_model");
   if (!describe)
     return describe.takeError();
-  return runFirstEntry(*describe->toPtr<const ingot_model *()>()(), inputs, outputs);
+  return runFirstEntry(*describe->toPtr<const ingot_model *()>()(), inputs, outputs, jobs);
 }
 
 } // namespace ingot

@@ -11,11 +11,12 @@
 
 namespace ingot {
 
-/// Compiles the result of `lowerToLLVM` and runs entry 0, which has no dimensions, once on all
-/// cores. `target` is the one it was lowered for: `resolveTarget()`, or its `reproducible()` form.
-/// Tensors need their element's alignment, and an output may overlap no other tensor.
+/// Compiles the result of `lowerToLLVM` and runs entry 0, which has no dimensions, once. `jobs`
+/// threads work, or with 0 one for each core. `target` is the one it was lowered for:
+/// `resolveTarget()`, or its `reproducible()` form. Tensors need their element's alignment, and an
+/// output may overlap no other tensor.
 llvm::Error runOnce(std::unique_ptr<llvm::Module> module, const Program &program,
                     const cpu::Target &target, llvm::ArrayRef<const void *> inputs,
-                    llvm::ArrayRef<void *> outputs);
+                    llvm::ArrayRef<void *> outputs, unsigned jobs);
 
 } // namespace ingot

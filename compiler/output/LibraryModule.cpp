@@ -68,7 +68,7 @@ Error completeLibraryModule(Module &module, const Program &program, const cpu::T
 
   module.setModuleIdentifier(name);
   module.setSourceFileName(name);
-  optimizeKernels(module, target);
+  dedicateTo(module, target);
   linkRuntime(module);
   internalize(module);
   defineDescriptor(module, program, target, name);

@@ -9,9 +9,9 @@
 
 namespace ingot {
 
-/// Optimises the result of `lowerToLLVM`, then adds the runtime, the descriptor and the exported
-/// functions. Nothing is inlined afterwards, so all but the kernels stays baseline code that can
-/// refuse an older processor.
+/// Dedicates the result of `lowerToLLVM` to `target`, then adds the runtime, the descriptor and the
+/// exported functions. Nothing is inlined afterwards, so all but the kernels stays baseline code
+/// that can refuse an older processor.
 llvm::Error completeLibraryModule(llvm::Module &module, const Program &program,
                                   const cpu::Target &target, llvm::StringRef name);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/output/Codegen.h"
 #include "compiler/output/Glibc.h"
+#include "compiler/output/Weights.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/StringExtras.h"
@@ -20,7 +21,8 @@ namespace {
 
 /// Without a `soname`, the output is an object file.
 Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> arguments) {
-  std::vector<std::string> words = {"ld.lld", "--output=" + output.str()};
+  // The weights never pass through it, so threads would gain nothing.
+  std::vector<std::string> words = {"ld.lld", "--threads=1", "--output=" + output.str()};
   if (soname.empty())
     words.insert(words.end(), {"--relocatable", "--force-group-allocation"});
   else
@@ -125,6 +127,19 @@ Expected<std::string> joinAndHide(ArrayRef<std::string> paths,
 
 } // namespace
 
+Expected<std::string> joinParts(ArrayRef<std::string> objects,
+                                function_ref<bool(StringRef)> isKept) {
+  std::vector<StagedFile> files;
+  std::vector<std::string> paths;
+  for (const std::string &object : objects) {
+    Expected<StagedFile> file = writeTemporary(object);
+    if (!file)
+      return file.takeError();
+    paths.push_back(files.emplace_back(std::move(*file)).path());
+  }
+  return joinAndHide(paths, isKept);
+}
+
 Expected<std::string> absorbObjects(std::string code, ArrayRef<std::string> paths) {
   if (paths.empty())
     return code;
@@ -149,23 +164,29 @@ Expected<std::string> absorbObjects(std::string code, ArrayRef<std::string> path
 
 Expected<StagedFile> linkOperatorAlone(StringRef path, const Triple &triple) {
   Expected<std::string> hidden = joinAndHide(path.str(), isOperatorSymbol);
-  Expected<StagedFile> object = hidden ? writeTemporary(*hidden) : hidden.takeError();
-  if (!object)
-    return object;
+  if (!hidden)
+    return hidden.takeError();
   Expected<StagedFile> library = StagedFile::createTemporary();
   if (!library)
     return library;
   if (Error error =
-          linkSharedLibrary(object->path(), triple, sys::path::filename(library->path()), *library))
+          linkSharedLibrary(*hidden, triple, sys::path::filename(library->path()), *library))
     return error;
   return library;
 }
 
-Error linkSharedLibrary(StringRef objectPath, const Triple &triple, StringRef soname,
-                        StagedFile &output, ArrayRef<std::string> dependencies) {
+Error linkSharedLibrary(StringRef code, const Triple &triple, StringRef soname, StagedFile &output,
+                        ArrayRef<std::string> dependencies) {
+  Expected<StagedFile> input = writeTemporary(code);
+  if (!input)
+    return input.takeError();
+  Expected<StagedFile> script = writeTemporary(weightsLastScript());
+  if (!script)
+    return script.takeError();
   std::vector<std::string> arguments = {
-      "--no-undefined", "-znow",       "-znoexecstack",    "--eh-frame-hdr",
-      "--gc-sections",  "--as-needed", "--hash-style=gnu", asInput(objectPath)};
+      "--no-undefined",      "-znow",       "-znoexecstack",    "--eh-frame-hdr",
+      "--gc-sections",       "--as-needed", "--hash-style=gnu", "--script=" + script->path(),
+      asInput(input->path())};
   if (!dependencies.empty())
     arguments.emplace_back("-rpath=$ORIGIN");
   for (const std::string &path : dependencies) {
@@ -177,30 +198,19 @@ Error linkSharedLibrary(StringRef objectPath, const Triple &triple, StringRef so
     arguments.insert(arguments.end(),
                      {"-rpath=" + folder, "-L" + folder, "-l:" + sys::path::filename(whole).str()});
   }
-  auto object = object::ObjectFile::createObjectFile(objectPath);
+  auto object = object::ObjectFile::createObjectFile(MemoryBufferRef(code, ""));
   if (!object)
     return object.takeError();
   std::vector<StagedFile> stubs;
   for (const SystemLibrary &library :
-       glibcLibraries(triple, globalsOf(*object->getBinary(), /*defined=*/false))) {
+       glibcLibraries(triple, globalsOf(**object, /*defined=*/false))) {
     Expected<StagedFile> stub = makeStub(library, triple);
     if (!stub)
       return stub.takeError();
     arguments.push_back(asInput(stub->path()));
     stubs.push_back(std::move(*stub));
   }
-  if (!StringRef(output.path()).contains('%'))
-    return runLinker(soname, output.path(), arguments);
-
-  // lld names its own temporary file by replacing each '%' in the path, those in folders too.
-  Expected<StagedFile> linked = StagedFile::createTemporary();
-  if (!linked)
-    return linked.takeError();
-  if (Error error = runLinker(soname, linked->path(), arguments))
-    return error;
-  if (std::error_code code = sys::fs::copy_file(linked->path(), output.path()))
-    return createFileError(output.destination(), code);
-  return Error::success();
+  return runLinker(soname, output.path(), arguments);
 }
 
 Error writeStaticLibrary(StringRef objectPath, StringRef memberName, StagedFile &output) {

@@ -11,11 +11,16 @@ namespace ingot {
 constexpr llvm::StringLiteral operatorPrefix = "ingot_operator_";
 inline bool isOperatorSymbol(llvm::StringRef name) { return name.starts_with(operatorPrefix); }
 
-/// The result needs only the parts of glibc that Glibc.h lists, and the shared libraries
-/// `dependencies`, which it looks for beside itself and then where they are now.
-llvm::Error linkSharedLibrary(llvm::StringRef objectPath, const llvm::Triple &triple,
+/// Links the object `code` into `output`, a temporary file. The result needs only the parts of
+/// glibc that Glibc.h lists, and the shared libraries `dependencies`, which it looks for beside
+/// itself and then where they are now.
+llvm::Error linkSharedLibrary(llvm::StringRef code, const llvm::Triple &triple,
                               llvm::StringRef soname, StagedFile &output,
                               llvm::ArrayRef<std::string> dependencies = {});
+
+/// One object with all of `objects`, in which only the symbols that are kept stay global.
+llvm::Expected<std::string> joinParts(llvm::ArrayRef<std::string> objects,
+                                      llvm::function_ref<bool(llvm::StringRef)> isKept);
 
 /// One object with `code` and the objects or archives at `paths`, whose symbols become local.
 llvm::Expected<std::string> absorbObjects(std::string code, llvm::ArrayRef<std::string> paths);

@@ -20,6 +20,8 @@ Error writeFile(StringRef path, StringRef shownPath, function_ref<Error(raw_ostr
   raw_fd_ostream stream(path, code);
   if (code)
     return cannotWrite(shownPath, code);
+  // Where the file system can, it keeps writes of a whole huge page in one, and maps weights so.
+  stream.SetBufferSize(2 << 20);
   Error error = writer(stream);
   stream.flush();
   code = stream.error();

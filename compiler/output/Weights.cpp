@@ -6,6 +6,7 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 
@@ -16,18 +17,29 @@ namespace {
 constexpr StringLiteral largeSection = ".lrodata.weights";
 constexpr StringLiteral ordinarySection = ".rodata.ingot.weights";
 
+/// In a shared library.
+constexpr StringLiteral linkedSection = ".ingot.weights";
+
+constexpr uint64_t hugePage = 2 << 20;
+
+using Elf = object::ELF64LEFile;
+
+/// The headers of an `Elf` lie in the string that it was made from.
+template <typename Header>
+Header &writable(const Header &header) {
+  return const_cast<Header &>(header);
+}
+
 /// Points the placeholder's section at `bytes` bytes that follow the object.
 void moveSectionToEnd(std::string &object, int64_t bytes) {
-  using Elf = object::ELF64LEFile;
   object.resize(alignTo(object.size(), INGOT_ALIGNMENT));
   Elf file = cantFail(Elf::create(object));
   for (const Elf::Elf_Shdr &section : cantFail(file.sections())) {
     StringRef name = cantFail(file.getSectionName(section));
     if (name != largeSection && name != ordinarySection)
       continue;
-    auto &header = const_cast<Elf::Elf_Shdr &>(section);
-    header.sh_offset = object.size();
-    header.sh_size = bytes;
+    writable(section).sh_offset = object.size();
+    writable(section).sh_size = bytes;
   }
 }
 
@@ -88,6 +100,53 @@ Error writeObjectWithWeights(std::string object, const Program &program, raw_ost
   moveSectionToEnd(object, storedBytes(program));
   out << object;
   return program.externalWeights ? Error::success() : writeWeights(program, out);
+}
+
+std::string weightsLastScript() {
+  return formatv("SECTIONS {{ {0} : {{ *({1} {2}) } } INSERT BEFORE .comment;", linkedSection,
+                 largeSection, ordinarySection);
+}
+
+Error writeLibraryWithWeights(std::string library, const Program &program, raw_ostream &out) {
+  if (program.externalWeights) {
+    out << library;
+    return Error::success();
+  }
+  Elf file = cantFail(Elf::create(library));
+  Elf::Elf_Shdr_Range sections = cantFail(file.sections());
+  const Elf::Elf_Shdr *weights = find_if(sections, [&](const Elf::Elf_Shdr &section) {
+    return cantFail(file.getSectionName(section)) == linkedSection;
+  });
+  const Elf::Elf_Phdr *last = nullptr;
+  for (const Elf::Elf_Phdr &segment : cantFail(file.program_headers()))
+    if (segment.p_type == ELF::PT_LOAD)
+      last = &segment;
+  if (weights == sections.end() || last->p_vaddr != weights->sh_addr ||
+      last->p_memsz != weights->sh_size)
+    return createStringError("internal error: the weights are not the library's last segment");
+
+  uint64_t bytes = storedBytes(program);
+  uint64_t start = weights->sh_offset;
+  uint64_t end = start + weights->sh_size;
+  // A huge page of the file can only be mapped at an address that is aligned alike.
+  uint64_t padding = bytes < hugePage ? 0 : (weights->sh_addr - start) % hugePage;
+  uint64_t growth = padding + bytes - weights->sh_size;
+  for (const Elf::Elf_Shdr &section : sections)
+    if (section.sh_offset >= end && (section.sh_flags & ELF::SHF_ALLOC) == 0)
+      writable(section).sh_offset += growth;
+  writable(*weights).sh_offset = start + padding;
+  writable(*last).p_offset = start + padding;
+  writable(*weights).sh_size = bytes;
+  writable(*last).p_filesz = bytes;
+  writable(*last).p_memsz = bytes;
+  writable(file.getHeader()).e_shoff += growth;
+
+  out << StringRef(library).take_front(start);
+  out.write_zeros(padding);
+  if (Error error = writeWeights(program, out))
+    return error;
+  out << StringRef(library).drop_front(end);
+  return Error::success();
 }
 
 std::vector<SlotInfo> slotsOf(const Program &program) {

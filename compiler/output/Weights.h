@@ -1,4 +1,4 @@
-// Puts the weights into an object file without ever holding them in memory.
+// Puts the weights into an object file or a library without ever holding them in memory.
 #pragma once
 
 #include "lowering/Program.h"
@@ -20,6 +20,14 @@ llvm::Error writeWeights(const Program &program, llvm::raw_ostream &out);
 /// Writes `object` with the weights in the place of its placeholder, unless they are external.
 llvm::Error writeObjectWithWeights(std::string object, const Program &program,
                                    llvm::raw_ostream &out);
+
+/// A linker script that puts the placeholder in a segment of its own, after all others.
+std::string weightsLastScript();
+
+/// Writes a shared library that was linked with that script, with the weights in the place of its
+/// placeholder unless they are external.
+llvm::Error writeLibraryWithWeights(std::string library, const Program &program,
+                                    llvm::raw_ostream &out);
 
 /// In the order of runtime/setters.h.
 std::vector<SlotInfo> slotsOf(const Program &program);

@@ -111,7 +111,7 @@ LogicalResult report(Location loc, llvm::Error error) {
 }
 
 LogicalResult compileAndRun(ModuleOp module, ArrayRef<const void *> inputs,
-                            ArrayRef<void *> outputs) {
+                            ArrayRef<void *> outputs, unsigned jobs) {
   llvm::Expected<cpu::Target> host = resolveTarget();
   if (!host)
     return report(module.getLoc(), host.takeError());
@@ -128,11 +128,11 @@ LogicalResult compileAndRun(ModuleOp module, ArrayRef<const void *> inputs,
   std::unique_ptr<llvm::Module> code = lowerToLLVM(module, target, context);
   if (!code)
     return failure();
-  return report(module.getLoc(), runOnce(std::move(code), *program, target, inputs, outputs));
+  return report(module.getLoc(), runOnce(std::move(code), *program, target, inputs, outputs, jobs));
 }
 
 /// Gives every output its initial value.
-LogicalResult evaluate(Evaluation &evaluation, SideFile &sideFile) {
+LogicalResult evaluate(Evaluation &evaluation, SideFile &sideFile, unsigned jobs) {
   MappedFiles files;
   SmallVector<const void *> inputs;
   for (GlobalOp global : evaluation.inputs) {
@@ -154,7 +154,7 @@ LogicalResult evaluate(Evaluation &evaluation, SideFile &sideFile) {
     return report(evaluation.module->getLoc(), space.takeError());
   auto outputs = llvm::map_to_vector(
       offsets, [&](int64_t offset) -> void * { return space->memory.data() + offset; });
-  if (failed(compileAndRun(*evaluation.module, inputs, outputs)))
+  if (failed(compileAndRun(*evaluation.module, inputs, outputs, jobs)))
     return failure();
 
   for (auto [global, offset] : llvm::zip(evaluation.outputs, offsets))
@@ -168,8 +168,9 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
   static constexpr StringLiteral argument = "ingot-evaluate";
   static constexpr StringLiteral description = "Run the startup function";
 
-  explicit EvaluatePass(SideFile *sideFile) : sideFile(sideFile) {}
-  EvaluatePass(const EvaluatePass &other) : ModulePass(other), sideFile(other.sideFile) {}
+  EvaluatePass(SideFile *sideFile, unsigned jobs) : sideFile(sideFile), jobs(jobs) {}
+  EvaluatePass(const EvaluatePass &other)
+      : ModulePass(other), sideFile(other.sideFile), jobs(other.jobs) {}
 
   void getDependentDialects(DialectRegistry &registry) const override {
     registerDialects(registry);
@@ -192,7 +193,7 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
     });
     if (!writes.empty() && (sideFile || !sideFilePath.empty())) {
       FailureOr<Evaluation> evaluation = extract(startup, writes, kind, symbols);
-      if (failed(evaluation) || failed(evaluate(*evaluation, file)))
+      if (failed(evaluation) || failed(evaluate(*evaluation, file, jobs)))
         return failure();
     }
     if (kind == ParameterKind::Frozen)
@@ -204,6 +205,7 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
   }
 
   SideFile *sideFile;
+  unsigned jobs;
   Option<std::string> sideFilePath{*this, "side-file",
                                    llvm::cl::desc("The file to create for the computed bytes")};
 };
@@ -221,8 +223,8 @@ DenseSet<Operation *> opsFeeding(func::FuncOp startup, ArrayRef<SetParameterOp> 
   return needed;
 }
 
-std::unique_ptr<Pass> createEvaluatePass(SideFile *sideFile) {
-  return std::make_unique<EvaluatePass>(sideFile);
+std::unique_ptr<Pass> createEvaluatePass(SideFile *sideFile, unsigned jobs) {
+  return std::make_unique<EvaluatePass>(sideFile, jobs);
 }
 
 } // namespace ingot

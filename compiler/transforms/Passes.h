@@ -20,6 +20,8 @@ struct OptimizationOptions {
   /// are not computed, and the module can only be looked at.
   SideFile *sideFile = nullptr;
   PreparationOptions preparation;
+  /// How many threads evaluate constants, or 0 for every core.
+  unsigned jobs = 0;
 };
 
 /// Adds to a module's pass manager all that takes imported IR to what `createFormGroupsPass` needs.
@@ -53,8 +55,9 @@ std::unique_ptr<mlir::Pass> createHoistPass();
 
 /// Runs the startup function, and gives the parameters that it writes their initial values in
 /// `sideFile`. If that is null, the pass's option `side-file` names a new one; without either, they
-/// are left without values. Only the writes of settable parameters remain.
-std::unique_ptr<mlir::Pass> createEvaluatePass(SideFile *sideFile);
+/// are left without values. Only the writes of settable parameters remain. `jobs` is as in
+/// `OptimizationOptions`.
+std::unique_ptr<mlir::Pass> createEvaluatePass(SideFile *sideFile, unsigned jobs = 0);
 
 /// Replaces the evaluated startup function by those of lowering/Settables.h. It precedes grouping.
 std::unique_ptr<mlir::Pass> createSplitStartupPass();

@@ -1,6 +1,7 @@
 """`ingot compile`: its options, its messages, and what it leaves behind."""
 
 import contextlib
+import itertools
 import os
 import pty
 import re
@@ -58,6 +59,70 @@ def test_no_winograd_keeps_weights_small(folder, rng):
     run_ingot("compile", "c.onnx", "-o", "small.so", "--no-winograd", cwd=folder)
     fast, small = ((folder / name).stat().st_size for name in ("fast.so", "small.so"))
     assert small < 1.5 * weights["w"].nbytes < fast
+
+
+def many_kernels(rng):
+    """Products of different sizes, whose code is enough to be generated in several parts."""
+    widths = range(40, 280, 17)
+    weights, nodes = {}, []
+    for i, shape in enumerate(itertools.pairwise(widths)):
+        weights[f"w{i}"] = rng.standard_normal(shape, np.float32) / np.float32(shape[0] ** 0.5)
+        nodes += [node("MatMul", f"x{i} w{i}", f"y{i}"), node("Tanh", f"y{i}", f"x{i + 1}")]
+    return make_model(nodes, {"x0": ["rows", widths[0]]}, f"x{len(weights)}", weights)
+
+
+COUNTING_THREADS = r"""
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+typedef int create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+typedef int join(pthread_t, void **);
+static _Atomic int threads = 1;
+int pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *), void *it) {
+  fprintf(stderr, "%d ", ++threads);
+  return ((create *)dlsym(RTLD_NEXT, "pthread_create"))(thread, how, run, it);
+}
+int pthread_join(pthread_t thread, void **result) {
+  --threads;
+  return ((join *)dlsym(RTLD_NEXT, "pthread_join"))(thread, result);
+}
+"""
+
+
+def test_jobs_bound_the_threads_and_leave_the_bytes_alone(tmp_path, rng):
+    model = many_kernels(rng)
+    onnx.save(model, tmp_path / "model.onnx")
+    (tmp_path / "count.c").write_text(COUNTING_THREADS)
+    execute("clang-22", "-D_GNU_SOURCE", "-shared", "-fPIC", "count.c", "-ocount.so", cwd=tmp_path)
+    libraries = set()
+    for jobs in (1, 3):
+        result = subprocess.run(
+            [INGOT, "compile", "model.onnx", "-o", "net.so", "-j", str(jobs)],
+            cwd=tmp_path,
+            env=os.environ | {"LD_PRELOAD": str(tmp_path / "count.so")},
+            capture_output=True,
+            check=True,
+        )
+        assert max(map(int, result.stderr.split()), default=1) == jobs
+        libraries.add((tmp_path / "net.so").read_bytes())
+    assert len(libraries) == 1
+    inputs = {"x0": rng.standard_normal((23, 40), np.float32)}
+    assert_outputs_close(ingot.load(tmp_path / "net.so").run(inputs), reference(model, inputs))
+
+
+def test_large_weights_suit_huge_pages_and_survive_stripping(tmp_path, rng):
+    model = two_layers(width=300)
+    onnx.save(model, tmp_path / "model.onnx")
+    run_ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "net.so")
+    headers = execute("llvm-readelf-22", "--segments", tmp_path / "net.so").splitlines()
+    last = [line.split() for line in headers if "LOAD" in line][-1]
+    offset, address, _, size = (int(word, 16) for word in last[1:5])
+    assert size > 2**21
+    assert (address - offset) % 2**21 == 0
+    execute("llvm-strip-22", tmp_path / "net.so", "-o", tmp_path / "stripped.so")
+    inputs = {"x": rng.standard_normal((5, 300), np.float32)}
+    for name in ("net.so", "stripped.so"):
+        assert_outputs_close(ingot.load(tmp_path / name).run(inputs), reference(model, inputs))
 
 
 def test_progress_shows_only_on_a_terminal(folder):
