@@ -6,6 +6,7 @@
 #include "compiler/output/Elements.h"
 #include "compiler/output/Names.h"
 #include "compiler/output/Targets.h"
+#include "lowering/cpu/NarrowInstructions.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Path.h"
@@ -53,6 +54,14 @@ Expected<WeightsPlace> readWeightsPlace(StringRef word) {
   return make_error<UsageError>("--weights takes embed or external, not '" + word + "'");
 }
 
+Expected<Precision> readPrecision(StringRef word) {
+  if (word.empty() || word == "f32")
+    return Precision::Model;
+  if (word == "bf16")
+    return Precision::BF16;
+  return make_error<UsageError>("--precision takes f32 or bf16 for a CPU, not '" + word + "'");
+}
+
 /// Splits NAME=FILE, where either part may hold another '='.
 std::pair<StringRef, StringRef> splitConstant(StringRef text) {
   std::pair<StringRef, StringRef> parts = text.split('=');
@@ -80,6 +89,9 @@ Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArgu
   options.preparation.winograd = !code.noWinograd;
   if (Error error = resolveTarget(code.triple, code.cpu).moveInto(options.target))
     return blameCommandLine(std::move(error));
+  options.preparation.target = options.target;
+  if (Error error = readPrecision(code.precision).moveInto(options.preparation.precision))
+    return error;
   if (Error error =
           readImportOptions(model, options.target.triple, custom).moveInto(options.import))
     return error;
@@ -128,6 +140,12 @@ void printSummary(const CompileOptions &options, const Program &program, double 
   outs() << formatv("{0}, {1} of {2}weights, {3}\n", formatCount(program.kernelCount, "kernel"),
                     formatBytes(program.weightBytes), program.externalWeights ? "external " : "",
                     describeArena(program));
+  if (options.preparation.precision != Precision::BF16)
+    return;
+  outs() << "Products round to bf16; `ingot run --precision bf16` on the model shows the error\n";
+  if (cpu::NarrowInstructions::of(options.target).bf16Dot == 0)
+    outs() << options.target.cpu
+           << " has no bf16 instructions: the weights are smaller, but it multiplies in float32\n";
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 // `ingot run`
 #include "cli/Call.h"
+#include "cli/Compare.h"
 #include "cli/Compile.h"
 #include "cli/Text.h"
 #include "compiler/output/StagedFile.h"
@@ -55,7 +56,18 @@ Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, Array
   return paths;
 }
 
-Error runAndReport(Expected<Call> call, StringRef outputFolder) {
+std::string describeError(const Array &rounded, const Array &exact) {
+  // With a tolerance of 1, the allowance is the largest magnitude.
+  Comparison comparison = compare(rounded, exact, 1.0);
+  if (!comparison.difference.empty())
+    return "differs from float32: " + printable(StringRef(comparison.difference).split('\n').first);
+  if (comparison.allowanceUsed == 0)
+    return "the same as in float32";
+  return formatv("off from float32 by {0:e1} of its largest value", comparison.allowanceUsed);
+}
+
+/// Each result is compared with its counterpart in `exact`, unless that is empty.
+Error runAndReport(Expected<Call> call, StringRef outputFolder, ArrayRef<Array> exact = {}) {
   if (!call)
     return call.takeError();
   if (Error error = call->run())
@@ -73,8 +85,25 @@ Error runAndReport(Expected<Call> call, StringRef outputFolder) {
   std::vector<std::vector<std::string>> rows;
   for (auto [name, array, path] : zip_equal(names, *arrays, paths))
     rows.push_back({name.str(), array.type(), path});
-  printTable("lll", rows);
+  for (auto [row, array, wanted] : zip(rows, *arrays, exact))
+    row.insert(row.end() - 1, describeError(array, wanted));
+  printTable(exact.empty() ? "lll" : "llll", rows);
   return Error::success();
+}
+
+Expected<std::vector<Array>> runInFloat32(const Entries &model, const RunArguments &arguments) {
+  CodeArguments code = arguments.code;
+  code.precision.clear();
+  Expected<TemporaryLibrary> library = TemporaryLibrary::compile(model, arguments.model, code);
+  if (!library)
+    return library.takeError();
+  Expected<Call> call = Call::prepare(library->model, library->withWeights(arguments.call), {},
+                                      Call::MissingInputs::Refuse);
+  if (!call)
+    return call.takeError();
+  if (Error error = call->run())
+    return error;
+  return std::move(*call).takeResults();
 }
 
 Error runModel(const RunArguments &arguments) {
@@ -88,9 +117,13 @@ Error runModel(const RunArguments &arguments) {
       TemporaryLibrary::compile(*model, arguments.model, arguments.code);
   if (!library)
     return library.takeError();
+  std::vector<Array> exact;
+  if (arguments.code.precision == "bf16")
+    if (Error error = runInFloat32(*model, arguments).moveInto(exact))
+      return error;
   return runAndReport(Call::prepare(library->model, library->withWeights(arguments.call), {},
                                     Call::MissingInputs::Refuse),
-                      arguments.outputFolder);
+                      arguments.outputFolder, exact);
 }
 
 Error runLibrary(const RunArguments &arguments) {

@@ -122,19 +122,28 @@ RankedTensorType AttentionOp::inferType(Conditions &conditions) {
 RankedTensorType PackedMatMulOp::inferType(Conditions &conditions) {
   Shape lhs = shapeOf(getLhs());
   Shape panels = shapeOf(getPanels());
-  if (panels.size() < 3 || panels.back() != panelWidth || getDepthRank() == 0 ||
+  if (panels.size() < 3 || floorMod(panels.back(), panelWidth) != 0 || getDepthRank() == 0 ||
       lhs.size() < panels.size() - 3 + getDepthRank() || getType().getRank() == 0)
     throw ShapeError("cannot multiply {0} by the panels {1}", toString(lhs), toString(panels));
   size_t batchRank = panels.size() - 3;
   Extent columns = shapeOf(getType()).back();
-  conditions.requireEqual(product(ArrayRef(lhs).take_back(getDepthRank())), panels[batchRank + 1],
-                          "the depths");
+  Extent depth = product(ArrayRef(lhs).take_back(getDepthRank()));
+  Extent group = floorDiv(panels.back(), panelWidth);
+  bool isNarrow = group != 1 || elementOf(getLhs()) != elementOf(getPanels());
+  // A step's words hold a block of quantised weights, of any size, with its scale and offset.
+  if (isNarrow && elementOf(getPanels()).isInteger(32))
+    group = floorDiv(depth, panels[batchRank + 1]);
+  conditions.requireEqual(depth, panels[batchRank + 1] * group, "the depths");
   conditions.requireAtMost(columns, panels[batchRank] * panelWidth, "the panels must hold N");
   Shape shape = conditions.broadcast(ArrayRef(lhs).take_front(batchRank),
                                      ArrayRef(panels).take_front(batchRank));
   llvm::append_range(shape, ArrayRef(lhs).drop_front(batchRank).drop_back(getDepthRank()));
   shape.push_back(columns);
-  return tensorType(shape, numericElement(getOperands()));
+  if (!isNarrow)
+    return tensorType(shape, numericElement(getOperands()));
+  Builder types(getContext());
+  return tensorType(shape,
+                    elementOf(getLhs()).isFloat() ? Type(types.getF32Type()) : types.getI32Type());
 }
 
 RankedTensorType WinogradInputOp::inferType(Conditions &) {
@@ -159,10 +168,9 @@ RankedTensorType WinogradOutputOp::inferType(Conditions &conditions) {
 
 RankedTensorType WinogradConvOp::inferType(Conditions &conditions) {
   Shape shape = shapeOf(getType());
-  auto side = static_cast<int64_t>(getTile()) + 2;
-  if (shape.size() != 4 || getLow().size() != 2 ||
-      shapeOf(getPanels()) != Shape{side * side, ceilDiv(shape.back(), panelWidth),
-                                    shapeOf(getInput()).back(), panelWidth})
+  Shape panels = shapeOf(getPanels());
+  if (shape.size() != 4 || getLow().size() != 2 || panels[1] != ceilDiv(shape.back(), panelWidth) ||
+      panels[3] != panelWidth)
     throw ShapeError("the panels {0} do not take {1} to {2}", toString(shapeOf(getPanels())),
                      toString(shapeOf(getInput())), toString(shape));
   shape.front() = shapeOf(getInput()).front();

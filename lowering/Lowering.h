@@ -19,10 +19,11 @@ struct PreparationOptions {
   /// Trades larger weights for fewer multiplications in 3x3 convolutions.
   bool winograd = true;
   Precision precision = Precision::Model;
+  /// Says which forms of a product are the fastest. Any CPU can run all of them.
+  cpu::Target target;
 };
 
-/// Spells convolutions and products in the ops that CPU kernels exist for. It is the same for
-/// every CPU, so one copy of the weights serves them all.
+/// Spells convolutions and products in the ops that CPU kernels exist for.
 std::unique_ptr<mlir::Pass> createPrepareForCpuPass(PreparationOptions options = {});
 
 /// Gathers all tensor arithmetic into `ingot.group` ops, one for each kernel launch.

@@ -231,7 +231,50 @@ Value emitUnary(Builder &b, UnaryKind kind, Type element, Value x) {
   llvm_unreachable("unknown unary kind");
 }
 
+/// Floats hold the bounds of a small type exactly, so two instructions clamp before converting.
+Value emitSmallSaturatingCast(Builder &b, Value value, Type to) {
+  auto number = [&](double x) { return emitNumber(b, value.getType(), x); };
+  auto keepIf = [&](FloatTest test, Value bound) {
+    value = choose(b, arith::CmpFOp::create(b, test, value, bound), value, bound);
+  };
+  double count = std::ldexp(1.0, static_cast<int>(to.getIntOrFloatBitWidth()));
+  double least = isUnsigned(to) ? 0 : -count / 2;
+  // A NaN becomes the lower bound.
+  if (least != 0)
+    keepIf(FloatTest::ORD, number(0));
+  keepIf(FloatTest::OGT, number(least));
+  keepIf(FloatTest::OLT, number(least + count - 1));
+  Value wide = arith::FPToSIOp::create(b, withElement(value.getType(), b.getI32Type()), value);
+  return arith::TruncIOp::create(b, withElement(value.getType(), scalarTypeOf(to)), wide);
+}
+
+/// To the nearest, ties to even. LLVM would call a function for each lane, or on a CPU with bf16
+/// take an instruction that flushes subnormal numbers.
+Value emitRoundingToBF16(Builder &b, Value value) {
+  auto like = [&](Type element) { return withElement(value.getType(), element); };
+  auto number = [&](int bits) { return emitNumber(b, like(b.getI32Type()), bits); };
+  Value bits = arith::BitcastOp::create(b, like(b.getI32Type()), value);
+  Value isOdd = arith::AndIOp::create(b, arith::ShRUIOp::create(b, bits, number(16)), number(1));
+  Value rounded = arith::AddIOp::create(b, arith::AddIOp::create(b, bits, number(0x7fff)), isOdd);
+  Value quiet = arith::OrIOp::create(b, bits, number(0x400000));
+  Value upper = arith::ShRUIOp::create(b, choose(b, isNaN(b, value), quiet, rounded), number(16));
+  return arith::BitcastOp::create(b, like(b.getBF16Type()),
+                                  arith::TruncIOp::create(b, like(b.getI16Type()), upper));
+}
+
+Value emitWideningToF32(Builder &b, Value value, Type from) {
+  auto like = [&](Type element) { return withElement(value.getType(), element); };
+  if (!from.isBF16())
+    return arith::ExtFOp::create(b, like(b.getF32Type()), value);
+  Value bits = arith::BitcastOp::create(b, like(b.getI16Type()), value);
+  bits = arith::ExtUIOp::create(b, like(b.getI32Type()), bits);
+  bits = arith::ShLIOp::create(b, bits, emitNumber(b, bits.getType(), 16));
+  return arith::BitcastOp::create(b, like(b.getF32Type()), bits);
+}
+
 Value emitSaturatingCast(Builder &b, Value value, Type to) {
+  if (to.getIntOrFloatBitWidth() <= 16)
+    return emitSmallSaturatingCast(b, value, to);
   Type type = withElement(value.getType(), scalarTypeOf(to));
   int bits = static_cast<int>(to.getIntOrFloatBitWidth());
   double limit = std::ldexp(1.0, isUnsigned(to) ? bits : bits - 1);
@@ -290,7 +333,9 @@ Value emitCast(Builder &b, Value value, Type from, Type to) {
     return value;
   Type f32 = b.getF32Type();
   if (isNarrowFloat(from))
-    return emitCast(b, arith::ExtFOp::create(b, withElement(value.getType(), f32), value), f32, to);
+    return emitCast(b, emitWideningToF32(b, value, from), f32, to);
+  if (from.isF32() && to.isBF16())
+    return emitRoundingToBF16(b, value);
   if (to.isInteger(1))
     return compareWithZero(b, CompareKind::Ne, from, value);
 

@@ -5,6 +5,7 @@
 #include "lowering/IndexMaps.h"
 #include "lowering/Lowering.h"
 #include "lowering/Signature.h"
+#include "lowering/cpu/PrepareNarrow.h"
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -131,7 +132,8 @@ Value widenNarrowFloats(GraphBuilder &g, Operation *anchor) {
 struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrepareForCpuPass)
 
-  explicit PrepareForCpuPass(PreparationOptions options) : options(options) {}
+  explicit PrepareForCpuPass(PreparationOptions options) : options(std::move(options)) {}
+  PrepareForCpuPass(const PrepareForCpuPass &other) : PassWrapper(other), options(other.options) {}
 
   [[nodiscard]] StringRef getArgument() const override { return "ingot-prepare-for-cpu"; }
   [[nodiscard]] StringRef getDescription() const override {
@@ -157,6 +159,7 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
     });
     Tuning tuning(describeDimensions(function));
     IRRewriter rewriter(&getContext());
+    NarrowPreparation narrow(options);
     for (Operation *anchor : anchors) {
       GraphBuilder g(rewriter, anchor->getLoc());
       auto replace = [&](Value value, Operation *next) {
@@ -165,7 +168,8 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
         if (next)
           rewriter.setInsertionPoint(next);
       };
-      if (auto product = dyn_cast<MatMulOp>(anchor))
+      if (auto product = dyn_cast<MatMulOp>(anchor);
+          product && options.precision == Precision::Model)
         shareTiedEmbedding(rewriter, product);
       rewriter.setInsertionPoint(anchor);
       if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
@@ -174,23 +178,32 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
       }
       if (auto transposed = dyn_cast<ConvTransposeOp>(anchor))
         std::apply(replace, prepareConvTranspose(g, transposed));
-      if (Value prepared = prepare(g, anchor, tuning))
+      if (Value narrowed = narrow.prepare(g, anchor))
+        replace(narrowed, nullptr);
+      else if (Value prepared = prepare(g, anchor, tuning))
         replace(prepared, nullptr);
     }
+    narrow.finish(rewriter, function);
   }
 
   void runOnOperation() override {
+    if (features.hasValue())
+      options.target = cpu::Target::describe("x86_64-pc-linux-gnu", "", features);
+    if (bf16)
+      options.precision = Precision::BF16;
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       prepareFunction(function);
   }
 
   PreparationOptions options;
+  Option<std::string> features{*this, "features"};
+  Option<bool> bf16{*this, "bf16"};
 };
 
 } // namespace
 
 std::unique_ptr<Pass> createPrepareForCpuPass(PreparationOptions options) {
-  return std::make_unique<PrepareForCpuPass>(options);
+  return std::make_unique<PrepareForCpuPass>(std::move(options));
 }
 
 } // namespace ingot

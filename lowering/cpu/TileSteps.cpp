@@ -1,7 +1,174 @@
 #include "lowering/cpu/TileSteps.h"
 
-namespace ingot::cpu {
+#include "lowering/ScalarOps.h"
+#include "lowering/cpu/NarrowInstructions.h"
 
-TileStep tileStepFor(const Kernel &k, PackedMatMulOp op) { return {}; }
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+/// The intrinsic that sums `group` products in each 32-bit lane, or an empty name.
+std::string dotIntrinsic(const Target &target, Type left, Type right, int64_t group) {
+  NarrowInstructions offered = NarrowInstructions::of(target);
+  int bits = target.vectorBits;
+  if (left.isBF16() && right.isBF16() && group == 2 && bits <= offered.bf16Dot)
+    return offered.isArm ? "llvm.aarch64.neon.bfdot"
+                         : "llvm.x86.avx512bf16.dpbf16ps." + std::to_string(bits);
+  if (!right.isSignlessInteger(8))
+    return "";
+  if (left.isUnsignedInteger(8) && group == 4 && bits <= offered.mixedByteDot)
+    return "llvm.x86.avx512.vpdpbusd." + std::to_string(bits);
+  if (left.isSignlessInteger(8) && group == 4 && bits <= offered.signedByteDot)
+    return "llvm.aarch64.neon.sdot";
+  if (!left.isSignlessInteger(16) || group != 2 || bits > offered.wordDot)
+    return "";
+  if (bits == 512)
+    return "llvm.x86.avx512.pmaddw.d.512";
+  return bits == 256 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
+}
+
+TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
+  return [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
+             MutableArrayRef<Value> sums) {
+    Type left = rows.front().element;
+    int64_t lanes = k.lanesOf(k.getI32Type());
+    Emitter::Values weights;
+    for (const Buffer &column : columns)
+      weights.push_back(k.read(column, 0, lanes * group));
+    // `pmaddwd` takes words on both sides, and adds to nothing.
+    bool takesWords = left.isInteger(16);
+    if (takesWords)
+      for (Value &weight : weights)
+        weight = emitCast(k, weight, columns.front().element, left);
+
+    auto call = [&](ValueRange arguments) {
+      return LLVM::CallIntrinsicOp::create(k, sums.front().getType(), k.getStringAttr(intrinsic),
+                                           arguments)
+          .getResult(0);
+    };
+    Value *sum = sums.begin();
+    for (const Buffer &row : rows) {
+      Value factors = LLVM::BitcastOp::create(k, Kernel::vectorOf(left, lanes * group),
+                                              k.broadcast(k.load(row.base, k.getI32Type()), lanes));
+      for (Value weight : weights) {
+        *sum = takesWords ? arith::AddIOp::create(k, *sum, call({factors, weight}))
+                          : call({*sum, factors, weight});
+        ++sum;
+      }
+    }
+  };
+}
+
+/// Adds element `position` of each row times `weights`, which have the type of the sums.
+void addProducts(Kernel &k, ArrayRef<Buffer> rows, const Extent &position, ValueRange weights,
+                 MutableArrayRef<Value> sums) {
+  auto type = cast<VectorType>(sums.front().getType());
+  Value *sum = sums.begin();
+  for (const Buffer &row : rows) {
+    Value factor = k.load(k.advanced(row, position).base, scalarTypeOf(row.element));
+    factor =
+        k.broadcast(emitCast(k, factor, row.element, type.getElementType()), type.getNumElements());
+    for (Value weight : weights) {
+      *sum = k.multiplyAdd(factor, weight, *sum);
+      ++sum;
+    }
+  }
+}
+
+/// Works on any CPU, by widening both sides to the type of the sums.
+TileStep::Emit byWidening(Type wide, int64_t group) {
+  return
+      [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns, MutableArrayRef<Value> sums) {
+        int64_t lanes = k.lanesOf(wide);
+        for (int64_t position : llvm::seq(group)) {
+          auto picks = llvm::map_to_vector(llvm::seq(lanes),
+                                           [&](int64_t lane) { return (lane * group) + position; });
+          Emitter::Values weights;
+          for (const Buffer &column : columns) {
+            Value narrow = k.read(column, 0, lanes * group);
+            if (group > 1)
+              narrow = vector::ShuffleOp::create(k, narrow, narrow, picks);
+            weights.push_back(emitCast(k, narrow, column.element, wide));
+          }
+          addProducts(k, rows, position, weights, sums);
+        }
+      };
+}
+
+/// A block of `depth` quantised weights for each column: `words` rows of 16 words that hold them,
+/// lowest bits first, and then a row of scales and one of offsets.
+TileStep blockStep(const Kernel &kernel, Type f32, int64_t depth, int64_t words) {
+  int64_t perWord = depth / words;
+  int64_t bits = 32 / perWord;
+  auto emit = [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
+                  MutableArrayRef<Value> sums) {
+    Type i32 = k.getI32Type();
+    int64_t lanes = k.lanesOf(f32);
+    auto number = [&](int64_t value) { return k.splat(static_cast<double>(value), i32, lanes); };
+    auto dequantize = [&](const Buffer &column, const Extent &word, int64_t field) {
+      Value steps = k.read(column, word * panelWidth, lanes);
+      steps = arith::ShRUIOp::create(k, steps, number(field * bits));
+      steps = arith::AndIOp::create(k, steps, number((1 << bits) - 1));
+      Buffer floats{column.base, f32};
+      Value scale = k.read(floats, words * panelWidth, lanes);
+      Value offset = k.read(floats, (words + 1) * panelWidth, lanes);
+      return k.multiplyAdd(emitCast(k, steps, i32, f32), scale, offset);
+    };
+    auto addWord = [&](const Extent &word, Emitter::Values totals) {
+      for (int64_t field : llvm::seq(perWord)) {
+        auto weights = llvm::map_to_vector(
+            columns, [&](const Buffer &column) { return dequantize(column, word, field); });
+        addProducts(k, rows, word * perWord + field, weights, totals);
+      }
+      return totals;
+    };
+    llvm::copy(k.loop(words, Emitter::Values(sums.begin(), sums.end()), addWord), sums.begin());
+  };
+  return {.emit = emit,
+          .sum = f32,
+          .depth = depth,
+          .weights = words + 2,
+          .spareRegisters = kernel.target.vectorRegisters / 4,
+          .unroll = 1};
+}
+
+int64_t groupOf(PackedMatMulOp op) {
+  return op.getPanels().getType().getShape().back() / panelWidth;
+}
+
+} // namespace
+
+TileStep narrowStep(const Kernel &k, Type left, Type right, int64_t group) {
+  Type sum = left.isFloat() ? Type(Float32Type::get(k.getContext()))
+                            : IntegerType::get(k.getContext(), 32);
+  std::string intrinsic = dotIntrinsic(k.target, left, right, group);
+  return {.emit = intrinsic.empty() ? byWidening(sum, group) : withDots(intrinsic, group),
+          .sum = sum,
+          .depth = group,
+          .weights = group,
+          .columnStride = group};
+}
+
+TileStep tileStepFor(const Kernel &k, PackedMatMulOp op) {
+  Type left = elementOf(op.getLhs());
+  Type right = elementOf(op.getPanels());
+  if (left == right && groupOf(op) == 1)
+    return {};
+  if (!right.isInteger(32))
+    return narrowStep(k, left, right, groupOf(op));
+  Extent depth = product(ArrayRef(shapeOf(op.getLhs())).take_back(op.getDepthRank()));
+  Extent blocks = shapeOf(op.getPanels())[rankOf(op.getPanels()) - 2];
+  return blockStep(k, left, k.typical(floorDiv(depth, blocks)), groupOf(op) - 2);
+}
+
+StringRef dotInstructionKind(const Kernel &k, PackedMatMulOp op) {
+  Type left = elementOf(op.getLhs());
+  if (dotIntrinsic(k.target, left, elementOf(op.getPanels()), groupOf(op)).empty())
+    return "";
+  return left.isBF16() ? "bf16" : "int8";
+}
 
 } // namespace ingot::cpu

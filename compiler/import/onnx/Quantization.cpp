@@ -75,7 +75,9 @@ Value toIntegers(Node &n, Value steps, Value zeroPoint, Type element) {
   requireIntegers(element);
   Value rounded = n.unary(UnaryKind::Round, n.widen(steps));
   if (zeroPoint)
-    rounded = n.add(rounded, n.cast(zeroPoint, elementOf(rounded)));
+    zeroPoint = n.cast(zeroPoint, elementOf(rounded));
+  if (zeroPoint && floatSplatOf(zeroPoint) != 0)
+    rounded = n.add(rounded, zeroPoint);
   return n.cast(rounded, element);
 }
 
@@ -187,7 +189,7 @@ Value quantizeResult(Node &n, Value x, size_t scaleInput, Type element, Value fa
 Quantized quantizeDynamically(Node &n, Value x) {
   Value zero = n.like(x, 0);
   auto extreme = [&](ReduceKind kind) {
-    return n.onlyElement(n.reduceOver(kind, x, axisRange(0, rankOf(x))));
+    return n.onlyElement(n.reduce(kind, n.reshape(x, {product(shapeOf(x))}), {0}));
   };
   Value least = n.clamp(extreme(ReduceKind::Min), {}, zero);
   Value range = n.sub(n.clamp(extreme(ReduceKind::Max), zero, {}), least);
