@@ -1,7 +1,10 @@
 // `ingot bench`
+#include "cli/BenchPeak.h"
+#include "cli/BenchTrace.h"
 #include "cli/Call.h"
 #include "cli/Text.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <chrono>
@@ -21,6 +24,8 @@ struct StepTime {
   /// Unknown unless the call has the extents that the work was counted at.
   std::optional<double> gigaflopsPerSecond;
   std::optional<double> gigabytesPerSecond;
+  /// Of the peak of the step's own arithmetic.
+  std::optional<double> peakShare;
 };
 
 struct Measurement {
@@ -28,9 +33,20 @@ struct Measurement {
     return milliseconds[std::lround(fraction * static_cast<double>(milliseconds.size() - 1))];
   }
 
+  /// The share of a call that its arithmetic would take at the peaks.
+  [[nodiscard]] std::optional<double> peakShare() const {
+    std::optional<double> total;
+    for (const StepTime &step : steps)
+      if (step.peakShare)
+        total = total.value_or(0) + (*step.peakShare * step.share);
+    return total;
+  }
+
   /// Of each call, sorted.
   std::vector<double> milliseconds;
   std::vector<StepTime> steps;
+  /// In GFLOP/s, for each kind of arithmetic that a step with a known rate does.
+  MapVector<StringRef, std::optional<double>> peaks;
 };
 
 /// Calls at least `runs` times and for at least `seconds`.
@@ -75,6 +91,18 @@ std::vector<StepTime> summariseSteps(const ingot_model &model, const Call &call,
   return steps;
 }
 
+void compareWithPeaks(const ingot_model &model, int64_t threads, Measurement &result) {
+  for (StepTime &step : result.steps) {
+    if (!step.gigaflopsPerSecond)
+      continue;
+    auto [peak, isNew] = result.peaks.try_emplace(arithmeticOf(step.info));
+    if (isNew)
+      peak->second = measurePeak(model, peak->first, threads);
+    if (peak->second)
+      step.peakShare = *step.gigaflopsPerSecond / *peak->second;
+  }
+}
+
 Expected<Measurement> measure(const ingot_model &model, Call &call,
                               const BenchArguments &arguments) {
   double seconds = arguments.runs > 0 ? 0 : arguments.seconds;
@@ -94,6 +122,7 @@ Expected<Measurement> measure(const ingot_model &model, Call &call,
   llvm::sort(result.milliseconds);
   if (arguments.profile)
     result.steps = summariseSteps(model, call, nanoseconds, launches, result.milliseconds);
+  compareWithPeaks(model, model.threads(call.instance()), result);
   return result;
 }
 
@@ -106,7 +135,7 @@ void printSteps(ArrayRef<StepTime> steps) {
     return value.value_or(0) > 0 ? formatv("{0:f1}", *value).str() : "-";
   };
   std::vector<std::vector<std::string>> rows = {
-      {"step", "ms", "share", "GFLOP/s", "GB/s", "work", "nodes"}};
+      {"step", "ms", "share", "GFLOP/s", "of peak", "GB/s", "work", "nodes"}};
   for (auto [index, step] : enumerate(steps)) {
     constexpr size_t nodesShown = 3;
     std::vector<StringRef> nodes = nodesOf(step.info);
@@ -115,14 +144,28 @@ void printSteps(ArrayRef<StepTime> steps) {
       names += formatv(" and {0} more", nodes.size() - nodesShown);
     rows.push_back({std::to_string(index), formatv("{0:f3}", step.milliseconds),
                     formatv("{0:p1}", step.share), rate(step.gigaflopsPerSecond),
+                    step.peakShare.value_or(0) > 0 ? formatv("{0:p0}", *step.peakShare).str() : "-",
                     rate(step.gigabytesPerSecond), step.info.description, names});
   }
-  printTable("rrrrrll", rows);
+  printTable("rrrrrrll", rows);
+}
+
+void printPeaks(const Measurement &result) {
+  std::optional<double> share = result.peakShare();
+  if (!share)
+    return;
+  outs() << formatv("{0:p1} of the measured peak, which is ", *share);
+  ListSeparator comma;
+  for (auto [arithmetic, peak] : result.peaks)
+    if (peak)
+      outs() << comma << formatv("{0:f0} GFLOP/s in {1}", *peak, arithmetic);
+  outs() << '\n';
 }
 
 void printText(const ingot_model &model, const Call &call, const Measurement &result) {
   if (!result.steps.empty())
     printSteps(result.steps);
+  printPeaks(result);
   outs() << printable(model.name) << " on "
          << formatCount(model.threads(call.instance()), "thread");
   for (auto [dimension, extent] : zip_equal(dimensionsOf(call.entry()), call.dims()))
@@ -140,7 +183,18 @@ json::Object stepJson(const StepTime &step) {
                       {"share", step.share},
                       {"launches", step.launches},
                       {"gflops_per_s", step.gigaflopsPerSecond},
-                      {"gb_per_s", step.gigabytesPerSecond}};
+                      {"gb_per_s", step.gigabytesPerSecond},
+                      {"arithmetic", arithmeticOf(step.info)},
+                      {"peak_share", step.peakShare}};
+}
+
+void addProfile(json::Object &report, const Measurement &result) {
+  json::Object peaks;
+  for (auto [arithmetic, peak] : result.peaks)
+    peaks[arithmetic] = peak;
+  report["peak_gflops_per_s"] = std::move(peaks);
+  report["peak_share"] = result.peakShare();
+  report["steps"] = jsonArray(result.steps, stepJson);
 }
 
 json::Object toJson(const ingot_model &model, const Call &call, const Measurement &result) {
@@ -171,6 +225,9 @@ Error benchCommand(const BenchArguments &arguments) {
   Expected<Measurement> result = measure(*model, *call, arguments);
   if (!result)
     return result.takeError();
+  if (!arguments.trace.empty())
+    if (Error error = traceCall(*model, *call, arguments.trace))
+      return error;
 
   if (!arguments.json) {
     printText(*model, *call, *result);
@@ -178,7 +235,7 @@ Error benchCommand(const BenchArguments &arguments) {
   }
   json::Object report = toJson(*model, *call, *result);
   if (arguments.profile)
-    report["steps"] = jsonArray(result->steps, stepJson);
+    addProfile(report, *result);
   printJson(std::move(report));
   return Error::success();
 }

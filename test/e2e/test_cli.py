@@ -157,7 +157,7 @@ def test_profile_accounts_for_the_models_work(library):
     steps = report("bench", library, "--runs", 3, "--profile", "--dim", "rows=9")["steps"]
     assert {step["gflops_per_s"] for step in steps} == {None}
     text = run_ingot("bench", library, "--runs", 3, "--profile").stdout
-    assert re.search(r"step +ms +share +GFLOP/s +GB/s.*\n +0 .*first", text)
+    assert re.search(r"step +ms +share +GFLOP/s +of peak +GB/s.*\n +0 .*first", text)
 
 
 def test_bench_invents_valid_indices(tmp_path):
