@@ -1,5 +1,7 @@
 """Whether an engine's outputs are right, which is settled before it is timed."""
 
+import statistics
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -43,15 +45,20 @@ class Reference:
 
 
 class OnnxReference(Reference):
-    """ONNX Runtime without its rewrites. Four times the difference that they make is allowed."""
+    """ONNX Runtime without its rewrites. Four times the difference that they make is allowed.
 
-    def __init__(self, model: Path, inputs: Tensors) -> None:
+    Where a model quantises as it runs, that difference is by chance: nothing if no value rounds the
+    other way, and large if an early one does. It is then a median that takes in `similar` inputs.
+    """
+
+    def __init__(self, model: Path, inputs: Tensors, similar: Sequence[Tensors] = ()) -> None:
         super().__init__(reference(model, inputs))
-        self._model, self._inputs = model, inputs
+        self._model, self._examples = model, [inputs, *similar]
 
     @cached_property
-    def _optimised(self) -> Tensors:
-        return run_session(onnxruntime_session(self._model, optimise=True), self._inputs)
+    def _pairs(self) -> list[list[Tensors]]:
+        sessions = [onnxruntime_session(self._model, optimise=on) for on in (True, False)]
+        return [[run_session(each, inputs) for each in sessions] for inputs in self._examples]
 
     def slack(self, name: str) -> float:
-        return 4 * difference(self._optimised, self.expected, name)
+        return 4 * statistics.median(difference(a, b, name) for a, b in self._pairs)

@@ -101,7 +101,11 @@ def load_iree(file: Path, threads: int, _: Tensors) -> Runner:
 
     interface = json.loads(file.with_suffix(".json").read_text())
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
-    iree.runtime.flags.parse_flags(f"--task_topology_cpu_ids={cpus}")
+    iree.runtime.flags.parse_flags(
+        f"--task_topology_cpu_ids={cpus}",
+        "--task_worker_spin_us=200",
+        "--task_worker_stack_size=2097152",
+    )
     context = iree.runtime.SystemContext(
         config=iree.runtime.Config("local-task" if threads > 1 else "local-sync")
     )

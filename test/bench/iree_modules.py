@@ -15,7 +15,7 @@ import onnx
 from bench.cache import CACHE, UnavailableError
 from bench.environments import REQUIREMENTS, locked, python_of
 from bench.machine import cpu_fields, usable_cpus
-from support import Tensors
+from support import Tensors, reference, value_info
 
 MINUTES = 10
 # IREE's importer knows no older operators.
@@ -26,18 +26,17 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    # The default refuses attention. bench.engines gives the workers room for this.
+    "--iree-llvmcpu-stack-allocation-limit=1048576",
 ]
 
 
 def with_fixed_shapes(file: Path, example: Tensors) -> onnx.ModelProto:
     """The model for the example's shapes alone, as the other engines have it."""
     model = onnx.load(file)
-    for tensor in model.graph.input:
-        axes = tensor.type.tensor_type.shape.dim
-        for axis, extent in zip(axes, example[tensor.name].shape, strict=True):
-            axis.dim_value = extent
-    for tensor in model.graph.output:
-        tensor.type.tensor_type.ClearField("shape")
+    values = {**example, **reference(file, example)}
+    for tensor in [*model.graph.input, *model.graph.output]:
+        tensor.CopyFrom(value_info(tensor.name, values[tensor.name]))
     model.graph.ClearField("value_info")
     model.graph.name = "main"
     return model

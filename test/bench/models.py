@@ -46,6 +46,8 @@ class Model:
     peers: tuple[str, ...] = ONNX_PEERS
     # Whether a call is a whole generation, as in bench.generation.
     generates: bool = False
+    # For bench.accuracy, if ONNX Runtime's difference from itself varies with the input.
+    similar_sizes: tuple[tuple[int, ...], ...] = ()
 
     def inputs(self) -> Tensors:
         return self.inputs_at(*self.size)
@@ -208,6 +210,7 @@ INT8_MODELS = {
         MODELS["minilm"],
         title="MiniLM, dynamic",
         source=partial(dynamically_quantised, "minilm"),
+        similar_sizes=tuple((1, length) for length in range(121, 128)),
     ),
 }
 

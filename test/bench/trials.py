@@ -54,7 +54,8 @@ class Trial:
     @cached_property
     def reference(self) -> Reference | None:
         is_plain = self.file.suffix == ".onnx" and not self.model.generates
-        return OnnxReference(self.file, self.inputs) if is_plain else None
+        similar = [self.model.inputs_at(*size) for size in self.model.similar_sizes]
+        return OnnxReference(self.file, self.inputs, similar) if is_plain else None
 
     def compile(self, flags: list[str], name: str = "model") -> tuple[Entry, Facts]:
         library = self.folder / f"lib{name}.so"
