@@ -20,7 +20,7 @@ LLVM::GlobalOp zeroPage(Kernel &k) {
     return global;
   OpBuilder::InsertionGuard restore(k);
   k.setInsertionPointToStart(module.getBody());
-  constexpr int bytes = 512;
+  constexpr int bytes = 1024;
   return LLVM::GlobalOp::create(k, LLVM::LLVMArrayType::get(k.getI8Type(), bytes), true,
                                 LLVM::Linkage::Internal, name,
                                 k.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
@@ -122,6 +122,12 @@ private:
     };
 
     std::optional<Extent> stride = offset.strideOf(lanes.index);
+    if (stride == Extent(1) && varies(guard) && !varies(shift) && !tensor.element.isInteger(1)) {
+      Value zeros = k.splat(0, tensor.element, lanes.count);
+      return LLVM::MaskedLoadOp::create(k, zeros.getType(),
+                                        address(tensor, inLane(offset, 0), shift, {}).base, guard,
+                                        zeros, /*alignment=*/1);
+    }
     if (!stride || varies(shift) || varies(guard))
       return scattered();
     if (*stride == 0)

@@ -50,13 +50,29 @@ public:
 
 private:
   void emitAcrossRows(size_t inner, int64_t cost) {
-    k.distribute(ArrayRef(shape).take_front(inner + 1), cost, panelWidth, [&](const Run &run) {
-      // A whole cache line of each row at a time.
-      k.forLanes(run.count, panelWidth, [&](const Extent &position, const Lanes &lanes) {
+    // Whole cache lines of each row at a time, and several where no addition then waits for
+    // another.
+    constexpr int64_t cheap = 4;
+    std::optional<int64_t> length = shape[inner].constant();
+    int64_t width = panelWidth;
+    if (length && Kernel::costOf(op.getInput()) <= cheap) {
+      int64_t most = 8 * k.lanesOf(element);
+      width = *length <= most ? *length : std::max(most / 2, panelWidth);
+    }
+    k.distribute(ArrayRef(shape).take_front(inner + 1), cost, width, [&](const Run &run) {
+      auto emitLanes = [&](const Extent &position, const Lanes &lanes) {
         Shape indices = run.at(position + lanes.index);
         indices.resize(shape.size(), 0);
         k.finish(indices, lanes, average(reduce(indices, axes, lanes, false), lanes.count));
-      });
+      };
+      if (!length || run.count.isConstant())
+        return k.forLanes(run.count, width, emitLanes);
+      // Only the last run is no multiple of the width, and what it leaves is known.
+      k.loop(floorDiv(run.count, width),
+             [&](const Extent &step) { emitLanes(step * width, k.lanes(width)); });
+      if (int64_t rest = *length % width)
+        k.when(k.isLess(*length - 1, run.begin + run.count),
+               [&] { emitLanes(*length - rest - run.begin, k.lanes(rest)); });
     });
   }
 
