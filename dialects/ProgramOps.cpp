@@ -204,7 +204,7 @@ LogicalResult GroupOp::verify() {
     return emitOpError("must take its inputs as arguments");
   if (!epilogue().getSource())
     return success();
-  if (!anchor() || !anchor()->hasTrait<Anchor>() ||
+  if (!anchor() || !(anchor()->hasTrait<Anchor>() || isa<ConcatOp>(anchor())) ||
       !llvm::all_of(anchor()->getOperands(), [](Value v) { return v.getDefiningOp<MapOp>(); }))
     return emitOpError("needs an anchor whose operands are maps");
   return success();

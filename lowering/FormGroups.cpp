@@ -1,7 +1,10 @@
 // Replaces tensor ops by the groups and views that a fusion plan calls for.
+#include "lowering/ChainGroups.h"
 #include "lowering/IndexMaps.h"
 #include "lowering/Lowering.h"
 #include "lowering/MapBuilder.h"
+#include "lowering/Reassociate.h"
+#include "lowering/Signature.h"
 
 using namespace mlir;
 
@@ -138,8 +141,29 @@ private:
     return create(contents, map, Destination::whole(result), indices);
   }
 
+  /// Whether one kernel should write all parts, a row at a time: they are a few short stretches of
+  /// each row, and no anchor writes its own.
+  [[nodiscard]] bool interleaves(ConcatOp concat) const {
+    constexpr size_t mostParts = 8;
+    constexpr int64_t longestRow = 4096;
+    Shape shape = shapeOf(concat.getType());
+    return concat.getAxis() + 1 == shape.size() && concat.getInputs().size() <= mostParts &&
+           product(ArrayRef(shape).drop_back()) != 1 &&
+           provablyAtMost(shape.back() * bytesPerElement(elementOf(concat)), longestRow) &&
+           llvm::none_of(concat.getInputs(), [&](Value part) {
+             const Epilogue *epilogue = plan.epilogueEndingIn(part.getDefiningOp());
+             return epilogue && writesIntoConcat(*epilogue);
+           });
+  }
+
   /// Each part is written straight to its place.
   Value joined(ConcatOp concat) {
+    if (interleaves(concat)) {
+      Epilogue alone;
+      alone.anchor = concat;
+      alone.places[concat] = indicesOf(shapeOf(concat.getType()));
+      return anchored(alone, Destination::whole(concat));
+    }
     Destination destination = Destination::whole(concat);
     for (Value part : concat.getInputs()) {
       const Epilogue *epilogue = plan.epilogueEndingIn(part.getDefiningOp());
@@ -172,13 +196,19 @@ struct FormGroupsPass final : PassWrapper<FormGroupsPass, OperationPass<ModuleOp
   }
 
   void runOnOperation() override {
-    SmallVector<Block *> blocks;
-    getOperation().walk([&](Block *block) {
-      if (isa<func::FuncOp, IfOp, WhileOp>(block->getParentOp()))
-        blocks.push_back(block);
-    });
-    for (Block *block : blocks)
-      GroupFormer(*block).run();
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
+      Tuning tuning(describeDimensions(function));
+      SmallVector<Block *> blocks;
+      function.walk([&](Block *block) {
+        if (isa<func::FuncOp, IfOp, WhileOp>(block->getParentOp()))
+          blocks.push_back(block);
+      });
+      for (Block *block : blocks) {
+        reassociate(*block, tuning);
+        GroupFormer(*block).run();
+        chainGroups(*block, tuning);
+      }
+    }
   }
 };
 

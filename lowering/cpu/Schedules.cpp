@@ -11,8 +11,8 @@ namespace {
 LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
   llvm::TypeSwitch<Operation *>(anchor)
       .Case([&](PackedMatMulOp op) { scheduleContraction(k, op); })
-      .Case([&](ConvOp op) { scheduleDepthwise(k, op); })
-      .Case([&](PoolOp op) { schedulePool(k, op); })
+      .Case<ConvOp, PoolOp>([&](Operation *op) { scheduleWindow(k, op); })
+      .Case([&](ConcatOp op) { scheduleConcat(k, op); })
       .Case([&](ReduceOp op) { scheduleReduce(k, op); })
       .Case([&](SoftmaxOp op) { scheduleSoftmax(k, op); })
       .Case([&](LayerNormOp op) { scheduleLayerNorm(k, op); })
@@ -55,6 +55,8 @@ FailureOr<Launch> buildKernel(ModuleOp module, GroupOp group, unsigned number, c
   Kernel k(group, function, target, tuning);
   if (!anchor)
     scheduleMap(k);
+  else if (std::optional<Chain> chain = Chain::of(group))
+    scheduleChain(k, *chain);
   else if (failed(scheduleAnchor(k, anchor)))
     return failure();
   LLVM::ReturnOp::create(k, ValueRange());

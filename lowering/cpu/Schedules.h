@@ -1,14 +1,17 @@
 // One schedule for each kind of anchor. Each fills a kernel and says what it does.
 #pragma once
 
+#include "lowering/ChainGroups.h"
 #include "lowering/cpu/Kernel.h"
 
 namespace ingot::cpu {
 
 void scheduleMap(Kernel &k);
 void scheduleContraction(Kernel &k, PackedMatMulOp op);
-void scheduleDepthwise(Kernel &k, ConvOp op);
-void schedulePool(Kernel &k, PoolOp op);
+/// A depthwise convolution or a pool.
+void scheduleWindow(Kernel &k, mlir::Operation *op);
+void scheduleChain(Kernel &k, const Chain &chain);
+void scheduleConcat(Kernel &k, ConcatOp op);
 void scheduleReduce(Kernel &k, ReduceOp op);
 void scheduleSoftmax(Kernel &k, SoftmaxOp op);
 void scheduleLayerNorm(Kernel &k, LayerNormOp op);

@@ -225,6 +225,32 @@ def test_indexing(check):
     check.each([*builds, large_transpose, embedding], None)
 
 
+def test_large_transposes_shuffle_vectors(check):
+    def channels_last(case):
+        channels = case.pick(2, 3, 3, 4)
+        x = case.input([case.extent(1, 2), channels, case.extent(37, 50), case.extent(61, 66)])
+        low, high = ([0, case.pick(0, 1), case.pick(0, 1, 3), 0] for _ in range(2))
+        return ops.pad(ops.transpose(x, [0, 2, 3, 1]), case.scalar(0.5), low, high)
+
+    def square(case):
+        shape = [case.extent(33, 48, 50), case.extent(4, 5), case.extent(35, 64, 71)]
+        x = case.input(shape, case.pick(np.float32, np.int32))
+        y = ops.transpose(x, case.pick([2, 1, 0], [1, 2, 0]))
+        return ops.binary("add", y, exact_input(case, [1, 1, y.shape[2]], y.dtype))
+
+    check.each([channels_last, square] * 3, "map")
+
+
+def test_short_rows_are_joined_in_one_pass(check):
+    def build(case):
+        outer = [case.extent(2, 3), case.extent(*RAGGED)]
+        dtype = case.pick(np.float32, np.float32, np.int8, np.int64)
+        parts = [exact_input(case, [*outer, case.pick(*RAGGED)], dtype) for _ in range(3)]
+        return ops.concat([parts[0], ops.unary("neg", parts[1]), parts[2]], 2)
+
+    check.random(build, 4, "concat")
+
+
 def test_chains_of_indexing(check):
     def build(case):
         x = case.input([case.extent(*RAGGED[:11]) for _ in range(case.pick(1, 2, 3))])

@@ -127,8 +127,21 @@ func.func @concat_is_written_in_place(%x: tensor<4x8xf32>) -> tensor<4x16xf32> {
 //       CHECK:   %[[S:.+]] = ingot.group({{.+}}) store <8 * i0 + i1>
 //       CHECK:     ingot.softmax
 //       CHECK:   ingot.group(%[[S]]) into
-func.func @concat_copies_a_shared_part(%x: tensor<4x8xf32>) -> (tensor<4x16xf32>, tensor<4x8xf32>) {
+func.func @concat_copies_a_shared_part(%x: tensor<4x8xf32>) -> (tensor<8x8xf32>, tensor<4x8xf32>) {
   %s = ingot.softmax %x : (tensor<4x8xf32>) -> tensor<4x8xf32>
-  %c = ingot.concat %x, %s along 1 : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x16xf32>
-  return %c, %s : tensor<4x16xf32>, tensor<4x8xf32>
+  %c = ingot.concat %x, %s along 0 : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<8x8xf32>
+  return %c, %s : tensor<8x8xf32>, tensor<4x8xf32>
+}
+
+// CHECK-LABEL: @concat_of_short_rows_is_one_kernel(
+//  CHECK-NEXT:   ingot.group
+//       CHECK:     math.exp
+//   CHECK-NOT:   ingot.group
+//       CHECK:     ingot.concat
+//   CHECK-NOT:   ingot.group
+//       CHECK:   return
+func.func @concat_of_short_rows_is_one_kernel(%x: tensor<4x8xf32>) -> tensor<4x16xf32> {
+  %e = ingot.unary exp %x : (tensor<4x8xf32>) -> tensor<4x8xf32>
+  %c = ingot.concat %x, %e along 1 : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x16xf32>
+  return %c : tensor<4x16xf32>
 }

@@ -1,0 +1,51 @@
+// What the stages of a kernel over channels-last images hand each other: the sums of a run of
+// neighbouring pixels.
+#pragma once
+
+#include "lowering/cpu/Kernel.h"
+
+namespace ingot::cpu {
+
+/// A stretch of the channels of a run of pixels.
+struct PixelRun {
+  Extent pixels;
+  Extent firstChannel;
+  Extent channels;
+};
+
+/// Takes one vector. The pixel and the channel count from the start of their run.
+using TakeVector = llvm::function_ref<void(const Extent &pixel, const Extent &channel,
+                                           const Lanes &, mlir::Value)>;
+
+/// Pixels in scratch, each of which starts on a vector's boundary.
+struct PixelBuffer {
+  Buffer start;
+  Extent stride;
+
+  static PixelBuffer allocate(Kernel &k, const Extent &pixels, const Extent &channels,
+                              mlir::Type element);
+  [[nodiscard]] PixelBuffer from(Kernel &k, const Extent &pixel) const {
+    return {k.advanced(start, pixel * stride), stride};
+  }
+  mlir::Value read(Kernel &k, const Extent &pixel, const Extent &channel, int64_t count) const {
+    return k.read(start, pixel * stride + channel, count);
+  }
+  void write(Kernel &k, const Extent &pixel, const Extent &channel, mlir::Value vector) const {
+    k.write(start, pixel * stride + channel, vector);
+  }
+};
+
+/// Whether `map` is too long to be repeated for every sum that a kernel holds in registers.
+bool isLongEpilogue(mlir::Value map);
+
+/// Hands the sums that `produce` makes to `finish`, which runs the epilogue `map` on them. Before a
+/// long one they wait in `room`, or in scratch of their own, and then go several vectors at a time.
+void finishRun(Kernel &k, const PixelRun &run, mlir::Value map, std::optional<PixelBuffer> room,
+               llvm::function_ref<void(TakeVector)> produce, TakeVector finish);
+
+/// Multiplies the run's pixels by the columns of `op` that are its channels. `leftOf` gives the
+/// start of a pixel's row of the left side, which is in scratch unless `op` can locate it.
+void multiplyRun(Kernel &k, PackedMatMulOp op, const PixelRun &run,
+                 llvm::function_ref<Buffer(const Extent &pixel)> leftOf, TakeVector take);
+
+} // namespace ingot::cpu
