@@ -43,7 +43,7 @@ void buildOptimizationPipeline(OpPassManager &passes, const OptimizationOptions 
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
   passes.addPass(createHoistPass());
-  passes.addPass(createEvaluatePass(options.sideFile));
+  passes.addPass(createEvaluatePass(options.sideFile, options.jobs));
   passes.addPass(createPrunePass());
 }
 
