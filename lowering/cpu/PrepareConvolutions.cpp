@@ -1,6 +1,6 @@
 // Spells dense and transposed convolutions as packed products, directly or by Winograd's method.
-#include "dialects/ParameterAnalysis.h"
 #include "lowering/cpu/Prepare.h"
+#include "lowering/cpu/WinogradPrepare.h"
 
 using namespace mlir;
 
@@ -67,66 +67,6 @@ std::pair<Value, Window> splitIntoPhases(GraphBuilder &g, ConvTransposeOp op) {
   return {regroupAxes(g, filter, rank + 1, rank + 2, {columns}), plain};
 }
 
-/// The output tile, or nothing where a direct convolution is the better.
-std::optional<int64_t> winogradTileFor(ConvOp op, const Tuning &tuning) {
-  Window window = op.window();
-  auto allAre = [](ArrayRef<int64_t> values, int64_t wanted) {
-    return values == ArrayRef<int64_t>{wanted, wanted};
-  };
-  auto isSlight = [](const Extent &pad) { return pad == 0 || pad == 1; };
-  ArrayRef<int64_t> channels = op.getFilter().getType().getShape().take_back(2);
-  if (!elementOf(op).isF32() || op.getGroups() != 1 || !allAre(window.taps, 3) ||
-      !allAre(window.strides, 1) || !allAre(window.dilations, 1) ||
-      !llvm::all_of(window.low, isSlight) || !llvm::all_of(window.high, isSlight) ||
-      std::min(channels[0], channels[1]) < panelWidth ||
-      !ParameterAnalysis().isParameterOnly(op.getFilter()))
-    return std::nullopt;
-
-  // The larger tile multiplies less, but its weights are larger and must serve enough tiles.
-  Shape shape = shapeOf(op.getType());
-  for (auto [tile, fewest] : {std::pair(4, 12), std::pair(2, 6)})
-    if (tuning.typical(shape[0] * ceilDiv(shape[1], tile) * ceilDiv(shape[2], tile)) >= fewest)
-      return tile;
-  return std::nullopt;
-}
-
-/// Applies Winograd's filter transform to the first axis of `[3, ...]`.
-Value transformFilter(GraphBuilder &g, Value filter, int64_t tile) {
-  constexpr std::array<float, 12> small{2, 0, 0, 1, 1, 1, 1, -1, 1, 0, 0, 2};
-  constexpr std::array<float, 18> large{6, 0, 0, -4, -4, -4, -4, 4, -4,
-                                        1, 2, 4, 1,  -2, 4,  0,  0, 24};
-  ArrayRef<float> weights = tile == 2 ? ArrayRef<float>(small) : ArrayRef<float>(large);
-  Type f32 = g.builder.getF32Type();
-  Shape shape(rankOf(filter), 1);
-  shape[0] = tile + 2;
-  Value matrix =
-      g.constant(DenseElementsAttr::get(RankedTensorType::get({tile + 2, 3}, f32), weights));
-  Value sum;
-  for (int64_t tap : llvm::seq<int64_t>(3)) {
-    Value term =
-        g.mul(g.sliceAxis(filter, 0, tap, 1), g.reshape(g.sliceAxis(matrix, 1, tap, 1), shape));
-    sum = sum ? g.add(sum, term) : term;
-  }
-  return g.div(sum, g.scalar(tile == 2 ? 2 : 24, f32));
-}
-
-Value prepareWinograd(GraphBuilder &g, ConvOp op, int64_t tile) {
-  Shape shape = shapeOf(op.getType());
-  Type element = elementOf(op);
-  Extent channels = shapeOf(op.getFilter())[2];
-  int64_t planes = (tile + 2) * (tile + 2);
-  Value filter = op.getFilter();
-  for (int pass = 0; pass < 2; ++pass)
-    filter = transformFilter(g, g.moveAxis(filter, 1, 0), tile);
-  filter = g.reshape(filter, {planes, channels, shape[3]});
-
-  Shape tiles{shape[0], ceilDiv(shape[1], tile), ceilDiv(shape[2], tile), planes, channels};
-  Value input =
-      g.create<WinogradInputOp>(tensorType(tiles, element), op.getInput(), tile, op.getLow());
-  Value products = g.moveAxis(multiplyPacked(g, g.moveAxis(input, 3, 0), filter), 0, 3);
-  return g.create<WinogradOutputOp>(op.getType(), products, tile);
-}
-
 } // namespace
 
 std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTransposeOp op) {
@@ -155,8 +95,8 @@ std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTranspos
 }
 
 Value prepareDenseConv(GraphBuilder &g, ConvOp op, const Tuning &tuning, bool allowsWinograd) {
-  std::optional<int64_t> tile = allowsWinograd ? winogradTileFor(op, tuning) : std::nullopt;
-  return tile ? prepareWinograd(g, op, *tile) : prepareDirectConv(g, op);
+  Value winograd = allowsWinograd ? prepareWinograd(g, op, tuning) : Value();
+  return winograd ? winograd : prepareDirectConv(g, op);
 }
 
 } // namespace ingot

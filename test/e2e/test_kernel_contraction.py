@@ -1,4 +1,4 @@
-"""Matrix products and convolutions, direct and by Winograd's method."""
+"""Matrix products and direct convolutions."""
 
 import math
 from functools import partial
@@ -172,29 +172,6 @@ def test_convolution_as_networks_use_it(check):
         filter_at_run_time,
     ]
     check.each(builds, DIRECT, ["--no-winograd"])
-
-
-def three_by_three(case, sides, channels=(16, 17, 24, 32, 40, 64)):
-    low, high = ([case.pick(1, 1, 0) for _ in range(2)] for _ in range(2))
-    spatial = [case.extent(*(n + 2 - a - b for n in sides)) for a, b in zip(low, high, strict=True)]
-    shape = [case.extent(1, 1, 2), *spatial, case.pick(*channels)]
-    return convolution(case, shape, case.pick(*channels), ops.Window([3, 3], low=low, high=high))
-
-
-def test_winograd_on_large_maps(check):
-    large = partial(three_by_three, sides=range(13, 31))
-    deep = partial(three_by_three, channels=(128, 200), sides=(14, 28))
-    check.each([large] * 5 + [deep], r"winograd output F\(4,3\)")
-
-
-def test_winograd_on_small_maps(check):
-    small = partial(three_by_three, sides=range(5, 13))
-    deep = partial(three_by_three, channels=(128, 200), sides=(7,))
-    check.each([small] * 5 + [deep], "winograd output")
-
-
-def test_winograd_turned_off(check):
-    check.random(partial(three_by_three, sides=range(5, 31)), 2, DIRECT, ["--no-winograd"])
 
 
 def test_long_sums_lose_little_to_rounding(load, rng):

@@ -19,30 +19,12 @@ func.func @keeps_a_batch_of_right_sides(%x: tensor<3x4x8xf32>, %w: tensor<3x8x32
   return %y : tensor<3x4x32xf32>
 }
 
-// CHECK-LABEL: @large_map_takes_the_large_tile(
-//       CHECK:   ingot.winograd_input {{.+}} tile = 4
-//       CHECK:   ingot.packed_matmul
-//       CHECK:   ingot.winograd_output
-func.func @large_map_takes_the_large_tile(%x: tensor<1x14x14x16xf32>) -> tensor<1x14x14x16xf32> {
-  %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
-  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x14x14x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
-  return %y : tensor<1x14x14x16xf32>
-}
-
-// CHECK-LABEL: @small_map_takes_the_small_tile(
-//       CHECK:   ingot.winograd_input {{.+}} tile = 2
-func.func @small_map_takes_the_small_tile(%x: tensor<1x7x7x16xf32>) -> tensor<1x7x7x16xf32> {
-  %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
-  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x7x7x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x7x7x16xf32>
-  return %y : tensor<1x7x7x16xf32>
-}
-
-// CHECK-LABEL: @strided_convolution_is_direct(
+// CHECK-LABEL: @narrow_strided_convolution_is_direct(
 //   CHECK-NOT:   ingot.winograd_input
 //       CHECK:   ingot.pad {{.+}} low <0, 1, 1, 0>
 //       CHECK:   %[[W:.+]] = ingot.windows
 //       CHECK:   ingot.packed_matmul %[[W]], {{.+}} {depth_rank = 3
-func.func @strided_convolution_is_direct(%x: tensor<1x28x28x16xf32>) -> tensor<1x14x14x16xf32> {
+func.func @narrow_strided_convolution_is_direct(%x: tensor<1x28x28x16xf32>) -> tensor<1x14x14x16xf32> {
   %w = ingot.parameter @filter : tensor<3x3x16x16xf32>
   %y = ingot.conv %x, %w {strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x28x28x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
   return %y : tensor<1x14x14x16xf32>
