@@ -37,7 +37,7 @@ class Approximation {
 public:
   Approximation(ImplicitLocOpBuilder &builder, Type floats, const Target &target)
       : builder(builder), floats(floats), hasFma(target.hasFma),
-        hasTables(target.vectorBits == 512 && StringRef(target.features).contains("+avx512f")) {
+        hasTables(target.vectorBits == 512 && target.has("+avx512f")) {
     auto vector = dyn_cast<VectorType>(floats);
     integers = vector ? Type(vector.clone(builder.getI32Type())) : builder.getI32Type();
   }
@@ -95,6 +95,20 @@ public:
     Value sign = make<arith::AndIOp>(bitsOf(x), bitsOf(real(-0.0F)));
     Value share = fromBits(make<arith::XOrIOp>(bitsOf(inner), sign));
     return multiply(x, make<arith::AddFOp>(share, real(0.5F)));
+  }
+
+  /// 2^y = 2^n * 2^f, where y = x * factor = n + f.
+  Value decay(Value x, float factor, DecayError error) {
+    // The bits of n = -127 make 2^n zero.
+    x = make<arith::MaximumFOp>(x, real(-exponentBias / factor));
+    Value shift = real(rounder + exponentBias);
+    Value rounded = multiplyAdd(x, real(factor), shift);
+    Value f = multiplyAdd(x, real(factor), make<arith::SubFOp>(shift, rounded));
+    Value rest = error == DecayError::Float32
+                     ? polynomial(f, {1, 6.93147e-1F, 2.4022242e-1F, 5.5507336e-2F, 9.671513e-3F,
+                                      1.3264727e-3F})
+                     : polynomial(f, {1, 6.932829e-1F, 2.4221095e-1F, 5.500893e-2F});
+    return multiply(asExponent(rounded), rest);
   }
 
   /// log(x) = n ln 2 + log(1 + f), where x = 2^n * (1 + f) and 1 + f is within sqrt 2 of 1.
@@ -365,6 +379,11 @@ Value callLibm(Operation *op) {
 }
 
 } // namespace
+
+Value emitDecay(ImplicitLocOpBuilder &builder, const Target &target, Value x, float factor,
+                DecayError error) {
+  return Approximation(builder, x.getType(), target).decay(x, factor, error);
+}
 
 void expandMath(Operation *root, const Target &target) {
   SmallVector<Operation *> approximated;

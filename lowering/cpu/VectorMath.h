@@ -3,7 +3,7 @@
 
 #include "lowering/cpu/Target.h"
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/Builders.h"
 
 namespace ingot::cpu {
 
@@ -14,5 +14,13 @@ namespace ingot::cpu {
 ///
 /// On f64, `erf` and `tanh` become calls to libm, declared in the enclosing module.
 void expandMath(mlir::Operation *root, const Target &target);
+
+/// A relative error of 2e-7, or of 1e-4, beyond what the rounding of its arguments causes.
+enum class DecayError : uint8_t { Float32, BFloat16 };
+
+/// `2 ^ (x * factor)` on f32, for `x <= 0 < factor`. It costs less than exp, since it cannot
+/// overflow and gives 0 for most results that would be denormal. It is 1 at 0, and passes NaN on.
+mlir::Value emitDecay(mlir::ImplicitLocOpBuilder &builder, const Target &target, mlir::Value x,
+                      float factor, DecayError error);
 
 } // namespace ingot::cpu

@@ -3,10 +3,12 @@
 from functools import partial
 
 import numpy as np
+from numpy.testing import assert_allclose
 
 from kernels import ops
 from kernels.checker import checker_fixture
-from kernels.surroundings import RAGGED, TINY, WIDE, finished, operand
+from kernels.graph import CALLS, Case, write_module
+from kernels.surroundings import RAGGED, TINY, WIDE, finished, operand, with_special_values
 
 check = checker_fixture()
 
@@ -80,6 +82,76 @@ def test_attention_at_the_extremes(check):
         lambda case: plain(case, case.extent(*RAGGED), case.extent(*WIDE), scale=-12),
     ]
     check.each(builds, "attention")
+
+
+def test_long_sequences_go_in_blocks(check):
+    def operands(case, draws=(None, None, None), depth=12):
+        rows, keys = case.extent(5, 33, 70, 130), case.extent(129, 197, 301)
+        shapes = [2, rows, depth], [2, depth, keys], [2, keys, 19]
+        return [case.input(shape, draw=draw) for shape, draw in zip(shapes, draws, strict=True)]
+
+    def scores_of(query, key):
+        return [*query.shape[:-1], key.shape[-1]]
+
+    def masked(mask, case):
+        query, key, value = operands(case)
+        return ops.attention(query, key, value, 0.3, **mask(case, scores_of(query, key)))
+
+    def window(low, zero_nan, case):
+        """Hides whole blocks, before and after the keys that a query sees."""
+
+        def draw(shape, _):
+            centre = case.rng.integers(-20, shape[-1] + 20, (*shape[:-1], 1))
+            return np.where(abs(np.arange(shape[-1]) - centre) < 9, 0, low)
+
+        query, key, value = operands(case)
+        bias = case.input(scores_of(query, key), draw=draw)
+        return ops.attention(query, key, value, 0.3, bias=bias, zero_nan=zero_nan)
+
+    def rising(case):
+        """Each block has a far larger maximum than the one before."""
+
+        def ramp(shape, _):
+            return case.rng.random(shape) + np.arange(shape[-1]) / 16
+
+        return ops.attention(*operands(case, (None, ramp, None)), 0.3)
+
+    def not_finite(zero_nan, case):
+        nans = with_special_values(case, [np.nan], share=0.002)
+        query, key, value = operands(case, (nans, None, nans))
+        draw = with_special_values(case, share=0.003)
+        bias = case.input(scores_of(query, key), draw=draw)
+        return ops.attention(query, key, value, 0.3, bias=bias, zero_nan=zero_nan)
+
+    builds = [
+        *(partial(masked, mask) for mask in MASKS[1::2]),
+        *(partial(window, *way) for way in [(-np.inf, True), (-np.inf, False), (LOWEST, False)]),
+        rising,
+        *(partial(not_finite, zero_nan) for zero_nan in (True, True, False)),
+    ]
+    check.each(builds, "attention")
+
+
+def test_attention_in_bf16(check):
+    cases = [Case(f"c{i}", check.rng, dynamic=i % 2 == 1) for i in range(4)]
+    for case, depth, mask in zip(cases, (64, 6, 34, 20), (*MASKS[:3], MASKS[5]), strict=True):
+        rows, keys = case.extent(5, 33, 70), case.extent(1, 7, 129, 197)
+        query, value = case.input([2, rows, depth]), case.input([2, keys, case.extent(19, 64)])
+        key = ops.transpose(case.input([2, keys, depth]), [0, 2, 1])
+        key = case.input(key.shape) if depth == 34 else key
+        case.finish(ops.attention(query, key, value, depth**-0.5, **mask(case, [2, rows, keys])))
+    write_module(cases, check.directory / "model.mlir")
+    library = check.target.compile(check.directory / "model.mlir", "--precision", "bf16")
+    if not check.target.runs_here:
+        return
+    inputs = [x for case in cases for x in case.inputs]
+    calls = [[x.values[call].astype(x.dtype) for x in inputs] for call in range(CALLS)]
+    results = check.call(library, calls, [(np.float32, 3)] * len(cases))
+    for call, outputs in enumerate(results):
+        for case, got in zip(cases, outputs, strict=True):
+            wanted = case.outputs[0].values[call]
+            # Queries, keys, weights and values are each rounded to 8 bits.
+            assert_allclose(got, wanted, rtol=0, atol=4 * 2**-8 * np.abs(wanted).max())
 
 
 def test_few_queries_read_a_cache_in_place(check):
