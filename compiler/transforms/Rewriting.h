@@ -16,6 +16,7 @@ void populateCleanUpPatterns(mlir::RewritePatternSet &patterns);
 void populateAttentionPatterns(mlir::RewritePatternSet &patterns);
 void populateGeluPatterns(mlir::RewritePatternSet &patterns);
 void populateLayerNormPatterns(mlir::RewritePatternSet &patterns);
+void populateTrimConvolutionsPatterns(mlir::RewritePatternSet &patterns);
 
 /// A pass on modules. `Derived` gives its `argument` for `ingot-opt` and a `description`.
 template <typename Derived>
