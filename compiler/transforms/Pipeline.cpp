@@ -23,6 +23,7 @@ struct RewritePass final : ModulePass<RewritePass> {
     populateGeluPatterns(patterns);
     populateAttentionPatterns(patterns);
     populateMergeProductsPatterns(patterns, parameters);
+    populateTrimConvolutionsPatterns(patterns);
     applyPatterns(getOperation(), std::move(patterns), parameters);
   }
 };
