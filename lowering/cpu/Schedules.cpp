@@ -21,8 +21,6 @@ LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
       .Case([&](ScatterOp op) { scheduleScatter(k, op); })
       .Case([&](ArgSortOp op) { scheduleArgSort(k, op); })
       .Case([&](SuppressOp op) { scheduleSuppress(k, op); })
-      .Case([&](WinogradInputOp op) { scheduleWinogradInput(k, op); })
-      .Case([&](WinogradOutputOp op) { scheduleWinogradOutput(k, op); })
       .Case([&](WinogradConvOp op) { scheduleWinogradConv(k, op); });
   if (k.launch.description.empty())
     return anchor->emitOpError(

@@ -20,8 +20,6 @@ void scheduleCumulate(Kernel &k, CumulateOp op);
 void scheduleScatter(Kernel &k, ScatterOp op);
 void scheduleArgSort(Kernel &k, ArgSortOp op);
 void scheduleSuppress(Kernel &k, SuppressOp op);
-void scheduleWinogradInput(Kernel &k, WinogradInputOp op);
-void scheduleWinogradOutput(Kernel &k, WinogradOutputOp op);
 void scheduleWinogradConv(Kernel &k, WinogradConvOp op);
 
 /// Adds the kernel for `group` to `module`, or reports why there is none.
