@@ -185,6 +185,16 @@ Value Kernel::firstLanes(Value vector, int64_t count) {
   return vector::ShuffleOp::create(*this, vector, vector, llvm::to_vector(llvm::seq(count)));
 }
 
+Value Kernel::toCarry(Value vector) {
+  int64_t count = widthOf(vector);
+  if (carriedLanes(count) == count)
+    return vector;
+  auto order = llvm::map_to_vector(llvm::seq(carriedLanes(count)),
+                                   [&](int64_t lane) { return std::min(lane, count); });
+  return vector::ShuffleOp::create(*this, vector, splat(0, getElementTypeOrSelf(vector), count),
+                                   order);
+}
+
 Value Kernel::zeroUnless(Value condition, Value vector) {
   // A select on a scalar would become a branch.
   auto type = cast<VectorType>(vector.getType());

@@ -91,6 +91,12 @@ public:
   /// Repeats a scalar, or a vector of one lane.
   Value broadcast(Value value, int64_t count);
   Value firstLanes(Value vector, int64_t count);
+  /// LLVM takes a vector apart between the rounds of a loop unless its length is a power of two.
+  static int64_t carriedLanes(int64_t count) {
+    return static_cast<int64_t>(llvm::PowerOf2Ceil(count));
+  }
+  /// `vector`, filled up with zeros to that length.
+  Value toCarry(Value vector);
   /// Zero in every lane unless the scalar `condition` holds.
   Value zeroUnless(Value condition, Value vector);
   Value multiplyAdd(Value a, Value b, Value addend);

@@ -110,9 +110,11 @@ private:
   }
 
   Value fold(const Extent &length, const Lanes &lanes, function_ref<Value(const Extent &)> term) {
-    return k.loop(length, k.splat(identity, lanes.count), [&](const Extent &index, ValueRange sum) {
-      return Emitter::Values{emitBinary(k, kind, element, sum[0], term(index))};
+    Value empty = k.splat(identity, Kernel::carriedLanes(lanes.count));
+    Value total = k.loop(length, empty, [&](const Extent &index, ValueRange sum) {
+      return Emitter::Values{emitBinary(k, kind, element, sum[0], k.toCarry(term(index)))};
     })[0];
+    return k.firstLanes(total, lanes.count);
   }
 
   Value average(Value total, int64_t width) {

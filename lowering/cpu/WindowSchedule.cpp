@@ -105,7 +105,7 @@ void WindowRows::emitBlock(const Row &row, const Extent &column, int64_t size, b
   }
 
   k.forLanes(row.run.channels, k.lanesOf(element), [&](const Extent &channel, const Lanes &lanes) {
-    Emitter::Values empty(size, k.splat(identityOf(kind, element), lanes.count));
+    Emitter::Values empty(size, k.splat(identityOf(kind, element), Kernel::carriedLanes(lanes.count)));
     Emitter::Values sums = k.loops(tapCounts, empty, [&](const Shape &steps, ValueRange carried) {
       Shape tap;
       for (auto [first, step] : llvm::zip(firstTaps, steps))
@@ -113,7 +113,8 @@ void WindowRows::emitBlock(const Row &row, const Extent &column, int64_t size, b
       return addTaps(row, origins, tap, channel, lanes, carried);
     });
     for (auto [position, sum] : llvm::enumerate(sums))
-      row.take(column + static_cast<int64_t>(position), channel, lanes, sum);
+      row.take(column + static_cast<int64_t>(position), channel, lanes,
+ k.firstLanes(sum, lanes.count));
   });
 }
 
@@ -134,7 +135,7 @@ Emitter::Values WindowRows::addTaps(const Row &row, const Shape &origins, Shape 
     Shape indices = tap;
     indices[last] += step;
     indices.append({0, row.run.firstChannel + channel + lanes.index});
-    weights.push_back(k.evaluate(filter, indices, lanes));
+    weights.push_back(k.toCarry(k.evaluate(filter, indices, lanes)));
   }
   // Each input is loaded once, and goes to every output whose window holds it.
   std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> usesByDistance;
@@ -147,7 +148,7 @@ Emitter::Values WindowRows::addTaps(const Row &row, const Shape &origins, Shape 
     const Extent &position = pixel[last + 1] += distance;
     if (provablyLess(position, 0) || provablyAtMost(inputShape[last + 1], position))
       continue;
-    Value value = row.read(pixel, channel, lanes);
+    Value value = k.toCarry(row.read(pixel, channel, lanes));
     for (auto [output, step] : uses)
       sums[output] = filter ? k.multiplyAdd(value, weights[step], sums[output])
                             : emitBinary(k, kind, element, sums[output], value);
