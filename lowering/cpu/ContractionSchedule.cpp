@@ -1,5 +1,6 @@
 // Covers a packed product with register tiles, in an order that suits the caches.
 #include "lowering/IndexMaps.h"
+#include "lowering/cpu/PairedProduct.h"
 #include "lowering/cpu/Schedules.h"
 #include "lowering/cpu/TileSteps.h"
 
@@ -23,6 +24,10 @@ struct Band {
 using Bands = std::array<Band, 2>;
 
 Extent tileCount(const Bands &bands) { return bands[1].firstTile + bands[1].tiles; }
+
+Extent startOf(const Bands &bands, const Extent &tile) {
+  return tile * bands[1].size + minOf(tile, bands[0].tiles) * (bands[0].size - bands[1].size);
+}
 
 /// Spreads the rows evenly, so that no tile is too low to hide the latency of its sums.
 Bands splitRows(const Extent &rows, int64_t height) {
@@ -72,13 +77,18 @@ public:
   }
 
   void emit() {
-    useTile(rows == 1 ? tileForOneRow()
-                      : chooseTile(k, element, rows, columns, step.spareRegisters));
+    // It comes first in the scratch, where a launch finds zero.
+    if (isPaired(op))
+      packedBlock = k.allocateScratch(1, k.getI64Type());
+    useTile(rows == 1 ? tileForOneRow() : tileForRows());
     k.launch.flops = product(batchShape) * rows * columns * depth * step.depth * 2;
-    k.launch.description = llvm::formatv(
-        "contraction {0}{1}, tile {2}x{3}",
-        product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
-        sizeText({rows, depth * step.depth, columns}), tile.rows, tile.vectors * lanes);
+    k.launch.description =
+        llvm::formatv("contraction {0}{1}, tile {2}x{3}{4}",
+                      product(batchShape) == 1 ? "" : sizeText(product(batchShape)) + " of ",
+                      sizeText({rows, depth * step.depth, columns}), tile.rows,
+                      tile.vectors * lanes, isPaired(op) ? ", paired" : "");
+    if (StringRef kind = dotInstructionKind(k, op); !kind.empty())
+      k.launch.description += ", " + kind.str();
     if (!mayBeOneRow())
       return emitTiles();
 
@@ -101,6 +111,11 @@ private:
   bool mayBeOneRow() {
     return !rows.isConstant() && op.getDepthRank() == 1 && product(batchShape) == 1 &&
            rows.substitute([](const Atom &) { return Extent(1); }) == 1;
+  }
+
+  [[nodiscard]] TileShape tileForRows() const {
+    return isPaired(op) ? PairedProduct::chooseTile(k, rows)
+                        : chooseTile(k, element, rows, columns, step.spareRegisters);
   }
 
   /// Four panels, if the registers hold them: memory is fastest when read in a few streams.
@@ -145,6 +160,24 @@ private:
     return {{row, row + rowTiles}, {column, column + columnTiles}};
   }
 
+  /// Scales the rows of a task into the thread's scratch, unless its task before has done so.
+  void packRows(const Range &range, int64_t mostTiles) {
+    if (!isPaired(op))
+      return;
+    paired.emplace(k, mostTiles * tile.rows, k.typical(depth), k.typical(columns));
+    firstRow = k.let(startOf(rowBands, range.first));
+    Value block = k.valueOf(linearize(batch, batchShape) * tileCount(rowBands) + range.first + 1);
+    Value held = k.load(packedBlock.base, packedBlock.element);
+    k.when(arith::CmpIOp::create(k, arith::CmpIPredicate::ne, held, block), [&] {
+      k.store(packedBlock.base, block);
+      Extent end = startOf(rowBands, k.let(minOf(range.end, tileCount(rowBands))));
+      k.loop(end - firstRow, [&](const Extent &row) {
+        Buffer source = rowStarts({0, firstRow + row, 1, !rows.isConstant()}).front();
+        paired->packRow(panelsAt(0), row, source, depthAxesOf(k, op));
+      });
+    });
+  }
+
   void forEach(const Bands &bands, const Range &range, function_ref<void(const Span &)> body) {
     for (const Band &band : bands) {
       if (band.tiles == 0)
@@ -161,26 +194,62 @@ private:
 
   /// All the weights stay in cache, and the activations stream through once.
   void emitRowsOutermost() {
-    auto [rowRange, columnRange] = claimTask(tilesPerTask(tile.rows * k.typical(columns * depth)),
-                                             k.typical(tileCount(columnBands)));
+    int64_t block = tilesPerTask(tile.rows * k.typical(columns * depth));
+    auto [rowRange, columnRange] = claimTask(block, k.typical(tileCount(columnBands)));
+    packRows(rowRange, block);
     forEach(rowBands, rowRange, [&](const Span &row) {
-      SmallVector<Buffer> starts = rowStarts(row);
-      forEach(columnBands, columnRange,
-              [&](const Span &column) { emitOne(row, column, starts, {}); });
+      SmallVector<Buffer> starts = paired ? SmallVector<Buffer>() : rowStarts(row);
+      // Packed rows are read when their task starts.
+      Extent ahead = row.start + (paired ? block : 1) * tile.rows;
+      forEach(columnBands, columnRange, [&](const Span &column) {
+        emitOne(row, column, starts, shareOfRows(ahead, column.tile));
+      });
     });
+  }
+
+  /// A column tile's share of the tile of rows from `first` on, if those follow each other in
+  /// memory.
+  Prefetch shareOfRows(const Extent &first, const Extent &columnTile) {
+    Shape none(op.getDepthRank(), 0);
+    Extent any = k.placeholder(rows);
+    auto [tensor, offset] = locateLeft(delinearize(any, rowShape), none);
+    if (offset.strideOf(any) != depth * step.depth)
+      return {};
+    int64_t share = llvm::divideCeil(tile.rows * step.depth * bytesPerElement(tensor.element),
+                                     k.typical(tileCount(columnBands)));
+    Value start = k.advanced(tensor, offset.substitute(any, first)).base;
+    return {k.advance(start, columnTile * depth * share), share, share};
+  }
+
+  /// Threads share a product by rows if it has too few columns, or more rows than weights.
+  int64_t fewestBlocks() {
+    constexpr int64_t enoughTasks = 4;
+    int64_t others = k.typical(product(batchShape) * tileCount(columnBands));
+    int64_t blocks = llvm::divideCeil(enoughTasks, others);
+    if (product(batchShape) == 1 &&
+        (k.typical(rows) >= k.typical(columns) || k.typical(rows) >= 1000))
+      blocks = std::max<int64_t>(blocks, 2);
+    int64_t worthwhile =
+        k.typical(tileCount(rowBands)) / tilesPerTask(tile.rows * k.typical(columns * depth));
+    return std::clamp<int64_t>(worthwhile, 1, blocks);
   }
 
   /// A block of rows stays in cache, and the weights stream through, one tile's panels ahead.
   void emitColumnsOutermost() {
     int64_t tileBytes =
         tile.rows * k.typical(depth) * step.depth * bytesPerElement(elementOf(op.getLhs()));
-    // With fewer tiles than this, fetching the weights again costs more than a cached block gains.
-    constexpr int64_t fewestTiles = 24;
-    int64_t fitting = std::max(k.target.l2Bytes / 2 / tileBytes, fewestTiles);
-    Extent block = ceilDiv(tileCount(rowBands), ceilDiv(tileCount(rowBands), fitting));
+    // With fewer rows than this, fetching the weights again costs more than a cached block gains.
+    int64_t fewestTiles = llvm::divideCeil(144, tile.rows);
+    int64_t fitting = std::max(k.target.l2Bytes * 4 / 8 / tileBytes, fewestTiles);
+    Extent blocks = maxOf(ceilDiv(tileCount(rowBands), fitting), fewestBlocks());
+    // Two threads then keep to their own rows, from one layer to the next.
+    if (k.typical(blocks) > 1)
+      blocks = roundUp(blocks, 2);
+    Extent block = maxOf(ceilDiv(tileCount(rowBands), blocks), 1);
     int64_t width = tile.vectors * lanes;
     auto [rowRange, columnRange] =
         claimTask(block, tilesPerTask(k.typical(block) * tile.rows * width * k.typical(depth)));
+    packRows(rowRange, block.constant().value_or(fitting));
 
     // Each row tile asks for its share of the next panels.
     Extent share = ceilDiv(width * weightBytes, block);
@@ -190,7 +259,7 @@ private:
       Buffer next = panelsAt(roundUp(column.start + column.size, panelWidth));
       forEach(rowBands, rowRange, [&](const Span &row) {
         Value start = k.advance(next.base, k.let(row.tile - rowRange.first) * depth * share);
-        emitOne(row, column, rowStarts(row), {start, share, most});
+        emitOne(row, column, paired ? SmallVector<Buffer>() : rowStarts(row), {start, share, most});
       });
     });
   }
@@ -253,8 +322,35 @@ private:
                                   floorMod(column, panelWidth) * step.columnStride);
   }
 
-  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
-               const Prefetch &prefetch) {
+  Shape indicesAt(const Extent &row, const Extent &column) {
+    Shape indices = batch;
+    indices.append(delinearize(row, rowShape));
+    indices.push_back(column);
+    return indices;
+  }
+
+  /// Asks for the lines that the tile's epilogue will read and write, which arrive while it sums.
+  void prefetchForEpilogue(const Span &row, const Span &column) {
+    Extent across = Extent::index(rankOf(op) - 1);
+    SmallVector<std::pair<Buffer, Extent>> streams{{k.result(), k.group.getStore()}};
+    for (LoadOp load : k.group.epilogue().getBody()->getOps<LoadOp>())
+      if (!load.getShift() && !load.getGuard())
+        streams.emplace_back(k.input(load.getTensor()), load.getOffset());
+    llvm::erase_if(streams, [&](const auto &stream) {
+      return stream.second.strideOf(across) != Extent(1) ||
+             stream.second.substitute(across, 0).isConstant();
+    });
+    k.loop(streams.empty() ? 0 : row.size, [&](const Extent &down) {
+      for (auto [tensor, offset] : streams) {
+        Value start = k.advanced(tensor, offset.at(indicesAt(row.start + down, column.start))).base;
+        for (int64_t byte = 0; byte < column.size * bytesPerElement(tensor.element); byte += 64)
+          LLVM::Prefetch::create(k, k.advance(start, byte), /*rw=*/tensor.base == k.result().base,
+                                 /*hint=*/3, /*cache=*/1);
+      }
+    });
+  }
+
+  Emitter::Values multiply(const Span &column, ArrayRef<Buffer> starts, const Prefetch &prefetch) {
     TileOperands operands{llvm::to_vector(starts), {}, depthAxesOf(k, op), prefetch};
     operands.step = step;
     operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
@@ -266,41 +362,66 @@ private:
                 offset % panelWidth;
       operands.columns.push_back(panelsAt(first));
     }
-    Emitter::Values sums = emitTile(k, operands);
-    auto vectors = static_cast<int64_t>(operands.columns.size());
-    auto finish = [&](const Extent &down, const Extent &across, const Lanes &group, Value sum) {
-      Shape indices = batch;
-      indices.append(delinearize(row.start + down, rowShape));
-      indices.push_back(column.start + across + group.index);
-      k.finish(indices, group, sum);
-    };
+    return emitTile(k, operands);
+  }
 
+  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
+               const Prefetch &prefetch) {
+    int64_t vectors = llvm::divideCeil(column.size, lanes);
+    if (k.typical(product(batchShape) * rows * columns) * bytesPerElement(element) >=
+        k.target.l2Bytes / 8)
+      prefetchForEpilogue(row, column);
+    if (paired) {
+      paired->multiply(panelsAt(0), k.let(row.start - firstRow), column.start, {row.size, vectors},
+                       prefetch, spill, vectors * lanes);
+      return finishSpilled(row, column);
+    }
+    Emitter::Values sums = multiply(column, starts, prefetch);
     // Unrolled over the whole tile, a long epilogue costs more in compile time than it gains.
     constexpr int64_t longestInRegisters = 12;
-    if (!column.mayOverhang && Kernel::costOf(k.group.epilogue()) <= longestInRegisters) {
-      for (int64_t down : llvm::seq(row.size)) {
-        auto finishRow = [&] {
-          for (int64_t vector : llvm::seq(vectors)) {
-            Lanes group = k.lanes(std::min(lanes, column.size - (vector * lanes)));
-            finish(down, vector * lanes, group,
-                   k.firstLanes(sums[(down * vectors) + vector], group.count));
-          }
-        };
-        if (row.mayOverhang && down > 0)
-          k.when(k.isLess(row.start + down, rows), finishRow);
-        else
-          finishRow();
-      }
-      return;
-    }
+    if (!column.mayOverhang && Kernel::costOf(k.group.epilogue()) <= longestInRegisters)
+      return finishInRegisters(row, column, sums);
     storeTile(k, sums, vectors, spill, vectors * lanes);
+    finishSpilled(row, column);
+  }
+
+  void finishInRegisters(const Span &row, const Span &column, ValueRange sums) {
+    int64_t vectors = llvm::divideCeil(column.size, lanes);
+    for (int64_t down : llvm::seq(row.size)) {
+      auto finishRow = [&] {
+        for (int64_t vector : llvm::seq(vectors)) {
+          Lanes group = k.lanes(std::min(lanes, column.size - (vector * lanes)));
+          k.finish(indicesAt(row.start + down, column.start + vector * lanes + group.index), group,
+                   k.firstLanes(sums[(down * vectors) + vector], group.count));
+        }
+      };
+      if (row.mayOverhang && down > 0)
+        k.when(k.isLess(row.start + down, rows), finishRow);
+      else
+        finishRow();
+    }
+  }
+
+  void finishSpilled(const Span &row, const Span &column) {
+    vacateRegisters(k);
+    Extent stride = roundUp(column.size, lanes);
     Extent height = row.mayOverhang ? minOf(rows - row.start, row.size) : row.size;
     Extent width =
         column.mayOverhang ? k.let(minOf(columns - column.start, column.size)) : column.size;
     k.loop(height, [&](const Extent &down) {
-      k.forLanes(width, lanes, [&](const Extent &across, const Lanes &group) {
-        finish(down, across, group, k.read(spill, down * vectors * lanes + across, group.count));
-      });
+      auto finish = [&](const Extent &across, const Lanes &group) {
+        Value sums = k.read(spill, down * stride + across, group.count);
+        if (paired)
+          sums = paired->unscale(panelsAt(0), row.start + down - firstRow, column.start + across,
+                                 sums);
+        k.finish(indicesAt(row.start + down, column.start + across + group.index), group, sums);
+      };
+      if (width.isConstant() && stride.constant() <= 2 * lanes) {
+        for (int64_t across = 0; across < column.size; across += lanes)
+          finish(across, k.lanes(std::min(lanes, column.size - across)));
+      } else {
+        k.forLanes(width, lanes, finish);
+      }
     });
   }
 
@@ -324,6 +445,10 @@ private:
   Buffer spill;
   /// The running task's.
   Shape batch;
+  std::optional<PairedProduct> paired;
+  /// The number of the block of rows that the scratch holds, counted from 1, and its first row.
+  Buffer packedBlock;
+  Extent firstRow;
 };
 
 } // namespace

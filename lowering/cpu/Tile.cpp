@@ -1,5 +1,8 @@
 #include "lowering/cpu/Tile.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/Triple.h"
+
 using namespace mlir;
 
 namespace ingot::cpu {
@@ -9,10 +12,11 @@ constexpr int64_t cacheLine = 64;
 
 /// Cycles for one element of the depth, on a core that starts two multiply-adds and two loads in a
 /// cycle and takes four for each multiply-add. Of two tiles that tie, the one with fewer loads
-/// wins.
+/// wins; a vector counts for more, since it comes from further away.
 double cyclesFor(int64_t rows, int64_t vectors) {
   auto loads = static_cast<double>(rows + vectors);
-  return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) + (loads / 16);
+  return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.0}) +
+         ((loads + (0.6 * static_cast<double>(vectors))) / 16);
 }
 
 double cyclesFor(TileShape tile, int64_t rows, int64_t vectors) {
@@ -53,7 +57,7 @@ void multiplyPlainly(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
   for (const Buffer &row : rows) {
     Value factor = k.broadcast(k.load(row.base, getElementTypeOrSelf(*sum)), lanes);
     for (Value weight : weights) {
-      *sum = k.multiplyAdd(factor, weight, *sum);
+      *sum = accumulate(k, factor, weight, *sum);
       ++sum;
     }
   }
@@ -76,8 +80,9 @@ TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Ex
   TileShape best;
   double fewest = std::numeric_limits<double>::infinity();
   for (int64_t width = 1; width <= mostVectors; ++width) {
-    TileShape tile{std::min({std::max<int64_t>((registers / width) - 1, 1), mostRows, height}),
-                   width};
+    // Rows a page apart share a set of the cache, which may have just eight ways.
+    int64_t most = width > 2 ? 8 : mostRows;
+    TileShape tile{std::min({std::max<int64_t>((registers / width) - 1, 1), most, height}), width};
     bool splitsPanels =
         width * lanes % panelWidth != 0 && (width < vectors || !columns.isConstant());
     if ((width > vectors && columns.isConstant()) || (splitsPanels && !columns.isConstant()))
@@ -90,7 +95,7 @@ TileShape chooseTile(const Kernel &k, Type element, const Extent &rows, const Ex
   return best;
 }
 
-bool isPaired(PackedMatMulOp op) { return op->hasAttr("paired"); }
+bool isPaired(PackedMatMulOp op) { return op->hasAttr(pairedAttribute); }
 
 SmallVector<DepthAxis> depthAxesOf(Kernel &k, PackedMatMulOp op) {
   Shape shape = shapeOf(op.getLhs());
@@ -121,13 +126,41 @@ Value pinned(Kernel &k, Value pointer) {
       .getRes();
 }
 
+void vacateRegisters(Kernel &k) {
+  bool isArm = llvm::Triple(k.target.triple).isAArch64();
+  SmallVector<std::string> clobbers;
+  for (int number : llvm::seq(isArm || k.target.has("+avx512f") ? 32 : 16))
+    clobbers.push_back((isArm ? "~{q" : "~{xmm") + std::to_string(number) + "}");
+  LLVM::InlineAsmOp::create(k, TypeRange(), ValueRange(), "", llvm::join(clobbers, ","),
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+Value accumulate(Kernel &k, Value a, Value b, Value sum) {
+  // LLVM would often overwrite a factor instead. The sums then wander through the registers, and
+  // the loop spills some to bring them back.
+  const Target &target = k.target;
+  int64_t widest = target.has("+avx512f") ? 512 : 256;
+  if (!target.has("+fma") || target.vectorBits != widest ||
+      sum.getType() != Kernel::vectorOf(k.getF32Type(), widest / 32))
+    return k.multiplyAdd(a, b, sum);
+  return LLVM::InlineAsmOp::create(k, sum.getType(), ValueRange{a, b, sum},
+                                   "vfmadd231ps $2, $1, $0", "=v,v,v,0", /*has_side_effects=*/false,
+                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
+                                   nullptr)
+      .getRes();
+}
+
 Extent panelOffset(const Extent &column, const Extent &depth) {
   return floorDiv(column, panelWidth) * depth * panelWidth + floorMod(column, panelWidth);
 }
 
 Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
-  TileStep step =
-      operands.step.emit ? operands.step : TileStep{multiplyPlainly, operands.rows.front().element};
+  TileStep step = operands.step;
+  if (!step.emit) {
+    step.emit = multiplyPlainly;
+    step.sum = operands.rows.front().element;
+  }
   Type element = step.sum;
   int64_t lanes = k.lanesOf(element);
   ArrayRef<DepthAxis> outer = ArrayRef(operands.depth).drop_back();
@@ -147,10 +180,13 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
 
   // Rounding error grows with the length of a chain of additions, so a long sum is cut into runs.
   constexpr int64_t longestRun = 128;
-  bool inRuns = element.isFloat() && !provablyLess(inner.extent, longestRun / 2) &&
+  bool inRuns = element.isFloat() && operands.rows.front().element == element &&
+                !provablyLess(inner.extent, longestRun / 2) &&
                 !provablyAtMost(product(counts) * inner.extent, 2 * longestRun);
   int64_t roundsInRun = longestRun / unroll;
 
+  if (operands.initial.empty() && 2 * std::ssize(zeros) > k.target.vectorRegisters)
+    vacateRegisters(k);
   const Emitter::Values &initial = operands.initial.empty() ? zeros : operands.initial;
   return k.loops(counts, initial, [&](const Shape &tap, ValueRange carried) {
     Extent tapOffset = 0;

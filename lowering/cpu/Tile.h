@@ -69,6 +69,8 @@ struct TileOperands {
   Emitter::Values initial;
 };
 
+constexpr llvm::StringLiteral pairedAttribute = "paired";
+
 /// Whether `op` has the rescaled panels of PairedProduct.h, which no other step may multiply.
 bool isPaired(PackedMatMulOp op);
 
@@ -79,6 +81,13 @@ llvm::SmallVector<DepthAxis> depthAxesOf(Kernel &k, PackedMatMulOp op);
 /// Hides how `pointer` was computed. LLVM's strength reduction would otherwise do that again in
 /// every step of the sum.
 mlir::Value pinned(Kernel &k, mlir::Value pointer);
+
+/// Leaves no vector in a register. Around a tile, this keeps LLVM from holding an epilogue's
+/// constants there and spilling the sums instead.
+void vacateRegisters(Kernel &k);
+
+/// `a * b + sum`, left in the register of `sum`.
+mlir::Value accumulate(Kernel &k, mlir::Value a, mlir::Value b, mlir::Value sum);
 
 /// Where `column`, the first of a vector, starts in panels of the given depth.
 Extent panelOffset(const Extent &column, const Extent &depth);
