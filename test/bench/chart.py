@@ -60,8 +60,8 @@ def chart(results: list[Facts]) -> str:
                 if ratio := speed(result["threads"][threads], engine):
                     shapes.append(box(left, y, ratio * scale, BAR - 1, COLOURS[engine]))
                     if engine == "ingot":
-                        x = left + max(ratio, 1) * scale + 4
-                        shapes.append(text(x, y + 7, f"{ratio:.2f}", extra=' font-size="10"'))
+                        end = left + max(ratio, 1) * scale + 4
+                        shapes.append(text(end, y + 7, f"{ratio:.2f}", extra=' font-size="10"'))
         shapes.append(box(left + scale - 0.5, TOP, 1, bottom - TOP, INK))
 
     size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +44,9 @@ class Contender(ABC):
     version: str | None
     outputs: Tensors
 
-    def __init__(self, name: str, command: list[object], cpus: list[int], **options: Any) -> None:
+    def __init__(
+        self, name: str, command: Sequence[object], cpus: list[int], **options: Any
+    ) -> None:
         self._name = name
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cpus)), *map(str, command)]
         # NumPy's own threads would spin beside the engine's.

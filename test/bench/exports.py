@@ -137,7 +137,7 @@ def converted_from_shared(name: str) -> Source:
     original = from_shared(f"{name}/inference.pdmodel")
 
     def convert(folder: Path) -> None:
-        command = [python_of("paddle2onnx").with_name("paddle2onnx"), "--opset_version=16"]
+        command = [str(python_of("paddle2onnx").with_name("paddle2onnx")), "--opset_version=16"]
         files = {
             "model_dir": original.file.parent,
             "model_filename": original.file.name,
