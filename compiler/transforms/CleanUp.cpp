@@ -48,6 +48,18 @@ struct DropMaskBroadcast final : OpRewritePattern<AttentionOp> {
   }
 };
 
+/// attention(q, k, v, bias 0) -> attention(q, k, v). No softmax can tell -0 from 0.
+struct DropZeroBias final : OpRewritePattern<AttentionOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(AttentionOp op, PatternRewriter &rewriter) const override {
+    if (!op.getBias() || !isSplatOf(op.getBias(), 0))
+      return rewriter.notifyMatchFailure(op, "it has no bias of zeros");
+    rewriter.modifyOpInPlace(op, [&] { op.getBiasMutable().clear(); });
+    return success();
+  }
+};
+
 /// x * 1, x / 1, x and true -> x. Adding 0 is not among them, as it changes the sign of -0.
 struct DropNeutralOperand final : OpRewritePattern<BinaryOp> {
   using Base::Base;
@@ -168,7 +180,7 @@ struct MergePadIntoConv final : OpRewritePattern<ConvOp> {
 } // namespace
 
 void populateCleanUpPatterns(RewritePatternSet &patterns) {
-  patterns.add<SinkBroadcast, DropMaskBroadcast, DropNeutralOperand, FoldPositionTest,
+  patterns.add<SinkBroadcast, DropMaskBroadcast, DropZeroBias, DropNeutralOperand, FoldPositionTest,
                TakePartOfConcat, TransposeBeforeRegrouping, MergePadIntoConv>(
       patterns.getContext());
 }

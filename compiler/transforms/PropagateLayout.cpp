@@ -7,6 +7,8 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace ingot {
@@ -28,6 +30,50 @@ struct SinkTransposeThroughReshape final : OpRewritePattern<ReshapeOp> {
         builder.reshape(transpose.getInput(), applyPermutation(ArrayRef(shapeOf(reshape)),
                                                                invertPermutationVector(perm)));
     replaceValue(rewriter, reshape, builder.transpose(reshaped, perm));
+    return success();
+  }
+};
+
+/// transpose(reshape(transpose(x))) -> transpose(reshape(x)), where the axes that the reshape joins
+/// are neighbours in x too. That is how a map of channels becomes a sequence of tokens, and back.
+struct MergeTransposesAcrossReshape final : OpRewritePattern<TransposeOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(TransposeOp outer, PatternRewriter &rewriter) const override {
+    auto reshape = outer.getInput().getDefiningOp<ReshapeOp>();
+    auto inner = reshape ? reshape.getInput().getDefiningOp<TransposeOp>() : TransposeOp();
+    if (!inner)
+      return rewriter.notifyMatchFailure(outer, "its input is not a reshaped transpose");
+
+    // For each run of x's axes that stays together, the reshape's axes that it becomes.
+    Shape from = shapeOf(inner);
+    Shape to = shapeOf(reshape);
+    ArrayRef<int64_t> perm = inner.getPerm();
+    std::map<int64_t, SmallVector<int64_t>> runs;
+    int64_t next = 0;
+    for (size_t first = 0, end = 1; first < perm.size(); first = end++) {
+      while (end < perm.size() && perm[end] == perm[end - 1] + 1)
+        ++end;
+      Extent size = product(ArrayRef(from).slice(first, end - first));
+      Extent covered = 1;
+      for (; next < rankOf(reshape) && (covered != size || to[next] == 1); ++next) {
+        covered *= to[next];
+        runs[perm[first]].push_back(next);
+      }
+      if (covered != size)
+        return rewriter.notifyMatchFailure(outer, "the reshape joins axes that lie apart");
+    }
+    SmallVector<int64_t> order;
+    for (const auto &[source, axes] : runs)
+      order.append(axes);
+    if (order.size() != to.size())
+      return rewriter.notifyMatchFailure(outer, "some axes have no source");
+
+    GraphBuilder builder = builderFor(rewriter, {inner, reshape, outer});
+    Value reshaped = builder.reshape(inner.getInput(), applyPermutation(ArrayRef(to), order));
+    replaceValue(rewriter, outer,
+                 builder.transpose(
+                     reshaped, applyPermutation(invertPermutationVector(order), outer.getPerm())));
     return success();
   }
 };
@@ -109,6 +155,7 @@ struct PropagateLayoutPass final : ModulePass<PropagateLayoutPass> {
         (void)applyOpPatternsGreedily(island.sink(*perm), sinking, rewriteConfig(parameters));
     applyPatterns(getOperation(), only<TransposeBeforeRepeating>(&getContext()), parameters);
     applyPatterns(getOperation(), sinking, parameters);
+    applyPatterns(getOperation(), only<MergeTransposesAcrossReshape>(&getContext()), parameters);
     // This comes last because a reshape no longer tells which layout its neighbours want.
     applyPatterns(getOperation(), only<ReshapeInsteadOfTranspose>(&getContext()), parameters);
   }

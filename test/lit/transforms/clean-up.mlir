@@ -205,3 +205,14 @@ func.func @takes_only_a_whole_part_of_a_concat(%x: !square, %y: !square) -> (!sq
   %across = ingot.slice %both from <0, 3> by [1, 1] : (tensor<4x8xf32>) -> !square
   return %second, %across : !square, !square
 }
+
+// CHECK-LABEL: func.func @drops_only_a_bias_of_zeros(
+//       CHECK:   ingot.attention %arg0, %arg0, %arg0 {
+//       CHECK:   ingot.attention %arg0, %arg0, %arg0 bias
+func.func @drops_only_a_bias_of_zeros(%x: !square) -> (!square, !square) {
+  %zero = ingot.constant dense<0.0> : !s
+  %hidden = ingot.constant dense<0xFF800000> : !s
+  %a = ingot.attention %x, %x, %x bias %zero {scale = 1.0} : (!square, !square, !square, !s) -> !square
+  %b = ingot.attention %x, %x, %x bias %hidden {scale = 1.0} : (!square, !square, !square, !s) -> !square
+  return %a, %b : !square, !square
+}

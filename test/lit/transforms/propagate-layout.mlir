@@ -213,3 +213,24 @@ func.func @does_not_take_a_tiling_for_a_repeat(%x: !small) -> tensor<8x3xf32> {
   %r = ingot.transpose %d [1, 0] : (tensor<3x8xf32>) -> tensor<8x3xf32>
   return %r : tensor<8x3xf32>
 }
+
+// CHECK-LABEL: func.func @flattens_a_map_into_tokens(
+//  CHECK-NEXT:   %[[R:.+]] = ingot.reshape %arg0
+//  CHECK-NEXT:   return %[[R]]
+func.func @flattens_a_map_into_tokens(%x: tensor<2x5x6x4xf32>) -> tensor<2x30x4xf32> {
+  %f = ingot.transpose %x [0, 3, 1, 2] : (tensor<2x5x6x4xf32>) -> tensor<2x4x5x6xf32>
+  %r = ingot.reshape %f : (tensor<2x4x5x6xf32>) -> tensor<2x4x30xf32>
+  %t = ingot.transpose %r [0, 2, 1] : (tensor<2x4x30xf32>) -> tensor<2x30x4xf32>
+  return %t : tensor<2x30x4xf32>
+}
+
+// CHECK-LABEL: func.func @keeps_a_reshape_of_axes_that_lie_apart(
+//  CHECK-NEXT:   ingot.transpose
+//  CHECK-NEXT:   ingot.reshape
+//  CHECK-NEXT:   ingot.transpose
+func.func @keeps_a_reshape_of_axes_that_lie_apart(%x: tensor<2x5x6x4xf32>) -> tensor<2x6x20xf32> {
+  %f = ingot.transpose %x [0, 3, 1, 2] : (tensor<2x5x6x4xf32>) -> tensor<2x4x5x6xf32>
+  %r = ingot.reshape %f : (tensor<2x4x5x6xf32>) -> tensor<2x20x6xf32>
+  %t = ingot.transpose %r [0, 2, 1] : (tensor<2x20x6xf32>) -> tensor<2x6x20xf32>
+  return %t : tensor<2x6x20xf32>
+}
