@@ -384,6 +384,11 @@ Value emitElementwise(Builder &b, Operation *op, ValueRange operands) {
     value = emitUnary(b, unary.getKind(), element, wide[0]);
   else
     value = emitBinary(b, cast<BinaryOp>(op).getKind(), element, wide[0], wide[1]);
+  if (auto arithmetic = value.getDefiningOp<arith::ArithFastMathInterface>();
+      arithmetic && op->hasAttr(contractAttribute))
+    arithmetic->setAttr(
+        arithmetic.getFastMathAttrName(),
+        arith::FastMathFlagsAttr::get(b.getContext(), arith::FastMathFlags::contract));
   return result == stored ? emitCast(b, value, element, stored) : value;
 }
 

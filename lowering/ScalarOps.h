@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// On a float `mul` and the `add` that uses it: they may round once, as one instruction.
+constexpr llvm::StringLiteral contractAttribute = "contract";
+
 /// The type that holds one of a tensor's elements in a map: `arith` has no unsigned types.
 mlir::Type scalarTypeOf(mlir::Type element);
 

@@ -1,5 +1,6 @@
 // Shortens the epilogues of integer products, which take as long as a shallow product itself.
 #include "dialects/ParameterAnalysis.h"
+#include "lowering/ScalarOps.h"
 #include "lowering/cpu/PrepareNarrow.h"
 
 using namespace mlir;
@@ -31,6 +32,19 @@ bool commutesWithScaling(Operation *op, ParameterAnalysis &parameters) {
                                          parameters.isParameterOnly(op->getOperand(1)));
 }
 
+void allowContraction(Operation *op) {
+  op->setAttr(contractAttribute, UnitAttr::get(op->getContext()));
+}
+
+/// The positive constant that `op` divides by, if only a rounding follows it.
+std::optional<double> quantizationStepOf(Operation *op) {
+  if (!isKind(op, BinaryKind::Div) || !isKind(onlyUserOf(op), UnaryKind::Round) ||
+      op->getOperand(0).getType() != op->getResult(0).getType())
+    return std::nullopt;
+  std::optional<double> step = floatSplatOf(op->getOperand(1));
+  return step > 0 ? step : std::nullopt;
+}
+
 /// round((sums * scale + bias) / step) -> round(sums * (scale / step) + bias / step), as
 /// QLinearConv is defined. Returns the rounding, or null if none follows `scaling`.
 Operation *foldOutputScale(RewriterBase &rewriter, Operation *scaling) {
@@ -41,25 +55,55 @@ Operation *foldOutputScale(RewriterBase &rewriter, Operation *scaling) {
     return next;
   for (; commutesWithScaling(next, parameters); next = onlyUserOf(next))
     chain.push_back(next);
-  Operation *rounding = onlyUserOf(next);
-  if (!isKind(next, BinaryKind::Div) || !isKind(rounding, UnaryKind::Round) ||
-      next->getOperand(0).getType() != next->getResult(0).getType())
-    return nullptr;
-  double step = floatSplatOf(next->getOperand(1)).value_or(0);
-  if (!(step > 0))
+  std::optional<double> step = quantizationStepOf(next);
+  if (!step)
     return nullptr;
 
   for (Operation *op : llvm::make_filter_range(chain, llvm::IsaPred<BinaryOp>)) {
     rewriter.setInsertionPoint(op);
     GraphBuilder g(rewriter, op->getLoc());
-    op->setOperand(1, g.div(op->getOperand(1), g.scalar(step, elementOf(op->getResult(0)))));
+    op->setOperand(1, g.div(op->getOperand(1), g.scalar(*step, elementOf(op->getResult(0)))));
+    allowContraction(op);
   }
+  Operation *rounding = onlyUserOf(next);
   rewriter.replaceOp(next, next->getOperand(0));
   return rounding;
 }
 
+/// round((a * sa + b * sb) / step) -> round(a * (sa / step) + b * (sb / step)), where `a` is
+/// `steps`. That is a residual connection, and a Relu may come before the division.
+void foldResidualScales(RewriterBase &rewriter, Operation *steps) {
+  Operation *scaling = onlyUserOf(steps);
+  if (!isKind(scaling, BinaryKind::Mul) || !scaling->hasOneUse())
+    return;
+  Operation *add = *scaling->user_begin();
+  Operation *division = onlyUserOf(add);
+  if (isKind(division, UnaryKind::Relu))
+    division = onlyUserOf(division);
+  std::optional<double> step = quantizationStepOf(division);
+  if (!step || !isKind(add, BinaryKind::Add) || !llvm::all_of(add->getOperands(), [](Value term) {
+        Operation *mul = term.getDefiningOp();
+        return isKind(mul, BinaryKind::Mul) && floatSplatOf(mul->getOperand(1));
+      }))
+    return;
+
+  rewriter.setInsertionPoint(add);
+  GraphBuilder g(rewriter, add->getLoc());
+  for (OpOperand &term : add->getOpOperands()) {
+    Operation *mul = rewriter.clone(*term.get().getDefiningOp());
+    rewriter.setInsertionPoint(mul);
+    mul->setOperand(1, g.div(mul->getOperand(1), g.scalar(*step, elementOf(term.get()))));
+    allowContraction(mul);
+    term.set(mul->getResult(0));
+    rewriter.setInsertionPoint(add);
+  }
+  allowContraction(add);
+  rewriter.replaceOp(division, division->getOperand(0));
+}
+
 /// float(int(saturate(x + zero)) - zero) -> clamp(x), where nothing else reads the bytes.
-void skipBytes(RewriterBase &rewriter, Operation *rounding) {
+/// Returns the clamp, or null.
+Operation *skipBytes(RewriterBase &rewriter, Operation *rounding) {
   Operation *next = onlyUserOf(rounding);
   auto take = [&](bool matches) {
     return matches ? std::exchange(next, onlyUserOf(next)) : nullptr;
@@ -73,19 +117,20 @@ void skipBytes(RewriterBase &rewriter, Operation *rounding) {
   if (!toBytes || !toWords || !toFloats || !elementOf(toBytes->getResult(0)).isInteger(8) ||
       !elementOf(toWords->getResult(0)).isSignlessInteger(32) ||
       toFloats->getResult(0).getType() != rounded.getType())
-    return;
+    return nullptr;
   std::optional<double> zero = add ? floatSplatOf(add->getOperand(1)) : 0;
   auto taken = sub ? dyn_cast_or_null<IntegerAttr>(splatOf(sub->getOperand(1)))
                    : rewriter.getI32IntegerAttr(0);
   if (!zero || !taken || *zero != static_cast<double>(taken.getInt()))
-    return;
+    return nullptr;
 
   rewriter.setInsertionPoint(toFloats);
   GraphBuilder g(rewriter, toFloats->getLoc());
   double least = (elementOf(toBytes->getResult(0)).isUnsignedInteger() ? 0 : -128) - *zero;
   Value raised = g.binary(BinaryKind::Max, rounded, g.scalar(least, elementOf(rounded)));
-  rewriter.replaceOp(toFloats,
-                     g.binary(BinaryKind::Min, raised, g.scalar(least + 255, elementOf(rounded))));
+  Value clamped = g.binary(BinaryKind::Min, raised, g.scalar(least + 255, elementOf(rounded)));
+  rewriter.replaceOp(toFloats, clamped);
+  return clamped.getDefiningOp();
 }
 
 } // namespace
@@ -105,7 +150,7 @@ void simplifyRequantization(RewriterBase &rewriter, func::FuncOp function) {
   });
   for (Operation *scaling : scalings)
     if (Operation *rounding = foldOutputScale(rewriter, scaling))
-      skipBytes(rewriter, rounding);
+      foldResidualScales(rewriter, skipBytes(rewriter, rounding));
 }
 
 } // namespace ingot

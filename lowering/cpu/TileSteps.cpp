@@ -30,6 +30,25 @@ std::string dotIntrinsic(const Target &target, Type left, Type right, int64_t gr
   return bits == 256 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
 }
 
+Value callIntrinsic(Kernel &k, StringRef name, Type result, ValueRange arguments) {
+  return LLVM::CallIntrinsicOp::create(k, result, k.getStringAttr(name), arguments).getResult(0);
+}
+
+/// `pmaddwd` adds to nothing. Given a separate addition, LLVM regroups those of several steps, and
+/// then spills the sums.
+Value addWordProducts(Kernel &k, StringRef intrinsic, Value sum, Value factors, Value weights) {
+  if (k.target.vectorBits == 128)
+    return arith::AddIOp::create(k, sum,
+                                 callIntrinsic(k, intrinsic, sum.getType(), {factors, weights}));
+  std::string code = llvm::formatv("vpmaddwd $2, $1, {0}\n\tvpaddd {0}, $0, $0",
+                                   k.target.vectorBits == 512 ? "%zmm15" : "%ymm15");
+  return LLVM::InlineAsmOp::create(k, sum.getType(), ValueRange{factors, weights, sum}, code,
+                                   "=v,v,v,0,~{xmm15}", /*has_side_effects=*/false,
+                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
+                                   nullptr)
+      .getRes();
+}
+
 TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
   return [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
              MutableArrayRef<Value> sums) {
@@ -37,25 +56,15 @@ TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
     int64_t lanes = k.lanesOf(k.getI32Type());
     Emitter::Values weights;
     for (const Buffer &column : columns)
-      weights.push_back(k.read(column, 0, lanes * group));
-    // `pmaddwd` takes words on both sides, and adds to nothing.
-    bool takesWords = left.isInteger(16);
-    if (takesWords)
-      for (Value &weight : weights)
-        weight = emitCast(k, weight, columns.front().element, left);
-
-    auto call = [&](ValueRange arguments) {
-      return LLVM::CallIntrinsicOp::create(k, sums.front().getType(), k.getStringAttr(intrinsic),
-                                           arguments)
-          .getResult(0);
-    };
+      weights.push_back(emitCast(k, k.read(column, 0, lanes * group), column.element, left));
     Value *sum = sums.begin();
     for (const Buffer &row : rows) {
       Value factors = LLVM::BitcastOp::create(k, Kernel::vectorOf(left, lanes * group),
                                               k.broadcast(k.load(row.base, k.getI32Type()), lanes));
       for (Value weight : weights) {
-        *sum = takesWords ? arith::AddIOp::create(k, *sum, call({factors, weight}))
-                          : call({*sum, factors, weight});
+        *sum = left.isInteger(16)
+                   ? addWordProducts(k, intrinsic, *sum, factors, weight)
+                   : callIntrinsic(k, intrinsic, sum->getType(), {*sum, factors, weight});
         ++sum;
       }
     }
@@ -117,7 +126,20 @@ TileStep blockStep(const Kernel &kernel, Type f32, int64_t depth, int64_t words)
       Value offset = k.read(floats, (words + 1) * panelWidth, lanes);
       return k.multiplyAdd(emitCast(k, steps, i32, f32), scale, offset);
     };
+    // A step spans several cache lines, and a few rows are through with them at once.
+    auto readAhead = [&](const Extent &word) {
+      constexpr int64_t linesAhead = 16;
+      if (rows.size() > 2)
+        return;
+      for (size_t vector = 0; vector < columns.size(); vector += panelWidth / lanes)
+        LLVM::Prefetch::create(k,
+                               k.advanced(columns[vector], (word + linesAhead) * panelWidth).base,
+                               /*rw=*/0, /*hint=*/3, /*cache=*/1);
+    };
+    readAhead(words);
+    readAhead(words + 1);
     auto addWord = [&](const Extent &word, Emitter::Values totals) {
+      readAhead(word);
       for (int64_t field : llvm::seq(perWord)) {
         auto weights = llvm::map_to_vector(
             columns, [&](const Buffer &column) { return dequantize(column, word, field); });
