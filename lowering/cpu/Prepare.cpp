@@ -5,6 +5,7 @@
 #include "lowering/IndexMaps.h"
 #include "lowering/Lowering.h"
 #include "lowering/Signature.h"
+#include "lowering/cpu/PairedProduct.h"
 #include "lowering/cpu/PrepareNarrow.h"
 
 #include "mlir/IR/PatternMatch.h"
@@ -193,6 +194,8 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
       options.precision = Precision::BF16;
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       prepareFunction(function);
+    if (options.winograd && options.target.addsBesideFma)
+      cpu::pairProducts(getOperation());
   }
 
   PreparationOptions options;
