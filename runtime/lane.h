@@ -8,10 +8,9 @@
 
 /* One cache line holds all that a thread needs to start. */
 struct ingot_lane {
-  /* Whoever counts `unclaimed` down gets a task: the owner from `begin`, others from `end`. */
-  _Alignas(64) _Atomic int64_t unclaimed;
-  int64_t begin;
-  _Atomic int64_t end;
+  /* The tasks that nobody has begun, as `ingot_rt_range` packs them. The owner takes the first,
+   * and a thread that has run out takes the later half. */
+  _Alignas(64) _Atomic uint64_t range;
 
   ingot_kernel kernel;
   const void *arguments;
@@ -21,6 +20,10 @@ struct ingot_lane {
   int32_t count;
   int32_t worker; /* to which the pool offered this lane */
 };
+
+static inline uint64_t ingot_rt_range(uint32_t begin, uint32_t end) {
+  return ((uint64_t)end << 32) | begin;
+}
 
 /* The calling thread's rounding mode and treatment of denormals. */
 uint32_t ingot_rt_float_mode(void);

@@ -59,7 +59,7 @@ void ingot_rt_end_launches(ingot_instance *instance) {
 static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 static int32_t choose_threads(ingot_instance *instance, int64_t tasks, uint64_t effort) {
-  if (tasks <= 1 || instance->options.threads == 1)
+  if (tasks <= 1 || tasks > UINT32_MAX || instance->options.threads == 1)
     return 1;
   if (effort / LEAST_PER_TASK < (uint64_t)tasks)
     effort = (uint64_t)tasks * LEAST_PER_TASK;
@@ -97,9 +97,7 @@ static void run_tasks(ingot_instance *instance, ingot_kernel kernel, const void 
   for (int32_t i = 0; i < count; ++i) {
     int64_t share = (tasks / count) + (i < tasks % count);
     struct ingot_lane *lane = &instance->lanes[i];
-    atomic_init(&lane->unclaimed, share);
-    lane->begin = begin;
-    atomic_init(&lane->end, begin + share);
+    atomic_init(&lane->range, ingot_rt_range(begin, begin + share));
     lane->kernel = kernel;
     lane->arguments = arguments;
     lane->scratch = instance->scratch + (i * instance->scratch_stride);

@@ -8,7 +8,7 @@ struct ingot_instance;
 
 /* Does one task of a launch. `scratch` is 64-byte aligned and belongs to the calling thread. Its
  * first 8 bytes are zero at the thread's first task of a launch, and the runtime leaves it alone
- * between that launch's tasks. A thread does its own share of the tasks in rising order. */
+ * between that launch's tasks. A thread does runs of consecutive tasks, in rising order. */
 typedef void (*ingot_kernel)(const void *arguments, int64_t task, char *scratch);
 
 /* Runs tasks 0 to `tasks` - 1, each once, and returns when all are done. Neighbouring tasks touch
