@@ -1,6 +1,7 @@
 // The order of the passes, and the pass that only gathers patterns.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "compiler/transforms/SliceEarly.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -35,6 +36,7 @@ std::unique_ptr<Pass> createRewritePass() { return std::make_unique<RewritePass>
 void buildOptimizationPipeline(OpPassManager &passes, const OptimizationOptions &options) {
   passes.addPass(createPrunePass());
   passes.addPass(createRemoveTrainingOpsPass());
+  passes.addPass(createSliceEarlyPass());
   // Patterns and layout compare values by identity, so equal ones are merged before each.
   passes.addPass(createCSEPass());
   passes.addPass(createRewritePass());
@@ -51,6 +53,7 @@ void buildOptimizationPipeline(OpPassManager &passes, const OptimizationOptions 
 void registerTransformPasses() {
   registerPass(createPrunePass);
   registerPass(createRemoveTrainingOpsPass);
+  registerPass(createSliceEarlyPass);
   registerPass(createRewritePass);
   registerPass(createPropagateLayoutPass);
   registerPass(createHoistPass);

@@ -313,3 +313,48 @@ def test_a_constant_index_out_of_range_fails_the_compile(normal, tmp_path):
     result = run_ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "libm.so", status=1)
     assert "out of range" in result.stderr
     assert not (tmp_path / "libm.so").exists()
+
+
+@pytest.mark.parametrize("token", [0, -1])
+def test_only_the_token_that_is_read_is_computed(check, normal, token):
+    nodes = [
+        *(node("MatMul", f"x w{name}", name) for name in "qkv"),
+        *(node("Reshape", f"{name} heads", f"{name}s") for name in "qkv"),
+        *(node("Transpose", f"{name}s", f"{name}t", perm=[0, 2, 1, 3]) for name in "qv"),
+        node("Transpose", "ks", "kt", perm=[0, 2, 3, 1]),
+        node("MatMul", "qt kt", "scores"),
+        node("Add", "scores mask", "masked"),
+        node("Softmax", "masked", "weights"),
+        node("MatMul", "weights vt", "mixed"),
+        node("Transpose", "mixed", "back", perm=[0, 2, 1, 3]),
+        node("Reshape", "back tokens", "joined"),
+        node("Add", "joined x", "sum"),
+        node("LayerNormalization", "sum scale", "normal"),
+        node("MatMul", "normal wo", "out"),
+        node("Add", "out sum", "all"),
+        node("Gather", "all token", "y", axis=1),
+    ]
+    weights = {f"w{name}": normal(12, 12) / 4 for name in "qkvo"} | {"scale": normal(12)}
+    shapes = {"heads": [0, 0, 3, 4], "tokens": [0, 0, 12], "token": token}
+    weights |= {name: np.array(value, np.int64) for name, value in shapes.items()}
+    model = make_model(nodes, {"x": ["b", "n", 12], "mask": ["b", 1, "n", "n"]}, "y", weights)
+    calls = ({"x": normal(b, n, 12), "mask": normal(b, 1, n, n)} for b, n in [(2, 7), (1, 1)])
+    ir = check(model, *calls)
+    assert re.search(r"ingot\.attention .* -> tensor<\?x3x1x4xf32", ir)
+    assert len(re.findall(r"ingot\.packed_matmul .* -> tensor<\?x1x12xf32", ir)) == 2
+
+
+def test_maps_and_tokens_share_one_layout(check, normal):
+    nodes = [
+        node("Conv", "x w", "map"),
+        node("Reshape", "map flat", "rows"),
+        node("Transpose", "rows", "tokens", perm=[0, 2, 1]),
+        node("MatMul", "tokens m", "mixed"),
+        node("Transpose", "mixed", "columns", perm=[0, 2, 1]),
+        node("Reshape", "columns square", "again"),
+        node("Conv", "again w", "y"),
+    ]
+    weights = {"w": normal(4, 4, 1, 1), "m": normal(4, 4)}
+    weights |= {"flat": np.array([0, 4, 15]), "square": np.array([0, 4, 5, 3])}
+    ir = check(make_model(nodes, {"x": ["n", 4, 3, 5]}, "y", weights), {"x": normal(2, 4, 3, 5)})
+    assert count(ir, "transpose") == 2
