@@ -24,7 +24,7 @@ struct tensors {
 
 /* Loads the model and binds it to the tensors, which are in its order and outlive every call.
  * Returns the engine's version. */
-const char *engine_open(const char *model, int threads, const struct tensors *inputs,
+const char *engine_open(const char *path, int threads, const struct tensors *inputs,
                         const struct tensors *outputs);
 
 void engine_run(void);

@@ -33,7 +33,7 @@ static void wrap(const struct tensors *tensors, struct arguments *arguments) {
   api->ReleaseMemoryInfo(memory);
 }
 
-const char *engine_open(const char *model, int threads, const struct tensors *inputs,
+const char *engine_open(const char *path, int threads, const struct tensors *inputs,
                         const struct tensors *outputs) {
   api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
   OrtEnv *environment = NULL;
@@ -43,7 +43,7 @@ const char *engine_open(const char *model, int threads, const struct tensors *in
   check(api->CreateSessionOptions(&options));
   check(api->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_ALL));
   check(api->SetIntraOpNumThreads(options, threads));
-  check(api->CreateSession(environment, model, options, &session));
+  check(api->CreateSession(environment, path, options, &session));
   api->ReleaseSessionOptions(options);
   wrap(inputs, &feeds);
   wrap(outputs, &fetches);
