@@ -72,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--models", nargs="+", choices=KNOWN, metavar="M", help=", ".join(KNOWN))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2][:cpus])
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each engine (default 7)")
+    parser.add_argument("--rounds", type=int, help="turns for each engine; by default 3 to 7")
     parser.add_argument(
         "--sizes",
         nargs="+",
@@ -99,7 +99,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not all(1 <= threads <= cpus for threads in arguments.threads):
         parser.error(f"--threads must be from 1 to {cpus}, the number of CPUs usable here")
-    if arguments.rounds < 1:
+    if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     if arguments.publish and (arguments.models or arguments.sizes):
         parser.error("--publish takes whole suites, without --models or --sizes")
@@ -133,10 +133,11 @@ def run_suite(suite: Suite, runs: list[tuple[str, Model]], options: Options) -> 
 
 def main() -> int:
     arguments = parse_arguments()
-    options = Options(arguments.threads, arguments.rounds, arguments.peers, arguments.flag)
     record = page.RECORD if arguments.publish else arguments.json
     status = 0
     for title, runs in arguments.plan.items():
+        rounds = arguments.rounds or SUITES[title].rounds
+        options = Options(arguments.threads, rounds, arguments.peers, arguments.flag)
         part, passed = run_suite(SUITES[title], runs, options)
         status |= not passed
         page.replace_part(record, title, part)

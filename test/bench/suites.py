@@ -14,6 +14,7 @@ class Suite(NamedTuple):
     models: dict[str, Model]
     measure: Callable[[trials.Trial], Facts]
     tabulate: Callable[[list[Facts]], str]
+    rounds: int = 5
 
     def markdown(self, part: Facts) -> str:
         table = self.tabulate(part["results"]) if part["results"] else ""
@@ -31,6 +32,7 @@ SUITES = {
         models.MODELS,
         trials.beside_peers,
         tables.float32_tables,
+        rounds=7,
     ),
     "int8": Suite(
         "quantised models beside the same peers",
@@ -79,6 +81,7 @@ SUITES = {
         models.GENERATING_MODELS,
         trials.beside_peers,
         tables.generation_table,
+        rounds=3,
     ),
     "dynamic": Suite(
         "the library for all sizes beside the library for the one size",
@@ -97,5 +100,6 @@ SUITES = {
         models.PADDLE_MODELS,
         trials.beside_peers,
         tables.peer_table,
+        rounds=3,
     ),
 }
