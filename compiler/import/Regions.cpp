@@ -171,8 +171,10 @@ Values RegionBuilder::choose(IdiomBuilder &b, Value condition, bool isSpecialise
                              function_ref<Values(bool)> branch) {
   condition = asCondition(b, condition);
   std::optional<Extent> truth = truthOf(b, condition);
-  if (truth && truth->isConstant())
+  if (truth && truth->isConstant()) {
+    ++settledConditions;
     return branch(*truth == 1);
+  }
 
   llvm::SaveAndRestore copying(insideCopy, insideCopy || isSpecialised);
   RuntimeSizes::Region whole(sizes);
@@ -185,6 +187,7 @@ Values RegionBuilder::choose(IdiomBuilder &b, Value condition, bool isSpecialise
     assumed.emplace_back(truth.value_or(-1), side == 0);
     llvm::scope_exit forget([&] { assumed.pop_back(); });
     builder.createBlock(&region);
+    int64_t settledBefore = settledConditions;
     try {
       sides[side] = branch(side == 0);
     } catch (const Divergence &) {
@@ -192,7 +195,8 @@ Values RegionBuilder::choose(IdiomBuilder &b, Value condition, bool isSpecialise
     } catch (const Refusal &) {
       throw;
     } catch (const ModelError &error) {
-      if (invalid || !insideCopy)
+      // Fixing a shape settles the conditions that would else have made copies.
+      if (invalid || (!insideCopy && settledConditions == settledBefore))
         throw;
       std::tie(invalid, fault) = std::pair(side, error.what());
     } catch (const ShapeError &error) {

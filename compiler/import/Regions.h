@@ -63,6 +63,7 @@ private:
   /// The conditions on shapes that enclose the place where ops are being built.
   llvm::SmallVector<std::pair<Extent, bool>> assumed;
   bool insideCopy = false;
+  int64_t settledConditions = 0;
 };
 
 } // namespace ingot

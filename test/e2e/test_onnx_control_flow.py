@@ -63,6 +63,18 @@ def test_a_path_that_cannot_work_fails_the_call(load, normal):
         net.run({"x": normal(4, 1)})
 
 
+def test_a_branch_that_fixed_shapes_make_impossible_fails_the_call(load, normal):
+    model = parse(f"""g (bool square, float[4, 1] x) => (y) <int64[1] one = {{1}}> {{
+      y = If(square) <then_branch = p () => (c) {{ {SQUEEZE_IF_ONE}
+                        c = Gemm<transB = 1>(s, x) }},
+                      else_branch = q () => (d) {{ d = Neg(x) }}> }}""")
+    net = load(model)
+    x = normal(4, 1)
+    assert_close(net.run({"square": np.array(False), "x": x})["y"], -x)
+    with pytest.raises(IngotError, match=r"cannot work.*Gemm"):
+        net.run({"square": np.array(True), "x": x})
+
+
 def test_an_output_whose_rank_is_open_is_refused(tmp_path):
     model = parse(f"g (float[n, m] x) => (s) <int64[1] one = {{1}}> {{ {SQUEEZE_IF_ONE} }}")
     assert "float32 of rank 1 or float32 of rank 2" in refusal(model, tmp_path)
