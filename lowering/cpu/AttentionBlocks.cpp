@@ -35,16 +35,23 @@ int64_t keysPerBlock(const Extent &keys) {
                        PanelProducts::mostRows);
 }
 
+/// Some rows of one head's matrix.
+struct Rows {
+  Shape head;
+  Extent first;
+};
+
 class BlockedAttention : AttentionHead {
 public:
   BlockedAttention(const AttentionHead &head, const Extent &first)
       : AttentionHead(head), products(k, element, multipliesInBf16(head)), first(first),
-        block(keysPerBlock(keys)), keysAtOnce(std::max<int64_t>(4 * lanes / panelWidth, 1)),
+        share(queriesPerTask(head)), block(keysPerBlock(keys)),
+        keysAtOnce(std::max<int64_t>(4 * lanes / panelWidth, 1)),
         // A mask may hold the lowest number, which cannot be scaled.
         inBaseTwo(element.isF32() && !op.getBias() && !op.getKeep()) {}
 
   void emit() {
-    int64_t share = queriesPerTask(*this);
+
     Extent mostPanels = ceilDiv(minOf(queries, share), panelWidth);
     Extent panels = k.let(ceilDiv(minOf(queries - first, share), panelWidth));
     int64_t width = products.tileWidth();
@@ -60,6 +67,7 @@ public:
       firstKey = number * block;
       keyCount =
           floorMod(keys, block) == 0 ? block : k.let(minOf(keys - firstKey, block), block + 1);
+      findNextRows();
       Factors keyRows = copyKeys();
       Factors valueColumns = products.copyAlongRows(
           outputs, keyCount, {outputs, block},
@@ -135,45 +143,67 @@ private:
   }
 
   void score(const Factors &keyRows, const Extent &base, const Extent &count) {
+    auto store = [&](const Extent &slot, const Extent &key, int64_t lane, Value value) {
+      if (op.getBias() && isShared(op.getBias())) {
+        Value bias = maskAt(op.getBias(), 0, minOf(key, keyCount - 1), k.lanes(1));
+        value = arith::AddFOp::create(k, value, k.broadcast(bias, lanes));
+      }
+      k.write(products.panel(scores, slot), key * panelWidth + lane, value);
+    };
     Panels right{products.panel(queryPanels, base), queryPanels.capacity};
     forWidths(count, [&](const Extent &firstSlot, int64_t width) {
-      products.multiply(
-          keyRows, keyCount, depth, right, firstSlot, width,
-          [&](const Extent &slot, const Extent &key, int64_t lane, Value value) {
-            if (op.getBias() && isShared(op.getBias())) {
-              Value bias = maskAt(op.getBias(), 0, minOf(key, keyCount - 1), k.lanes(1));
-              value = arith::AddFOp::create(k, value, k.broadcast(bias, lanes));
-            }
-            k.write(products.panel(scores, slot), key * panelWidth + lane, value);
-          },
-          [&](const Extent &top, int64_t height) {
-            k.when(k.isLess(base + firstSlot, 1),
-                   [&] { k.loop(height, [&](const Extent &row) { readAhead(top + row); }); });
-          });
+      products.multiply(keyRows, keyCount, depth, right, firstSlot, width, store);
     });
   }
 
-  /// Asks for a row of the next block or, after the last, of the next head. The rows of a head lie
-  /// too far apart for the processor to foresee them.
-  void readAhead(const Extent &row) {
-    Extent goesOn = isOneBlock() ? 0 : k.let(minOf(keys - firstKey - keyCount, 1));
-    Extent key = goesOn * (firstKey + block) + row;
-    Shape next = batch;
-    if (!next.empty())
-      next.back() =
-          k.let(minOf(next.back() + 1 - goesOn, batchShape.back() - 1), batchShape.back());
-    auto at = [&](const Extent &down, const Extent &across) {
-      Shape indices = next;
-      indices.append({down, across});
-      return indices;
+  /// Where the rows that are copied next start: in the next block or, after the last, in the next
+  /// task.
+  void findNextRows() {
+    auto isPositive = [&](const Extent &value) { return k.let(minOf(maxOf(value, 0), 1)); };
+    auto headAfter = [&](const Extent &stays) {
+      Shape next = batch;
+      if (!next.empty())
+        next.back() =
+            k.let(minOf(next.back() + 1 - stays, batchShape.back() - 1), batchShape.back());
+      return next;
     };
-    size_t axis = batch.size();
-    prefetch(op.getKey(), at(0, key), axis, depth);
-    prefetch(op.getValue(), at(key, 0), axis + 1, outputs);
-    if (k.typical(queries) <= queriesPerTask(*this) && !next.empty()) {
-      next.back() = k.let(minOf(batch.back() + 1, batchShape.back() - 1), batchShape.back());
-      prefetch(op.getQuery(), at(firstKey + row, 0), axis + 1, depth);
-    }
+    Extent moreQueries = isPositive(queries - first - share);
+    Extent moreKeys = isPositive(keys - firstKey - block);
+    nextKeys = {headAfter(maxOf(moreQueries, moreKeys)), k.let(moreKeys * (firstKey + block))};
+    nextQueries = {headAfter(moreQueries), k.let(moreQueries * (first + share))};
+  }
+
+  /// The rows of a head lie too far apart for the processor to foresee them, and asking for many at
+  /// once gains nothing. So they are spread over the steps of the block's exponentials.
+  void readAhead(const Extent &panel, const Extent &key) {
+    int64_t panels = llvm::divideCeil(std::min(k.typical(queries), share), panelWidth);
+    int64_t spacing = std::max<int64_t>(llvm::bit_floor<uint64_t>(panels), keysAtOnce);
+    k.when(k.isLess(floorMod(key, spacing), 1), [&] {
+      Extent row = k.let(panel * llvm::divideCeil(block, spacing) + floorDiv(key, spacing));
+      auto at = [](Shape indices, const Extent &down, const Extent &across) {
+        indices.append({down, across});
+        return indices;
+      };
+      size_t axis = batch.size();
+      prefetch(op.getKey(), at(nextKeys.head, 0, nextKeys.first + row), axis, depth);
+      prefetch(op.getValue(), at(nextKeys.head, nextKeys.first + row, 0), axis + 1, outputs);
+      k.when(k.isLess(firstKey + row, minOf(queries - first, share)), [&] {
+        prefetch(op.getQuery(), at(nextQueries.head, nextQueries.first + firstKey + row, 0),
+                 axis + 1, depth);
+        prefetchResult(first + firstKey + row);
+      });
+    });
+  }
+
+  /// Over all keys, this covers a panel's part of the masks.
+  void readMasksAhead(const Extent &panel, const Extent &key) {
+    for (Value mask : {Value(op.getBias()), Value(op.getKeep())})
+      for (int64_t offset = 0; mask && !isShared(mask) && offset < keysAtOnce; ++offset) {
+        Extent lane = floorMod(key, panelWidth);
+        Shape indices = batch;
+        indices.append({first + panel * panelWidth + lane + offset, firstKey + key - lane});
+        prefetch(mask, indices, batch.size() + 1, 1);
+      }
   }
 
   void addValues(const Factors &valueColumns, const Extent &base, const Extent &count) {
@@ -286,6 +316,8 @@ private:
         [&](const Extent &key, Value rows) {
           Value value = weightOf(rows, wideMax);
           products.writeWords(weights, key, value);
+          readAhead(panel, key);
+          readMasksAhead(panel + 1, key);
           return value;
         });
     if (!isOneBlock()) {
@@ -326,7 +358,9 @@ private:
   }
 
   PanelProducts products;
+  /// The task's queries start at `first`, and are at most `share`.
   Extent first;
+  int64_t share;
   int64_t block;
   /// Enough for four registers, whose long chains of arithmetic then overlap.
   int64_t keysAtOnce;
@@ -342,6 +376,8 @@ private:
   /// The block in hand.
   Extent firstKey;
   Extent keyCount;
+  Rows nextKeys;
+  Rows nextQueries;
 };
 
 } // namespace

@@ -5,6 +5,10 @@
 
 namespace ingot::cpu {
 
+/// How many lanes to take at a time. A head's rows are short, so a loop over their registers would
+/// cost as much as they do; but the end of a dynamic row goes lane by lane.
+int64_t widthAlong(const Kernel &k, mlir::Type element, const Extent &length);
+
 struct AttentionHead {
   using Value = mlir::Value;
 
@@ -16,6 +20,8 @@ struct AttentionHead {
   /// Asks for what `operand` loads for `length` elements from `indices` on, if they are neighbours
   /// along `axis`. They need not exist.
   void prefetch(Value operand, Shape indices, size_t axis, const Extent &length) const;
+  /// The same for the result of one query.
+  void prefetchResult(const Extent &query) const;
   /// Whether the elements of one key are neighbours in memory, as they are in a cache.
   [[nodiscard]] bool keysAreContiguous() const;
   /// Stores `sums * scale` as the result for one query.

@@ -1,5 +1,7 @@
 #include "lowering/cpu/AttentionPanels.h"
 
+#include "lowering/cpu/AttentionHead.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -16,12 +18,6 @@ Value shuffle(Kernel &k, Value a, Value b, int64_t size, function_ref<int64_t(in
 /// An odd number of cache lines, so that a walk down the rows uses every set of the cache.
 Extent strideFor(const Extent &length) {
   return (floorDiv(ceilDiv(length, panelWidth), 2) * 2 + 1) * panelWidth;
-}
-
-/// Rows are short, so a loop over their registers would cost as much as they do. The end of a
-/// dynamic row goes lane by lane.
-int64_t copyWidth(const Kernel &k, Type element, const Extent &length) {
-  return k.lanesOf(element) * (length.isConstant() ? 4 : 1);
 }
 
 void multiplyPairs(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
@@ -111,7 +107,7 @@ void PanelProducts::fill(const Buffer &panel, const Extent &length, const Extent
   Buffer rows = k.allocateScratch(stride * lanes, element);
   k.loop(panelWidth / lanes, [&](const Extent &part) {
     k.loop(lanes, [&](const Extent &row) {
-      k.forLanes(length, copyWidth(k, element, length),
+      k.forLanes(length, widthAlong(k, element, length),
                  [&](const Extent &position, const Lanes &group) {
                    writeRow(k.advanced(rows, row * stride), position,
                             source(part * lanes + row, position + group.index, group), asWords);
@@ -142,7 +138,7 @@ Factors PanelProducts::copyAlongDepth(const Extent &rows, const Extent &mostRows
   Extent stride = roundUp(wordsFor(depth), lanes);
   Buffer copy = k.allocateScratch((mostRowsCopied + mostRows) * stride, element);
   k.loop(rows, [&](const Extent &row) {
-    k.forLanes(depth, copyWidth(k, element, depth),
+    k.forLanes(depth, widthAlong(k, element, depth),
                [&](const Extent &position, const Lanes &group) {
                  writeRow(k.advanced(copy, row * stride), position,
                           source(row, position + group.index, group),
@@ -157,7 +153,7 @@ Factors PanelProducts::copyAlongRows(const Extent &rows, const Extent &depth,
   Extent stride = strideFor(most[0]);
   Buffer copy = k.allocateScratch(wordsFor(most[1]) * stride + mostRows, element);
   k.loop(wordsFor(depth), [&](const Extent &word) {
-    k.forLanes(rows, copyWidth(k, element, rows), [&](const Extent &row, const Lanes &group) {
+    k.forLanes(rows, widthAlong(k, element, rows), [&](const Extent &row, const Lanes &group) {
       auto at = [&](const Extent &position) { return source(row + group.index, position, group); };
       Buffer place = k.advanced(copy, word * stride + row);
       if (!inBf16)
@@ -174,15 +170,13 @@ Factors PanelProducts::copyAlongRows(const Extent &rows, const Extent &depth,
 }
 
 void PanelProducts::multiply(const Factors &left, const Extent &rows, const Extent &depth,
-                             const Panels &right, const Extent &first, int64_t width, Sink sink,
-                             function_ref<void(const Extent &, int64_t)> beforeTile) {
+                             const Panels &right, const Extent &first, int64_t width, Sink sink) {
   int64_t vectorsInPanel = panelWidth / lanes;
   int64_t vectors = width * vectorsInPanel;
   auto tiles = [&](const Extent &count, const Extent &start, int64_t height) {
     k.loop(count, [&](const Extent &tile) {
       Extent top = start + tile * height;
-      if (beforeTile)
-        beforeTile(top, height);
+
       TileOperands operands{.depth = {{wordsFor(depth), left.wordStride}}};
       if (inBf16)
         operands.step = {multiplyPairs, element};

@@ -62,10 +62,9 @@ public:
   Factors copyAlongRows(const Extent &rows, const Extent &depth, std::array<Extent, 2> most,
                         Source source);
 
-  /// Multiplies by `width` panels from `first` on. `beforeTile` is told each tile's rows.
+  /// Multiplies by `width` panels from `first` on.
   void multiply(const Factors &left, const Extent &rows, const Extent &depth, const Panels &right,
-                const Extent &first, int64_t width, Sink sink,
-                llvm::function_ref<void(const Extent &top, int64_t height)> beforeTile = {});
+                const Extent &first, int64_t width, Sink sink);
 
 private:
   void writeRow(const Buffer &row, const Extent &position, Value elements, bool asWords);

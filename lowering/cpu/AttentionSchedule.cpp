@@ -14,6 +14,14 @@ namespace {
 
 constexpr int64_t fewQueries = 4;
 
+void prefetchRow(Kernel &k, const Buffer &start, const Extent &length) {
+  constexpr int64_t cacheLine = 64;
+  constexpr int64_t mostLines = 16;
+  int64_t bytes = k.typical(length) * bytesPerElement(start.element);
+  for (int64_t offset = 0; offset < std::min(bytes, mostLines * cacheLine); offset += cacheLine)
+    LLVM::Prefetch::create(k, k.advance(start.base, offset), /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
 class QueryByQuery : AttentionHead {
 public:
   explicit QueryByQuery(const AttentionHead &head) : AttentionHead(head) {}
@@ -38,16 +46,15 @@ private:
   /// One row times this head's matrix of `operand`.
   void multiply(const Buffer &left, Value operand, const Extent &rows, const Extent &columns,
                 const Buffer &result) {
-    // Several registers of sums hide their latency. Of a dynamic width, the rest goes lane by lane.
-    int64_t width = columns.isConstant() ? 4 * lanes : lanes;
-    k.forLanes(columns, width, [&](const Extent &column, const Lanes &group) {
-      auto addRow = [&](const Extent &row, ValueRange sum) {
-        Value factor = k.broadcast(k.read(left, row, 1), group.count);
-        Value right = matrixAt(operand, rows, columns, row, column + group.index, group);
-        return Emitter::Values{k.multiplyAdd(factor, right, sum[0])};
-      };
-      k.write(result, column, k.loop(rows, k.splat(0, element, group.count), addRow)[0]);
-    });
+    k.forLanes(columns, widthAlong(k, element, columns),
+               [&](const Extent &column, const Lanes &group) {
+                 auto addRow = [&](const Extent &row, ValueRange sum) {
+                   Value factor = k.broadcast(k.read(left, row, 1), group.count);
+                   Value right = matrixAt(operand, rows, columns, row, column + group.index, group);
+                   return Emitter::Values{k.multiplyAdd(factor, right, sum[0])};
+                 };
+                 k.write(result, column, k.loop(rows, k.splat(0, element, group.count), addRow)[0]);
+               });
   }
 
   void score(const Buffer &query, const Buffer &scores) {
@@ -98,6 +105,10 @@ private:
 
 } // namespace
 
+int64_t widthAlong(const Kernel &k, Type element, const Extent &length) {
+  return k.lanesOf(element) * (length.isConstant() ? 4 : 1);
+}
+
 AttentionHead::AttentionHead(Kernel &k, AttentionOp op)
     : k(k), op(op), element(elementOf(op)), lanes(k.lanesOf(element)),
       batchShape(ArrayRef(shapeOf(op.getType())).drop_back(2)),
@@ -115,19 +126,18 @@ Value AttentionHead::matrixAt(Value operand, const Extent &rows, const Extent &c
 
 void AttentionHead::prefetch(Value operand, Shape indices, size_t axis,
                              const Extent &length) const {
-  constexpr int64_t cacheLine = 64;
-  constexpr int64_t mostLines = 16;
   for (auto [index, extent] : llvm::zip(indices, shapeOf(operand)))
     if (extent == 1)
       index = 0;
-  for (LoadOp load : operand.getDefiningOp<MapOp>().getBody()->getOps<LoadOp>()) {
-    if (load.getShift() || load.getOffset().strideOf(Extent::index(axis)) != Extent(1))
-      continue;
-    Buffer start = k.advanced(k.input(load.getTensor()), load.getOffset().at(indices));
-    int64_t bytes = k.typical(length) * bytesPerElement(start.element);
-    for (int64_t offset = 0; offset < std::min(bytes, mostLines * cacheLine); offset += cacheLine)
-      LLVM::Prefetch::create(k, k.advance(start.base, offset), /*rw=*/0, /*hint=*/2, /*cache=*/1);
-  }
+  for (LoadOp load : operand.getDefiningOp<MapOp>().getBody()->getOps<LoadOp>())
+    if (!load.getShift() && load.getOffset().strideOf(Extent::index(axis)) == Extent(1))
+      prefetchRow(k, k.advanced(k.input(load.getTensor()), load.getOffset().at(indices)), length);
+}
+
+void AttentionHead::prefetchResult(const Extent &query) const {
+  Shape indices = batch;
+  indices.append({query, 0});
+  prefetchRow(k, k.advanced(k.result(), k.group.getStore().at(indices)), outputs);
 }
 
 bool AttentionHead::keysAreContiguous() const {
@@ -137,13 +147,14 @@ bool AttentionHead::keysAreContiguous() const {
 }
 
 void AttentionHead::finishRow(const Extent &query, const Buffer &sums, Value scale) const {
-  k.forLanes(outputs, lanes, [&](const Extent &column, const Lanes &group) {
-    Shape indices = batch;
-    indices.append({query, column + group.index});
-    k.finish(indices, group,
-             arith::MulFOp::create(k, k.read(sums, column, group.count),
-                                   k.broadcast(scale, group.count)));
-  });
+  k.forLanes(outputs, widthAlong(k, element, outputs),
+             [&](const Extent &column, const Lanes &group) {
+               Shape indices = batch;
+               indices.append({query, column + group.index});
+               k.finish(indices, group,
+                        arith::MulFOp::create(k, k.read(sums, column, group.count),
+                                              k.broadcast(scale, group.count)));
+             });
 }
 
 void scheduleAttention(Kernel &k, AttentionOp op) {
