@@ -172,8 +172,12 @@ private:
       k.store(packedBlock.base, block);
       Extent end = startOf(rowBands, k.let(minOf(range.end, tileCount(rowBands))));
       k.loop(end - firstRow, [&](const Extent &row) {
-        Buffer source = rowStarts({0, firstRow + row, 1, !rows.isConstant()}).front();
-        paired->packRow(panelsAt(0), row, source, depthAxesOf(k, op));
+        auto source = [&](int64_t ahead) {
+          return rowStarts({0, firstRow + row + ahead, 1, !rows.isConstant()}).front();
+        };
+        constexpr int64_t elementsAhead = 2048;
+        paired->packRow(panelsAt(0), row, source(0), depthAxesOf(k, op),
+                        source(llvm::divideCeil(elementsAhead, k.typical(depth))));
       });
     });
   }
@@ -202,23 +206,23 @@ private:
       // Packed rows are read when their task starts.
       Extent ahead = row.start + (paired ? block : 1) * tile.rows;
       forEach(columnBands, columnRange, [&](const Span &column) {
-        emitOne(row, column, starts, shareOfRows(ahead, column.tile));
+        emitOne(row, column, starts,
+                shareOfRows(ahead, column.tile, k.typical(tileCount(columnBands))));
       });
     });
   }
 
-  /// A column tile's share of the tile of rows from `first` on, if those follow each other in
-  /// memory.
-  Prefetch shareOfRows(const Extent &first, const Extent &columnTile) {
+  /// One of `parts` of the tile of rows from `first` on, if those follow each other in memory.
+  Prefetch shareOfRows(const Extent &first, const Extent &part, int64_t parts) {
     Shape none(op.getDepthRank(), 0);
     Extent any = k.placeholder(rows);
     auto [tensor, offset] = locateLeft(delinearize(any, rowShape), none);
     if (offset.strideOf(any) != depth * step.depth)
       return {};
-    int64_t share = llvm::divideCeil(tile.rows * step.depth * bytesPerElement(tensor.element),
-                                     k.typical(tileCount(columnBands)));
+    int64_t share =
+        llvm::divideCeil(tile.rows * step.depth * bytesPerElement(tensor.element), parts);
     Value start = k.advanced(tensor, offset.substitute(any, first)).base;
-    return {k.advance(start, columnTile * depth * share), share, share};
+    return {k.advance(start, part * depth * share), share, share};
   }
 
   /// Threads share a product by rows if it has too few columns, or more rows than weights.
@@ -259,7 +263,11 @@ private:
       Buffer next = panelsAt(roundUp(column.start + column.size, panelWidth));
       forEach(rowBands, rowRange, [&](const Span &row) {
         Value start = k.advance(next.base, k.let(row.tile - rowRange.first) * depth * share);
-        emitOne(row, column, paired ? SmallVector<Buffer>() : rowStarts(row), {start, share, most});
+        // The rows may be in another core's cache, or too many for this one's.
+        Prefetch nextRows =
+            paired || block == 1 || !1 ? Prefetch() : shareOfRows(row.start + row.size, 0, 1);
+        emitOne(row, column, paired ? SmallVector<Buffer>() : rowStarts(row), {start, share, most},
+                nextRows);
       });
     });
   }
@@ -350,9 +358,11 @@ private:
     });
   }
 
-  Emitter::Values multiply(const Span &column, ArrayRef<Buffer> starts, const Prefetch &prefetch) {
+  Emitter::Values multiply(const Span &column, ArrayRef<Buffer> starts, const Prefetch &prefetch,
+                           const Prefetch &nextRows) {
     TileOperands operands{llvm::to_vector(starts), {}, depthAxesOf(k, op), prefetch};
     operands.step = step;
+    operands.nextRows = nextRows;
     operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
     for (int64_t offset = 0; offset < column.size; offset += lanes) {
       Extent first = column.start + offset;
@@ -366,7 +376,7 @@ private:
   }
 
   void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
-               const Prefetch &prefetch) {
+               const Prefetch &prefetch, const Prefetch &nextRows = {}) {
     int64_t vectors = llvm::divideCeil(column.size, lanes);
     if (k.typical(product(batchShape) * rows * columns) * bytesPerElement(element) >=
         k.target.l2Bytes / 8)
@@ -376,7 +386,7 @@ private:
                        prefetch, spill, vectors * lanes);
       return finishSpilled(row, column);
     }
-    Emitter::Values sums = multiply(column, starts, prefetch);
+    Emitter::Values sums = multiply(column, starts, prefetch, nextRows);
     // Unrolled over the whole tile, a long epilogue costs more in compile time than it gains.
     constexpr int64_t longestInRegisters = 12;
     if (!column.mayOverhang && Kernel::costOf(k.group.epilogue()) <= longestInRegisters)

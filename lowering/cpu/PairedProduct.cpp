@@ -85,7 +85,7 @@ TileShape PairedProduct::chooseTile(const Kernel &k, const Extent &rows) {
 }
 
 void PairedProduct::packRow(const Buffer &panels, const Extent &row, const Buffer &source,
-                            ArrayRef<DepthAxis> axes) {
+                            ArrayRef<DepthAxis> axes, const std::optional<Buffer> &next) {
   Buffer packed = k.advanced(rows, row * rowStride);
   int64_t chunk = stepDepth * lanes;
   if (depth % chunk != 0)
@@ -101,6 +101,10 @@ void PairedProduct::packRow(const Buffer &panels, const Extent &row, const Buffe
     Extent to = linearize(tap, counts) * inner.extent;
     k.forLanes(inner.extent, inner.stride == 1 ? 4 * lanes : 1,
                [&](const Extent &position, const Lanes &group) {
+                 for (int64_t line = 0; next && inner.stride == 1 && line < group.count;
+                      line += panelWidth)
+                   LLVM::Prefetch::create(k, k.advanced(*next, from + position + line).base,
+                                          /*rw=*/0, /*hint=*/2, /*cache=*/1);
                  Value values = k.read(source, from + position * inner.stride, group.count);
                  Value factors = k.read(panels, factorsOffset() + to + position, group.count);
                  k.write(packed, to + position, arith::MulFOp::create(k, values, factors));

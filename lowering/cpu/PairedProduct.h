@@ -38,8 +38,9 @@ public:
   static TileShape chooseTile(const Kernel &k, const Extent &rows);
 
   /// Fills `row` of the block from `source`, for the matrix whose first panel is `panels`.
+  /// Meanwhile it asks for the row at `next`.
   void packRow(const Buffer &panels, const Extent &row, const Buffer &source,
-               llvm::ArrayRef<DepthAxis> axes);
+               llvm::ArrayRef<DepthAxis> axes, const std::optional<Buffer> &next = {});
 
   /// Writes the scaled sums of the tile at `row` and `column` to rows `stride` apart. A step of
   /// `prefetch` is one element of the depth.

@@ -65,74 +65,82 @@ bool feedsDepthwise(Operation *op) {
 /// the weights are waited for anyway.
 bool gainsFromPairs(PackedMatMulOp op, const Tuning &tuning) {
   constexpr int64_t fewestRows = 24;
-  constexpr int64_t leastDepth = 96;
-  constexpr int64_t fewestColumns = 96;
+  constexpr int64_t leastSize = 75;
   Shape result = shapeOf(op.getType());
   Shape panels = shapeOf(op.getPanels());
   Extent rows = product(ArrayRef(result).drop_front(panels.size() - 3).drop_back());
+  int64_t depth = panels[panels.size() - 2].constant().value_or(0);
+  int64_t columns = result.back().constant().value_or(0);
   return elementOf(op.getLhs()).isF32() && elementOf(op.getPanels()).isF32() &&
          panels.back() == panelWidth &&
          panels[panels.size() - 3] == ceilDiv(result.back(), panelWidth) &&
-         tuning.typical(rows) >= fewestRows && panels[panels.size() - 2].constant() >= leastDepth &&
-         result.back().constant() >= fewestColumns && !feedsDepthwise(op);
+         tuning.typical(rows) >= fewestRows && depth * columns > leastSize * (depth + columns) &&
+         !feedsDepthwise(op);
 }
 
 } // namespace
 
+// Each use of a scaled weight is spelled in its own way. Equal ops would merge and be stored, and
+// every stored tensor is one more kernel to compile.
 Value pairPanels(GraphBuilder &g, Value panels) {
-  Type f32 = elementOf(panels);
-  Shape shape = shapeOf(panels);
+  constexpr double leastFactor = 0x1p-126;
+  constexpr double leastScale = 0x1p-100;
+  constexpr int64_t stepDepth = PairedProduct::stepDepth;
   int64_t along = rankOf(panels) - 2;
   int64_t depth = cast<RankedTensorType>(panels.getType()).getDimSize(along);
-  auto number = [&](double value) { return g.scalar(value, f32); };
-  auto isLess = [&](Value a, double bound) { return g.compare(CompareKind::Lt, a, number(bound)); };
-  auto finite = [&](Value x) {
-    Value isFinite = isLess(g.unary(UnaryKind::Abs, x), std::numeric_limits<double>::infinity());
-    return g.select(isFinite, x, number(0));
-  };
-  auto unlessZero = [&](Value size, Value x) {
-    return g.select(g.compare(CompareKind::Eq, size, number(0)), number(0), x);
+  auto number = [&](double value) { return g.scalar(value, elementOf(panels)); };
+  auto abs = [&](Value x) { return g.unary(UnaryKind::Abs, x); };
+  auto isLess = [&](Value x, double bound) { return g.compare(CompareKind::Lt, x, number(bound)); };
+  auto meanOfFinite = [&](Value sizes, ArrayRef<int64_t> axes) {
+    Value isFinite = isLess(sizes, std::numeric_limits<double>::infinity());
+    return g.reduce(ReduceKind::Mean, g.select(isFinite, sizes, number(0)), axes);
   };
 
-  Value rowSizes = g.reduce(ReduceKind::Mean, g.unary(UnaryKind::Abs, finite(panels)), {along - 1});
-  rowSizes = g.reduce(ReduceKind::Mean, rowSizes, {along + 1});
-  Value factors = g.mul(powerOfTwoBelow(g, rowSizes, 0x1p-126), alternatingSigns(g, depth));
+  Value factors =
+      powerOfTwoBelow(g, meanOfFinite(abs(panels), {along - 1, along + 1}), leastFactor);
+  factors = g.mul(factors, alternatingSigns(g, depth));
   Value even = g.div(panels, factors);
-  Value squares = g.reduce(ReduceKind::Mean, g.mul(finite(even), finite(even)), {along});
-  Value scales = powerOfTwoBelow(g, g.unary(UnaryKind::Sqrt, g.add(squares, squares)), 0x1p-100);
-  Value scaled = g.div(even, scales);
+  Value squares = g.mul(meanOfFinite(g.mul(even, even), {along}), number(2));
+  Value scales = powerOfTwoBelow(g, g.unary(UnaryKind::Sqrt, squares), leastScale);
+  auto scaled = [&](Value weights, Value by) { return g.div(g.div(weights, scales), by); };
 
   auto ofEachPair = [&](int64_t position) {
-    Shape starts(shape.size(), 0);
-    SmallVector<int64_t> steps(shape.size(), 1);
-    Shape sizes = shape;
-    std::tie(starts[along], steps[along], sizes[along]) =
-        std::tuple(position, PairedProduct::stepDepth, depth / PairedProduct::stepDepth);
-    return g.slice(scaled, starts, steps, sizes);
+    auto slice = [&](Value whole) {
+      Shape sizes = shapeOf(whole);
+      Shape starts(sizes.size(), 0);
+      SmallVector<int64_t> steps(sizes.size(), 1);
+      std::tie(starts[along], steps[along], sizes[along]) =
+          std::tuple(position, stepDepth, depth / stepDepth);
+      return g.slice(whole, starts, steps, sizes);
+    };
+    return scaled(slice(panels), slice(factors));
   };
   Value terms = g.reduce(ReduceKind::Sum, g.mul(ofEachPair(1), ofEachPair(2)), {along});
 
-  // A weight that is not finite makes this share NaN.
-  Value isSlight = isLess(g.unary(UnaryKind::Abs, scaled), 0x1p-8);
-  Value slight =
-      g.reduce(ReduceKind::Mean, g.select(isSlight, number(1), g.sub(scaled, scaled)), {along});
-  Value isEmpty =
-      g.binary(BinaryKind::And, g.compare(CompareKind::Eq, squares, number(0)), isLess(slight, 2));
-  terms =
-      g.select(g.binary(BinaryKind::Or, isLess(slight, 0.25), isEmpty),
-               g.unary(UnaryKind::Neg, terms), number(std::numeric_limits<double>::quiet_NaN()));
+  // A column is sparse if a quarter of it is below 1/256 of its scale, unless all of it is zero.
+  // A weight that is not finite makes that share NaN.
+  Value size = abs(scaled(g.mul(panels, number(256)), factors));
+  Value share =
+      g.reduce(ReduceKind::Mean, g.select(isLess(size, 1), number(1), g.sub(size, size)), {along});
+  Value most =
+      g.select(g.compare(CompareKind::Eq, scales, number(leastScale)), number(2), number(0.25));
+  terms = g.select(g.compare(CompareKind::Lt, share, most), g.unary(UnaryKind::Neg, terms),
+                   number(std::numeric_limits<double>::quiet_NaN()));
 
-  auto flat = [&](Value x) {
-    return regroupAxes(g, x, along - 1, 3, {product(ArrayRef(shapeOf(x)).take_back(3))});
+  // What a row or column of zeros meets is dropped, however large.
+  auto zeroAt = [&](Value x, double least) {
+    return g.select(isLess(abs(x), 2 * least), number(0), x);
   };
-  Value extras = g.concat(
-      {flat(unlessZero(rowSizes, factors)), flat(terms), flat(unlessZero(squares, scales))},
-      along - 1);
-  Extent length = shapeOf(extras).back();
-  extras = extendAxis(g, extras, along - 1, roundUp(length, depth * panelWidth) - length);
-  extras = regroupAxes(g, extras, along - 1, 1,
-                       {ceilDiv(length, depth * panelWidth), depth, panelWidth});
-  return g.concat({scaled, extras}, along - 1);
+  SmallVector<Value> parts{scaled(panels, factors), zeroAt(factors, leastFactor), terms,
+                           zeroAt(scales, leastScale)};
+  Extent length = 0;
+  for (Value &part : parts) {
+    part = regroupAxes(g, part, along - 1, 3, {product(ArrayRef(shapeOf(part)).take_back(3))});
+    length += shapeOf(part).back();
+  }
+  Extent count = ceilDiv(length, depth * panelWidth);
+  parts.back() = extendAxis(g, parts.back(), along - 1, count * depth * panelWidth - length);
+  return regroupAxes(g, g.concat(parts, along - 1), along - 1, 1, {count, depth, panelWidth});
 }
 
 void pairProducts(ModuleOp module) {

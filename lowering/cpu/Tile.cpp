@@ -38,7 +38,7 @@ void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position,
 }
 
 void readAheadInPanels(Kernel &k, ArrayRef<Buffer> columns, int64_t lanes, int64_t columnBytes) {
-  constexpr int64_t bytesAhead = 1024;
+  constexpr int64_t bytesAhead = 2048;
   int64_t vectorsInLine =
       std::max<int64_t>(std::min(cacheLine / columnBytes, panelWidth) / lanes, 1);
   for (size_t vector = 0; vector < columns.size(); vector += vectorsInLine) {
@@ -196,6 +196,7 @@ Emitter::Values emitTile(Kernel &k, const TileOperands &operands) {
 
     auto steps = [&](const Extent &first, int64_t count, Emitter::Values sums) {
       emitPrefetches(k, operands.prefetch, tapStart + first, count);
+      emitPrefetches(k, operands.nextRows, tapStart + first, count);
       for (int64_t offset : llvm::seq(count)) {
         auto advanced = [&](ArrayRef<Buffer> starts, const Extent &elements) {
           return llvm::map_to_vector(

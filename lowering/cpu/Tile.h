@@ -67,6 +67,8 @@ struct TileOperands {
   TileStep step;
   /// What the sums start from, if not from zero.
   Emitter::Values initial;
+  /// A second stretch of memory to ask for.
+  Prefetch nextRows;
 };
 
 constexpr llvm::StringLiteral pairedAttribute = "paired";

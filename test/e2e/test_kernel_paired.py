@@ -25,7 +25,10 @@ def test_ragged_products(check):
             if case.dynamic
             else case.pick(24, 37, 131, 301)
         )
-        depth, columns = case.pick(96, 97, 98, 143, 301, 1027), case.pick(96, 97, 111, 113, 200)
+        depth, columns = (
+            case.pick(153, 154, 155, 192, 301, 1027),
+            case.pick(160, 161, 175, 177, 200),
+        )
         weights = case.weight([depth, columns], depth**-0.5)
         return finished(ops.matmul(operand(case, [rows, depth]), weights))
 
@@ -34,8 +37,8 @@ def test_ragged_products(check):
 
 def test_batches_blocks_and_windows(check):
     def batched(case):
-        x = operand(case, [3, case.extent(29, 41), 100])
-        return finished(ops.matmul(x, case.weight([3, 100, 105], 0.1)))
+        x = operand(case, [3, case.extent(29, 41), 160])
+        return finished(ops.matmul(x, case.weight([3, 160, 165], 0.1)))
 
     def several_blocks(case):
         x = case.input([1, case.extent(333, 347), 1301])
@@ -44,7 +47,7 @@ def test_batches_blocks_and_windows(check):
     def windows(case):
         window = ops.Window([3, 3], [2, 2], low=[1, 1], high=[1, 1])
         x = operand(case, [case.extent(1, 2), case.extent(13, 18), case.extent(14, 17), 35])
-        return finished(ops.conv(x, case.weight([3, 3, 35, 100], 0.05), window))
+        return finished(ops.conv(x, case.weight([3, 3, 35, 110], 0.05), window))
 
     for build in (batched, several_blocks, windows):
         check.random(build, 4, pairs(check))
