@@ -1,5 +1,7 @@
 #include "lowering/ChainGroups.h"
 
+#include "lowering/cpu/Tile.h"
+
 using namespace mlir;
 
 namespace ingot {
@@ -7,10 +9,11 @@ namespace {
 
 /// Every row of the image passes all the weights, which must stay in the second cache beside the
 /// rows that the window spans. These suit the smallest such cache that is common.
-constexpr int64_t mostWeightBytes = 192 << 10;
+constexpr int64_t mostWeightBytes = 256 << 10;
 constexpr int64_t mostRowBytes = 384 << 10;
-/// In narrower rows, too few tiles share each weight.
-constexpr int64_t fewestColumns = 16;
+/// In narrower rows too few tiles share each weight, and a lower image makes too few bands.
+constexpr int64_t fewestColumns = 14;
+constexpr int64_t fewestRows = 8;
 /// A block of channels of an image this large fits in that cache too.
 constexpr int64_t mostPixels = 1600;
 
@@ -29,10 +32,12 @@ bool isRowMajor(const Extent &offset, ArrayRef<Extent> shape) {
   return offset.at(indices) == linearize(indices, shape);
 }
 
-/// The group's anchor, if that is a lone float32 product that gives an image.
+/// The group's anchor, if that is a lone float32 product that gives an image, and has plain or
+/// paired panels.
 PackedMatMulOp imageProductOf(GroupOp group) {
   auto product = dyn_cast_if_present<PackedMatMulOp>(group ? group.anchor() : nullptr);
-  if (!product || Chain::of(group) || !product->getDiscardableAttrs().empty() ||
+  if (!product || Chain::of(group) ||
+      llvm::range_size(product->getDiscardableAttrs()) > (cpu::isPaired(product) ? 1 : 0) ||
       product.getType().getRank() != 4 || rankOf(product.getPanels()) != 3 ||
       !shapeOf(product.getType()).back().isConstant())
     return {};
@@ -107,31 +112,38 @@ void chainAround(GroupOp group, const Window &window, const Tuning &tuning) {
   auto bytesOfWeights = [&](PackedMatMulOp product) {
     return tuning.typical(bytesOf(product.getPanels().getType()));
   };
-  int64_t room = mostWeightBytes;
+  auto fitsRows = [&](PackedMatMulOp product, int64_t taken) {
+    return product && !cpu::isPaired(product) &&
+           taken + bytesOfWeights(product) <= mostWeightBytes &&
+           tuning.typical(shapeOf(product.getType())[2]) >= fewestColumns;
+  };
 
+  auto consumer = dyn_cast_if_present<GroupOp>(group->hasOneUse() ? *group->user_begin() : nullptr);
+  PackedMatMulOp after = imageProductOf(consumer);
+  if (after && (soleProducerFor(consumer) != group || tuning.typical(output[0] * output[1]) < 4))
+    after = {};
   GroupOp producer = soleProducerFor(group);
+  int64_t taken = 0;
   if (PackedMatMulOp before = imageProductOf(producer)) {
-    // Each thread computes the rows that its band shares with the one above it again.
-    constexpr int64_t rowsPerSharedRow = 12;
+    // Each thread computes the rows that its band shares with the one above it again. More of that
+    // pays where the window's result then need not pass from one thread to another.
+    int64_t rowsPerSharedRow = fitsRows(after, bytesOfWeights(before)) ? 7 : 12;
     int64_t shared = window.span(0) - window.strides[0];
-    if (stepsEvenly(before, 1) && tuning.typical(input[2]) >= fewestColumns &&
-        tuning.typical(input[1]) >= std::max<int64_t>(rowsPerSharedRow * shared, 8) &&
-        tuning.typical(input[2] * input[3]) * window.span(0) * 4 <= mostRowBytes &&
-        bytesOfWeights(before) <= room) {
-      room -= bytesOfWeights(before);
+    if (fitsRows(before, 0) && stepsEvenly(before, 1) &&
+        tuning.typical(input[1]) >= rowsPerSharedRow * shared &&
+        tuning.typical(output[1]) >= fewestRows &&
+        tuning.typical(input[2] * input[3]) * window.span(0) * 4 <= mostRowBytes) {
+      taken = bytesOfWeights(before);
       absorb(producer, group);
     } else if (stepsEvenly(before, 2) && tuning.typical(input[1] * input[2]) <= mostPixels &&
-               provablyAtMost(4 * panelWidth, input[3])) {
+               provablyAtMost(4 * panelWidth, input[3]) &&
+               (!cpu::isPaired(before) || (input[1] * input[2]).isConstant())) {
       absorb(producer, group);
       group->setDiscardableAttr(byChannelsAttribute, UnitAttr::get(group.getContext()));
       return;
     }
   }
-
-  auto consumer = dyn_cast_if_present<GroupOp>(group->hasOneUse() ? *group->user_begin() : nullptr);
-  PackedMatMulOp after = imageProductOf(consumer);
-  if (after && soleProducerFor(consumer) == group && bytesOfWeights(after) <= room &&
-      tuning.typical(output[2]) >= fewestColumns && tuning.typical(output[0] * output[1]) >= 4)
+  if (fitsRows(after, taken))
     absorb(group, consumer);
 }
 

@@ -1,6 +1,7 @@
 // A product, a depthwise convolution or a pool, and another product, in one kernel. What passes
 // between them lives in scratch: a few rows of a large image, or a few channels of a small one.
 #include "lowering/ChainGroups.h"
+#include "lowering/cpu/PairedProduct.h"
 #include "lowering/cpu/Schedules.h"
 #include "lowering/cpu/WindowSchedule.h"
 
@@ -44,56 +45,85 @@ private:
     Shape shape = shapeOf(op.getType());
     Extent depth = shapeOf(op.getPanels())[1];
     k.launch.flops += product(shape) * depth * 2;
-    return llvm::formatv("{0}contraction {1}{2}", prefix,
+    return llvm::formatv("{0}contraction {1}{3}{2}", prefix,
                          sizeText({product(ArrayRef(shape).drop_back()), depth, shape.back()}),
-                         suffix);
+                         suffix, isPaired(op) ? " paired" : "");
+  }
+
+  /// Runs a stage's epilogue on one vector of sums, and puts the result in its place.
+  auto finisher(const PixelRun &run, const Outlet &outlet) {
+    return [&](const Extent &pixel, const Extent &channel, const Lanes &lanes, Value sum) {
+      Shape indices = outlet.place(pixel);
+      indices.push_back(run.firstChannel + channel + lanes.index);
+      if (outlet.buffer)
+        outlet.buffer->write(k, pixel, channel, k.evaluate(outlet.map, indices, lanes, sum));
+      else
+        k.finish(indices, lanes, sum);
+    };
   }
 
   void emitStage(const PixelRun &run, const Outlet &outlet,
                  function_ref<void(TakeVector)> produce) {
     finishRun(k, run, outlet.buffer ? outlet.map : k.group.epilogue(), outlet.buffer, produce,
-              [&](const Extent &pixel, const Extent &channel, const Lanes &lanes, Value sum) {
-                Shape indices = outlet.place(pixel);
-                indices.push_back(run.firstChannel + channel + lanes.index);
-                if (outlet.buffer)
-                  outlet.buffer->write(k, pixel, channel,
-                                       k.evaluate(outlet.map, indices, lanes, sum));
-                else
-                  k.finish(indices, lanes, sum);
-              });
+              finisher(run, outlet));
+  }
+
+  /// The first product's row for a pixel.
+  Buffer leftAt(Shape indices) {
+    indices.append(chain.before.getDepthRank(), 0);
+    auto [tensor, offset] = k.locate(chain.before.getLhs(), indices);
+    return k.advanced(tensor, offset);
   }
 
   void emitProductBefore(const PixelRun &run, function_ref<Shape(const Extent &)> place,
-                         const PixelBuffer &buffer) {
-    auto leftOf = [&](const Extent &pixel) {
-      Shape indices = place(pixel);
-      indices.append(chain.before.getDepthRank(), 0);
-      auto [tensor, offset] = k.locate(chain.before.getLhs(), indices);
-      return k.advanced(tensor, offset);
-    };
-    emitStage(run, {place, chain.window->getOperand(0), buffer},
-              [&](TakeVector take) { multiplyRun(k, chain.before, run, leftOf, take); });
+                         const PixelBuffer &buffer, bool prefetches) {
+    Outlet outlet{place, chain.window->getOperand(0), buffer};
+    if (paired)
+      return multiplyRunInPairs(k, chain.before, *paired, run, buffer, finisher(run, outlet));
+    auto leftOf = [&](const Extent &pixel) { return leftAt(place(pixel)); };
+    emitStage(run, outlet, [&](TakeVector take) {
+      multiplyRun(k, chain.before, run, leftOf, take, prefetches);
+    });
   }
 
-  /// One row of the window's result, and of the product after it.
-  void emitRow(const Extent &image, const Extent &row, const Extent &firstChannel, int64_t count,
-               WindowRows::Read read) {
+  /// Scales an image's pixels for a paired product, unless the thread's task before has done so.
+  void packImage(const Extent &image, const Extent &pixels,
+                 function_ref<Shape(const Extent &)> place) {
+    // The start of scratch is zero at a thread's first task.
+    Value held = k.allocateScratch(1, k.getI64Type()).base;
+    paired.emplace(k, k.typical(pixels), k.typical(shapeOf(chain.before.getPanels())[1]), channels);
+    Value wanted = k.valueOf(image + 1);
+    k.when(arith::CmpIOp::create(k, arith::CmpIPredicate::ne, k.load(held, k.getI64Type()), wanted),
+           [&] {
+             k.store(held, wanted);
+             k.loop(pixels, [&](const Extent &pixel) {
+               paired->packRow(panelsOf(k, chain.before), pixel, leftAt(place(pixel)),
+                               depthAxesOf(k, chain.before));
+             });
+           });
+  }
+
+  /// One row of the window's result, which goes to `left` if a product follows.
+  void emitWindowRow(const Extent &image, const Extent &row, const Extent &firstChannel,
+                     int64_t count, WindowRows::Read read, std::optional<PixelBuffer> left) {
     PixelRun run{rows.shape[2], firstChannel, count};
     auto place = [&](const Extent &pixel) { return Shape{image, row, pixel}; };
-    auto slide = [&](TakeVector take) { rows.emit({image, row}, run, read, take); };
-    if (!chain.after)
-      return emitStage(run, {place}, slide);
+    emitStage(run, {place, left ? chain.after.getLhs() : Value(), left},
+              [&](TakeVector take) { rows.emit({image, row}, run, read, take); });
+  }
 
-    PixelBuffer left = PixelBuffer::allocate(k, run.pixels, count, element);
-    emitStage(run, {place, chain.after.getLhs(), left}, slide);
-    PixelRun last{run.pixels, 0, shapeOf(chain.after.getType()).back()};
+  void emitProductAfter(const Extent &image, const Extent &row, const PixelBuffer &left) {
+    PixelRun run{rows.shape[2], 0, shapeOf(chain.after.getType()).back()};
+    auto place = [&](const Extent &pixel) { return Shape{image, row, pixel}; };
     auto leftOf = [&](const Extent &pixel) { return left.from(k, pixel).start; };
-    emitStage(last, {place},
-              [&](TakeVector take) { multiplyRun(k, chain.after, last, leftOf, take); });
+    emitStage(run, {place},
+              [&](TakeVector take) { multiplyRun(k, chain.after, run, leftOf, take); });
   }
 
   /// The size of block that leaves the least to the busier of two threads.
   [[nodiscard]] int64_t channelsInBlock() const {
+    if (isPaired(chain.before))
+      return 2 * panelWidth; // One tile.
     auto longerShare = [&](int64_t block) { return llvm::divideCeil(channels, 2 * block) * block; };
     return std::min({3 * panelWidth, 4 * panelWidth, 2 * panelWidth},
                     [&](int64_t a, int64_t b) { return longerShare(a) < longerShare(b); });
@@ -103,18 +133,22 @@ private:
     int64_t block = channelsInBlock();
     Shape task = k.splitIntoTasks({rows.shape[0], ceilDiv(channels, block)});
     Shape area{rows.inputShape[1], rows.inputShape[2]};
-    PixelBuffer input = PixelBuffer::allocate(k, product(area), block, element);
     auto place = [&](const Extent &pixel) {
       Shape indices = delinearize(pixel, area);
       indices.insert(indices.begin(), task[0]);
       return indices;
     };
+    if (isPaired(chain.before))
+      packImage(task[0], product(area), place);
+    PixelBuffer input = PixelBuffer::allocate(k, product(area), block, element);
     auto read = [&](const Shape &pixel, const Extent &channel, const Lanes &lanes) {
       return input.read(k, linearize(ArrayRef(pixel).drop_front(), area), channel, lanes.count);
     };
     auto emitBlock = [&](const Extent &first, int64_t count) {
-      emitProductBefore({product(area), first, count}, place, input);
-      k.loop(rows.shape[1], [&](const Extent &row) { emitRow(task[0], row, first, count, read); });
+      emitProductBefore({product(area), first, count}, place, input, true);
+      k.loop(rows.shape[1], [&](const Extent &row) {
+        emitWindowRow(task[0], row, first, count, read, std::nullopt);
+      });
     };
     int64_t whole = channels / block;
     if (channels % block == 0)
@@ -131,47 +165,101 @@ private:
     int64_t shared = chain.before ? rows.window.span(0) - rows.window.strides[0] : 0;
     int64_t band = std::max<int64_t>(llvm::divideCeil(worthwhile, rowFlops + 1),
                                      2 * shared / rows.window.strides[0]);
-    return maxOf(floorDiv(height + band, 2 * band) * 2, 1);
+    return maxOf(minOf(floorDiv(height + band, 2 * band) * 2, height), 1);
+  }
+
+  /// The window reads each row of its input several times, and is soon waiting for the second
+  /// cache. So a band goes by blocks of channels, if that lets the rows stay in the first.
+  [[nodiscard]] int64_t channelsInRing() const {
+    // Two thirds of that cache, as it usually is beside such vectors.
+    int64_t room = (k.target.vectorBits == 512 ? 32 : 21) << 10;
+    int64_t fitting = room / (4 * rows.window.span(0) * k.typical(rows.inputShape[2]));
+    int64_t narrowest = std::max(2 * k.lanesOf(element), panelWidth);
+    if (channels <= std::max(fitting, narrowest) || 3 * fitting < 2 * narrowest)
+      return channels;
+    int64_t widest = std::clamp(fitting / panelWidth * panelWidth, narrowest, 4 * panelWidth);
+    for (int64_t block = widest; block >= narrowest; block -= panelWidth)
+      if (channels % block == 0)
+        return block;
+    return std::min(widest, channels);
+  }
+
+  /// Rows `first` to `first + count - 1` of one image of the window's result.
+  struct Band {
+    Extent image;
+    Extent first;
+    Extent count;
+  };
+
+  /// The rows of the window's input take turns in a ring, which outlasts the task.
+  void emitThroughRing(const Band &band, Value readyFor, std::optional<PixelBuffer> left) {
+    int64_t span = rows.window.span(0);
+    int64_t stride = rows.window.strides[0];
+    const Extent &width = rows.inputShape[2];
+    int64_t block = channelsInRing();
+    PixelBuffer rings =
+        PixelBuffer::allocate(k, ceilDiv(channels, block) * span * width, block, element);
+    Extent start = band.image * rows.shape[1] + band.first;
+    Value isReady = arith::CmpIOp::create(k, arith::CmpIPredicate::eq,
+                                          k.load(readyFor, k.getI64Type()), k.valueOf(start));
+    Extent resumes =
+        minOf(k.indexFor(arith::ExtUIOp::create(k, k.getI64Type(), isReady)), band.first);
+
+    auto emitBlock = [&](const Extent &number, int64_t count) {
+      Extent channel = number * block;
+      auto slotOf = [&](const Extent &line) {
+        return (number * span + k.let(floorMod(line, span))) * width;
+      };
+      auto read = [&](const Shape &pixel, const Extent &offset, const Lanes &lanes) {
+        return rings.read(k, slotOf(pixel[1]) + pixel[2], offset, lanes.count);
+      };
+      k.loop(band.count, [&](const Extent &step) {
+        Extent row = k.let(band.first + step, rows.shape[1]);
+        Extent top = row * stride - rows.window.low[0];
+        Extent kept = minOf(resumes + step, 1) * std::max<int64_t>(span - stride, 0);
+        Extent begin = k.let(maxOf(top + kept, 0));
+        k.loop(minOf(top + span, rows.inputShape[1]) - begin, [&](const Extent &fresh) {
+          Extent line = k.let(begin + fresh);
+          auto place = [&](const Extent &pixel) { return Shape{band.image, line, pixel}; };
+          emitProductBefore({width, channel, count}, place, rings.from(k, slotOf(line)), false);
+        });
+        std::optional<PixelBuffer> outlet;
+        if (left)
+          outlet = {k.advanced(left->from(k, step * rows.shape[2]).start, channel), left->stride};
+        emitWindowRow(band.image, row, channel, count, read, outlet);
+      });
+    };
+    k.loop(channels / block, [&](const Extent &number) { emitBlock(number, block); });
+    if (channels % block != 0)
+      emitBlock(channels / block, channels % block);
+    k.store(readyFor, k.valueOf(start + band.count));
   }
 
   void emitByRows() {
     const Extent &height = rows.shape[1];
+    const Extent &width = rows.shape[2];
     Extent bands = countBands();
     Shape task = k.splitIntoTasks({rows.shape[0], bands});
-    const Extent &image = task[0];
     Extent first = k.let(floorDiv(task[1] * height, bands));
-    Extent count = floorDiv((task[1] + 1) * height, bands) - first;
-    if (!chain.before)
-      return k.loop(count, [&](const Extent &step) {
-        emitRow(image, k.let(first + step, height), 0, channels, nullptr);
+    Band band{task[0], first, floorDiv((task[1] + 1) * height, bands) - first};
+    if (!chain.before) {
+      PixelBuffer left = PixelBuffer::allocate(k, width, channels, element);
+      return k.loop(band.count, [&](const Extent &step) {
+        Extent row = k.let(first + step, height);
+        emitWindowRow(band.image, row, 0, channels, nullptr, left);
+        emitProductAfter(band.image, row, left);
       });
+    }
 
-    // The rows of the window's input take turns in a ring. It outlasts a task, and the start of
-    // scratch, which is zero at a thread's first task, holds the row that it is ready for.
+    // The start of scratch is zero at a thread's first task. After that it holds the row that the
+    // ring is ready for, so that only a band which does not follow the last computes rows again.
     Value readyFor = k.allocateScratch(1, k.getI64Type()).base;
-    int64_t span = rows.window.span(0);
-    int64_t stride = rows.window.strides[0];
-    const Extent &width = rows.inputShape[2];
-    PixelBuffer ring = PixelBuffer::allocate(k, span * width, channels, element);
-    auto read = [&](const Shape &pixel, const Extent &channel, const Lanes &lanes) {
-      return ring.read(k, k.let(floorMod(pixel[1], span)) * width + pixel[2], channel, lanes.count);
-    };
-    k.loop(count, [&](const Extent &step) {
-      Extent row = k.let(first + step, height);
-      Extent number = image * height + row;
-      Value isReady = arith::CmpIOp::create(k, arith::CmpIPredicate::eq,
-                                            k.load(readyFor, k.getI64Type()), k.valueOf(number));
-      Extent follows = minOf(k.indexFor(arith::ExtUIOp::create(k, k.getI64Type(), isReady)), row);
-      Extent top = row * stride - rows.window.low[0];
-      Extent begin = k.let(maxOf(top + follows * std::max<int64_t>(span - stride, 0), 0));
-      k.loop(minOf(top + span, rows.inputShape[1]) - begin, [&](const Extent &fresh) {
-        Extent line = k.let(begin + fresh);
-        auto place = [&](const Extent &pixel) { return Shape{image, line, pixel}; };
-        emitProductBefore({width, 0, channels}, place,
-                          ring.from(k, k.let(floorMod(line, span)) * width));
-      });
-      emitRow(image, row, 0, channels, read);
-      k.store(readyFor, k.valueOf(number + 1));
+    if (!chain.after)
+      return emitThroughRing(band, readyFor, std::nullopt);
+    PixelBuffer left = PixelBuffer::allocate(k, ceilDiv(height, bands) * width, channels, element);
+    emitThroughRing(band, readyFor, left);
+    k.loop(band.count, [&](const Extent &step) {
+      emitProductAfter(band.image, k.let(first + step, height), left.from(k, step * width));
     });
   }
 
@@ -180,6 +268,7 @@ private:
   WindowRows rows;
   Type element;
   int64_t channels;
+  std::optional<PairedProduct> paired;
 };
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "lowering/cpu/PixelRun.h"
 
-#include "lowering/cpu/Tile.h"
+#include "lowering/cpu/PairedProduct.h"
 
 using namespace mlir;
 
@@ -24,7 +24,47 @@ void forTiles(Kernel &k, const Extent &count, int64_t most,
          [&](const Extent &tile) { body(tiles + tile, tiles * size + tile * smaller, smaller); });
 }
 
+/// Where a tile lies in its run.
+struct TilePlace {
+  Extent pixel;
+  int64_t height;
+  Extent channel;
+  int64_t width;
+  Prefetch prefetch;
+};
+
+/// Covers a run with tiles of `op`, a column of them at a time.
+void coverRun(Kernel &k, PackedMatMulOp op, const PixelRun &run, TileShape tile, bool prefetches,
+              function_ref<void(const TilePlace &)> body) {
+  int64_t bytes = bytesPerElement(elementOf(op));
+  int64_t channels = k.typical(run.channels);
+  int64_t tiles = llvm::divideCeil(k.typical(run.pixels), tile.rows);
+  auto emitColumn = [&](const Extent &channel, int64_t width) {
+    forTiles(
+        k, run.pixels, tile.rows, [&](const Extent &number, const Extent &pixel, int64_t height) {
+          TilePlace place{pixel, height, channel, width, {}};
+          if (prefetches) {
+            // Each tile asks for its share.
+            int64_t share = llvm::divideCeil(width * bytes, tiles);
+            Extent ahead = (run.firstChannel + channels + channel) * bytes + number * share;
+            place.prefetch = {k.advance(panelsOf(k, op).base, ahead * shapeOf(op.getPanels())[1]),
+                              share, share};
+          }
+          body(place);
+        });
+  };
+  int64_t width = tile.vectors * k.lanesOf(elementOf(op));
+  k.loop(channels / width, [&](const Extent &column) { emitColumn(column * width, width); });
+  if (int64_t rest = channels % width)
+    emitColumn(channels - rest, rest);
+}
+
 } // namespace
+
+Buffer panelsOf(Kernel &k, PackedMatMulOp op) {
+  auto [panels, offset] = k.locate(op.getPanels(), Shape(3, 0));
+  return k.advanced(panels, offset);
+}
 
 PixelBuffer PixelBuffer::allocate(Kernel &k, const Extent &pixels, const Extent &channels,
                                   Type element) {
@@ -36,6 +76,16 @@ PixelBuffer PixelBuffer::allocate(Kernel &k, const Extent &pixels, const Extent 
 
 bool isLongEpilogue(Value map) { return Kernel::costOf(map) > 12; }
 
+void finishStored(Kernel &k, const PixelRun &run, const PixelBuffer &sums, TakeVector finish) {
+  // Each step of a polynomial waits for the one before, so several vectors go side by side.
+  int64_t width = k.lanesOf(sums.start.element) * (run.channels.isConstant() ? 4 : 1);
+  k.loop(run.pixels, [&](const Extent &pixel) {
+    k.forLanes(run.channels, width, [&](const Extent &channel, const Lanes &lanes) {
+      finish(pixel, channel, lanes, sums.read(k, pixel, channel, lanes.count));
+    });
+  });
+}
+
 void finishRun(Kernel &k, const PixelRun &run, Value map, std::optional<PixelBuffer> room,
                function_ref<void(TakeVector)> produce, TakeVector finish) {
   if (!isLongEpilogue(map))
@@ -45,60 +95,49 @@ void finishRun(Kernel &k, const PixelRun &run, Value map, std::optional<PixelBuf
   produce([&](const Extent &pixel, const Extent &channel, const Lanes &, Value sum) {
     sums.write(k, pixel, channel, sum);
   });
-  // Each step of a polynomial waits for the one before, so several vectors go side by side.
-  int64_t width = k.lanesOf(element) * (run.channels.isConstant() ? 4 : 1);
-  k.loop(run.pixels, [&](const Extent &pixel) {
-    k.forLanes(run.channels, width, [&](const Extent &channel, const Lanes &lanes) {
-      finish(pixel, channel, lanes, sums.read(k, pixel, channel, lanes.count));
-    });
-  });
+  finishStored(k, run, sums, finish);
 }
 
 void multiplyRun(Kernel &k, PackedMatMulOp op, const PixelRun &run,
-                 function_ref<Buffer(const Extent &)> leftOf, TakeVector take) {
-  Type element = elementOf(op);
-  int64_t lanes = k.lanesOf(element);
-  int64_t channels = k.typical(run.channels);
+                 function_ref<Buffer(const Extent &)> leftOf, TakeVector take, bool prefetches) {
+  int64_t lanes = k.lanesOf(elementOf(op));
   Extent depth = shapeOf(op.getPanels())[1];
   bool isInScratch = op.getLhs().getDefiningOp<MapOp>().getSource() != nullptr;
-  // Where registers are plenty, two are left for the epilogue's constants.
-  TileShape tile =
-      chooseTile(k, element, run.pixels, channels, k.target.vectorRegisters > 16 ? 2 : 0);
-  auto panelsAt = [&](const Extent &channel) {
-    auto [panels, offset] = k.locate(op.getPanels(), Shape(3, 0));
-    return k.advanced(panels, offset + panelOffset(run.firstChannel + channel, depth));
-  };
+  TileShape shape = chooseTile(k, elementOf(op), run.pixels, run.channels);
+  coverRun(k, op, run, shape, prefetches, [&](const TilePlace &tile) {
+    TileOperands operands;
+    operands.depth = isInScratch ? SmallVector<DepthAxis>{{depth, 1}} : depthAxesOf(k, op);
+    operands.prefetch = tile.prefetch;
+    for (int64_t row : llvm::seq(tile.height))
+      operands.rows.push_back(leftOf(tile.pixel + row));
+    for (int64_t offset = 0; offset < tile.width; offset += lanes)
+      operands.columns.push_back(k.advanced(
+          panelsOf(k, op), panelOffset(run.firstChannel + tile.channel + offset, depth)));
+    Emitter::Values sums = emitTile(k, operands);
+    Value *sum = sums.begin();
+    for (int64_t row : llvm::seq(tile.height))
+      for (int64_t offset = 0; offset < tile.width; offset += lanes) {
+        Lanes group = k.lanes(std::min(lanes, tile.width - offset));
+        take(tile.pixel + row, tile.channel + offset, group, k.firstLanes(*sum++, group.count));
+      }
+  });
+}
 
-  auto emitColumn = [&](const Extent &channel, int64_t width) {
-    forTiles(
-        k, run.pixels, tile.rows, [&](const Extent &number, const Extent &pixel, int64_t height) {
-          TileOperands operands;
-          operands.depth = isInScratch ? SmallVector<DepthAxis>{{depth, 1}} : depthAxesOf(k, op);
-          for (int64_t row : llvm::seq(height))
-            operands.rows.push_back(leftOf(pixel + row));
-          for (int64_t offset = 0; offset < width; offset += lanes)
-            operands.columns.push_back(panelsAt(channel + offset));
-          if (!run.firstChannel.isConstant()) {
-            // The next block of channels is the next task. Each tile asks for its share of the
-            // weights.
-            int64_t share = llvm::divideCeil(width * bytesPerElement(element),
-                                             llvm::divideCeil(k.typical(run.pixels), tile.rows));
-            Extent ahead = (channels + channel) * bytesPerElement(element) + number * share;
-            operands.prefetch = {k.advance(panelsAt(0).base, ahead * depth), share, share};
-          }
-          Emitter::Values sums = emitTile(k, operands);
-          Value *sum = sums.begin();
-          for (int64_t row : llvm::seq(height))
-            for (int64_t offset = 0; offset < width; offset += lanes) {
-              Lanes group = k.lanes(std::min(lanes, width - offset));
-              take(pixel + row, channel + offset, group, k.firstLanes(*sum++, group.count));
-            }
-        });
-  };
-  int64_t width = tile.vectors * lanes;
-  k.loop(channels / width, [&](const Extent &column) { emitColumn(column * width, width); });
-  if (int64_t rest = channels % width)
-    emitColumn(channels - rest, rest);
+void multiplyRunInPairs(Kernel &k, PackedMatMulOp op, PairedProduct &paired, const PixelRun &run,
+                        const PixelBuffer &room, TakeVector finish) {
+  int64_t lanes = k.lanesOf(elementOf(op));
+  Buffer panels = panelsOf(k, op);
+  coverRun(k, op, run, PairedProduct::chooseTile(k, run.pixels), true, [&](const TilePlace &tile) {
+    auto vectors = static_cast<int64_t>(llvm::divideCeil(tile.width, lanes));
+    paired.multiply(panels, tile.pixel, run.firstChannel + tile.channel, {tile.height, vectors},
+                    tile.prefetch, k.advanced(room.from(k, tile.pixel).start, tile.channel),
+                    room.stride);
+  });
+  finishStored(k, run, room,
+               [&](const Extent &pixel, const Extent &channel, const Lanes &group, Value sums) {
+                 finish(pixel, channel, group,
+                        paired.unscale(panels, pixel, run.firstChannel + channel, sums));
+               });
 }
 
 } // namespace ingot::cpu

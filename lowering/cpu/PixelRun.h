@@ -6,6 +6,8 @@
 
 namespace ingot::cpu {
 
+class PairedProduct;
+
 /// A stretch of the channels of a run of pixels.
 struct PixelRun {
   Extent pixels;
@@ -38,14 +40,25 @@ struct PixelBuffer {
 /// Whether `map` is too long to be repeated for every sum that a kernel holds in registers.
 bool isLongEpilogue(mlir::Value map);
 
+/// Hands the sums of a run to `finish`, several vectors at a time.
+void finishStored(Kernel &k, const PixelRun &run, const PixelBuffer &sums, TakeVector finish);
+
 /// Hands the sums that `produce` makes to `finish`, which runs the epilogue `map` on them. Before a
-/// long one they wait in `room`, or in scratch of their own, and then go several vectors at a time.
+/// long one they wait in `room`, or in scratch of their own.
 void finishRun(Kernel &k, const PixelRun &run, mlir::Value map, std::optional<PixelBuffer> room,
                llvm::function_ref<void(TakeVector)> produce, TakeVector finish);
 
+Buffer panelsOf(Kernel &k, PackedMatMulOp op);
+
 /// Multiplies the run's pixels by the columns of `op` that are its channels. `leftOf` gives the
-/// start of a pixel's row of the left side, which is in scratch unless `op` can locate it.
+/// start of a pixel's row of the left side, which is in scratch unless `op` can locate it. If it
+/// `prefetches`, it asks for the weights of as many channels after the run's.
 void multiplyRun(Kernel &k, PackedMatMulOp op, const PixelRun &run,
-                 llvm::function_ref<Buffer(const Extent &pixel)> leftOf, TakeVector take);
+                 llvm::function_ref<Buffer(const Extent &pixel)> leftOf, TakeVector take,
+                 bool prefetches = false);
+
+/// The same for paired panels, where `paired` holds the run's pixels. The sums wait in `room`.
+void multiplyRunInPairs(Kernel &k, PackedMatMulOp op, PairedProduct &paired, const PixelRun &run,
+                        const PixelBuffer &room, TakeVector finish);
 
 } // namespace ingot::cpu

@@ -85,6 +85,17 @@ def test_blocks_by_channels(check) -> None:
     check.random(build, 6, "by channels")
 
 
+def test_deep_blocks_by_channels(check) -> None:
+    """Deep enough for the product to be paired, on a processor that gains from that."""
+
+    def build(case: Case) -> Tensor:
+        window = ops.Window([3, 3], [case.pick(1, 2)] * 2, low=[1, 1], high=[1, 1])
+        x = case.input([case.extent(1, 3), case.pick(5, 7), case.pick(7, 9), case.pick(160, 173)])
+        return finished(slide(activated(dense(x, case.pick(256, 277))), window))
+
+    check.random(build, 2, "by channels")
+
+
 def gate_of(x: Tensor) -> Tensor:
     return ops.unary("sigmoid", dense(ops.reduce("mean", x, [1, 2]), x.shape[-1]))
 
