@@ -107,47 +107,97 @@ TileStep::Emit byWidening(Type wide, int64_t group) {
       };
 }
 
-/// A block of `depth` quantised weights for each column: `words` rows of 16 words that hold them,
-/// lowest bits first, and then a row of scales and one of offsets.
-TileStep blockStep(const Kernel &kernel, Type f32, int64_t depth, int64_t words) {
-  int64_t perWord = depth / words;
-  int64_t bits = 32 / perWord;
-  auto emit = [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
-                  MutableArrayRef<Value> sums) {
-    Type i32 = k.getI32Type();
-    int64_t lanes = k.lanesOf(f32);
-    auto number = [&](int64_t value) { return k.splat(static_cast<double>(value), i32, lanes); };
-    auto dequantize = [&](const Buffer &column, const Extent &word, int64_t field) {
-      Value steps = k.read(column, word * panelWidth, lanes);
-      steps = arith::ShRUIOp::create(k, steps, number(field * bits));
-      steps = arith::AndIOp::create(k, steps, number((1 << bits) - 1));
-      Buffer floats{column.base, f32};
-      Value scale = k.read(floats, words * panelWidth, lanes);
-      Value offset = k.read(floats, (words + 1) * panelWidth, lanes);
-      return k.multiplyAdd(emitCast(k, steps, i32, f32), scale, offset);
-    };
-    // A step spans several cache lines, and a few rows are through with them at once.
-    auto readAhead = [&](const Extent &word) {
-      constexpr int64_t linesAhead = 16;
-      if (rows.size() > 2)
-        return;
-      for (size_t vector = 0; vector < columns.size(); vector += panelWidth / lanes)
-        LLVM::Prefetch::create(k,
-                               k.advanced(columns[vector], (word + linesAhead) * panelWidth).base,
-                               /*rw=*/0, /*hint=*/3, /*cache=*/1);
-    };
-    readAhead(words);
-    readAhead(words + 1);
-    auto addWord = [&](const Extent &word, Emitter::Values totals) {
-      readAhead(word);
+/// A step over a block of quantised weights for each column. The panel has `words` rows of 16 words
+/// that hold them, lowest bits first, and then a row of scales and one of offsets.
+class BlockStep {
+public:
+  BlockStep(Kernel &k, int64_t depth, int64_t words, ArrayRef<Buffer> columns)
+      : k(k), columns(columns), words(words), perWord(depth / words), bits(32 / perWord),
+        i32(k.getI32Type()), f32(k.getF32Type()), lanes(k.lanesOf(f32)) {}
+
+  /// Dequantises each weight once for all rows.
+  Emitter::Values forRows(ArrayRef<Buffer> rows, ValueRange sums) {
+    return k.loop(words, sums, [&](const Extent &word, Emitter::Values totals) {
       for (int64_t field : llvm::seq(perWord)) {
-        auto weights = llvm::map_to_vector(
-            columns, [&](const Buffer &column) { return dequantize(column, word, field); });
+        auto weights = llvm::map_to_vector(columns, [&](const Buffer &column) {
+          Value steps = fieldOf(column, word, field * bits, 0);
+          return k.multiplyAdd(steps, scaleOf(column), offsetOf(column));
+        });
         addProducts(k, rows, word * perWord + field, weights, totals);
       }
       return totals;
-    };
-    llvm::copy(k.loop(words, Emitter::Values(sums.begin(), sums.end()), addWord), sums.begin());
+    });
+  }
+
+  /// sum(x * (q * scale + offset)) = sum(x * q) * scale + sum(x) * offset. A field stays where it
+  /// is in its word, and x is scaled down to match.
+  Emitter::Values forOneRow(const Buffer &row, ValueRange sums) {
+    readAhead(words);
+    readAhead(words + 1);
+    Emitter::Values zeros(columns.size() + 1, k.splat(0, f32, lanes));
+    Emitter::Values block = k.loop(words, zeros, [&](const Extent &word, Emitter::Values totals) {
+      readAhead(word);
+      for (int64_t field : llvm::seq(perWord)) {
+        // The highest field would count as negative.
+        int64_t kept = field + 1 < perWord ? field * bits : 0;
+        Value x = k.broadcast(k.read(row, word * perWord + field, 1), lanes);
+        totals.back() = arith::AddFOp::create(k, totals.back(), x);
+        x = arith::MulFOp::create(k, x, k.splat(std::exp2(-kept), f32, lanes));
+        for (auto [column, total] : llvm::zip(columns, totals))
+          total = k.multiplyAdd(x, fieldOf(column, word, (field * bits) - kept, kept), total);
+      }
+      return totals;
+    });
+    Emitter::Values results;
+    for (auto [column, total, sum] : llvm::zip(columns, block, sums))
+      results.push_back(k.multiplyAdd(total, scaleOf(column),
+                                      k.multiplyAdd(block.back(), offsetOf(column), sum)));
+    return results;
+  }
+
+private:
+  /// The field that starts at bit `kept` once its word is shifted down by `dropped`.
+  Value fieldOf(const Buffer &column, const Extent &word, int64_t dropped, int64_t kept) {
+    auto number = [&](int64_t value) { return k.splat(static_cast<double>(value), i32, lanes); };
+    Value steps = k.read(column, word * panelWidth, lanes);
+    steps = arith::ShRUIOp::create(k, steps, number(dropped));
+    steps = arith::AndIOp::create(k, steps, number(((int64_t{1} << bits) - 1) << kept));
+    return emitCast(k, steps, i32, f32);
+  }
+
+  Value scaleOf(const Buffer &column) {
+    return k.read({column.base, f32}, words * panelWidth, lanes);
+  }
+
+  Value offsetOf(const Buffer &column) {
+    return k.read({column.base, f32}, (words + 1) * panelWidth, lanes);
+  }
+
+  /// The tile asks for one cache line in a step, and this step takes several.
+  void readAhead(const Extent &word) {
+    constexpr int64_t linesAhead = 16;
+    for (size_t vector = 0; vector < columns.size(); vector += panelWidth / lanes)
+      LLVM::Prefetch::create(k, k.advanced(columns[vector], (word + linesAhead) * panelWidth).base,
+                             /*rw=*/0, /*hint=*/3, /*cache=*/1);
+  }
+
+  Kernel &k;
+  ArrayRef<Buffer> columns;
+  int64_t words;
+  int64_t perWord;
+  int64_t bits;
+  Type i32;
+  Type f32;
+  int64_t lanes;
+};
+
+TileStep blockStep(const Kernel &kernel, Type f32, int64_t depth, int64_t words) {
+  auto emit = [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
+                  MutableArrayRef<Value> sums) {
+    BlockStep step(k, depth, words, columns);
+    Emitter::Values before(sums.begin(), sums.end());
+    llvm::copy(rows.size() == 1 ? step.forOneRow(rows.front(), before) : step.forRows(rows, before),
+               sums.begin());
   };
   return {.emit = emit,
           .sum = f32,
