@@ -24,10 +24,8 @@ enum { SPINS_PER_CLOCK_READING = 32 };
 enum {
   /* How long a waiting caller spins between looks at whether the worker is running. */
   WATCH_INTERVAL = 30000,
-  /* Two time slices, which any system's other threads take now and then. */
+  /* About two time slices. No stall counts for more, so a lone hiccup never costs a rest. */
   MOST_CREDIT = 8000000,
-  /* A longer stall is a stopped process, and says nothing about the processor. */
-  LONGEST_STALL = 20000000,
   /* For a worker that cannot leave the caller's processor. */
   CROWDED_REST = 2000000,
 };
@@ -122,7 +120,7 @@ static void charge(struct worker *worker, int64_t stall, int64_t threads) {
   int64_t running = time_running(worker);
   /* Each thread is spared a part of the worker's time, of which half may have gone on waiting. */
   int64_t gained = (running - atomic_exchange(&worker->credited_until, running)) / threads / 2;
-  int64_t credit = smaller(worker->credit + gained, MOST_CREDIT) - smaller(stall, LONGEST_STALL);
+  int64_t credit = smaller(worker->credit + gained, MOST_CREDIT) - smaller(stall, MOST_CREDIT);
   worker->credit = credit > 0 ? credit : 0;
   if (credit < 0)
     worker->rests_until = ingot_rt_nanoseconds() - (credit * REST_PER_STALL * threads);
