@@ -146,26 +146,6 @@ RankedTensorType PackedMatMulOp::inferType(Conditions &conditions) {
                     elementOf(getLhs()).isFloat() ? Type(types.getF32Type()) : types.getI32Type());
 }
 
-RankedTensorType WinogradInputOp::inferType(Conditions &) {
-  Shape input = shapeOf(getInput());
-  Shape shape = shapeOf(getType());
-  if (shape.size() != 5 || getLow().size() != 2)
-    throw ShapeError("the result must have rank 5, and `low` two extents");
-  return tensorType({input[0], shape[1], shape[2], planesOf(getTile()), input[3]},
-                    elementOf(getInput()));
-}
-
-RankedTensorType WinogradOutputOp::inferType(Conditions &conditions) {
-  Shape input = shapeOf(getInput());
-  Shape shape = shapeOf(getType());
-  if (input.size() != 5 || shape.size() != 4 || input[3] != planesOf(getTile()))
-    throw ShapeError("{0} does not hold transformed tiles", toString(input));
-  for (int axis : {1, 2})
-    conditions.requireEqual(ceilDiv(shape[axis], static_cast<int64_t>(getTile())), input[axis],
-                            "the tiles needed and given");
-  return tensorType({input[0], shape[1], shape[2], input[4]}, elementOf(getInput()));
-}
-
 RankedTensorType WinogradConvOp::inferType(Conditions &conditions) {
   Shape shape = shapeOf(getType());
   Shape panels = shapeOf(getPanels());

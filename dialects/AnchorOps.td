@@ -107,29 +107,12 @@ def Ingot_PackedMatMulOp : Ingot_AnchorOp<"packed_matmul"> {
   let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$panels, I64Attr:$depth_rank);
 }
 
-def Ingot_WinogradInputOp : Ingot_AnchorOp<"winograd_input"> {
-  let summary = "The input transform of Winograd's F(`tile`, 3), in both directions";
-  let description = [{
-    Takes `[N, H, W, C]` to `[N, tile rows, tile columns, (tile + 2)^2, C]`. The first tile starts
-    `low` before the input, and all that lies outside the input is zero.
-  }];
-  let arguments = (ins 4DTensorOf<[F32]>:$input, I64Attr:$tile, Ingot_ExtentsAttr:$low);
-}
-
-def Ingot_WinogradOutputOp : Ingot_AnchorOp<"winograd_output"> {
-  let summary = "The output transform that follows `winograd_input` and a product";
-  let description = [{
-    Takes `[N, tile rows, tile columns, (tile + 2)^2, O]` to `[N, H, W, O]`, dropping what the last
-    tiles hold beyond H and W.
-  }];
-  let arguments = (ins RankedTensorOf<[F32]>:$input, I64Attr:$tile);
-}
-
 def Ingot_WinogradConvOp : Ingot_AnchorOp<"winograd_conv"> {
-  let summary = "`winograd_input`, the products with `panels`, and `winograd_output`, in one";
+  let summary = "A 3x3 convolution by Winograd's F(`tile`, 3), in both directions";
   let description = [{
-    Takes `[N, H, W, C]` to the result's `[N, H', W', O]`. `panels` is
-    `[(tile + 2)^2, ceil(O / 16), C, 16]`.
+    Takes `[N, H, W, C]` to the result's `[N, H', W', O]`. `panels` is the transformed filter,
+    `[(tile + 2)^2, ceil(O / 16), C, 16]`. The first tile starts `low` before the input, and all that
+    lies outside the input is zero.
   }];
   let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$panels, I64Attr:$tile,
                        Ingot_ExtentsAttr:$low);

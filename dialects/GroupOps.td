@@ -10,6 +10,8 @@ def Ingot_GroupOp : Ingot_Op<"group", [IsolatedFromAbove, SingleBlock, AttrSized
     replaced, and takes over its memory.
 
     Anchors may be chained: the map for an operand can have an earlier anchor for its source.
+    lowering/ChainGroups.h says which chains there are. A `concat` along the last axis can stand as
+    the anchor.
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, Optional<AnyRankedTensor>:$into,
                        Ingot_ExtentAttr:$store);

@@ -1,4 +1,21 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 ingot_library(IngotTransforms
-  SOURCES ${sources}
+  SOURCES
+    CleanUp.cpp
+    Evaluate.cpp
+    FoldBatchNorm.cpp
+    Hoist.cpp
+    LayoutIsland.cpp
+    MergeProducts.cpp
+    Permutations.cpp
+    Pipeline.cpp
+    PropagateLayout.cpp
+    Prune.cpp
+    RecognizeAttention.cpp
+    RecognizeGelu.cpp
+    RecognizeLayerNorm.cpp
+    RemoveTrainingOps.cpp
+    Rewriting.cpp
+    SliceEarly.cpp
+    SplitStartup.cpp
+    TrimConvolutions.cpp
   LINK IngotDialect IngotLowering IngotOutput)

@@ -117,11 +117,6 @@ func.func @anchors(%x: !t, %keep: !flags, %image: !image, %filter: tensor<3x3x1x
       : (!t, !t, !t, !t, !flags) -> !t
   // CHECK: ingot.packed_matmul %arg0, %arg4 {depth_rank = 1
   %7 = ingot.packed_matmul %x, %panels {depth_rank = 1} : (!t, tensor<1x4x16xf32>) -> !t
-  // CHECK: ingot.winograd_input %arg2 {low = #ingot.extents<1, 1>, tile = 2
-  %8 = ingot.winograd_input %image {tile = 2, low = #ingot.extents<1, 1>}
-      : (!image) -> tensor<1x2x2x16x2xf32>
-  // CHECK: ingot.winograd_output %{{.+}} {tile = 2
-  %9 = ingot.winograd_output %8 {tile = 2} : (tensor<1x2x2x16x2xf32>) -> !image
   return
 }
 

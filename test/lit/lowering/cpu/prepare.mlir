@@ -20,7 +20,7 @@ func.func @keeps_a_batch_of_right_sides(%x: tensor<3x4x8xf32>, %w: tensor<3x8x32
 }
 
 // CHECK-LABEL: @narrow_strided_convolution_is_direct(
-//   CHECK-NOT:   ingot.winograd_input
+//   CHECK-NOT:   ingot.winograd_conv
 //       CHECK:   ingot.pad {{.+}} low <0, 1, 1, 0>
 //       CHECK:   %[[W:.+]] = ingot.windows
 //       CHECK:   ingot.packed_matmul %[[W]], {{.+}} {depth_rank = 3
@@ -31,7 +31,7 @@ func.func @narrow_strided_convolution_is_direct(%x: tensor<1x28x28x16xf32>) -> t
 }
 
 // CHECK-LABEL: @filter_from_an_input_is_direct(
-//   CHECK-NOT:   ingot.winograd_input
+//   CHECK-NOT:   ingot.winograd_conv
 //       CHECK:   ingot.windows
 func.func @filter_from_an_input_is_direct(%x: tensor<1x14x14x16xf32>, %w: tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32> {
   %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x14x14x16xf32>, tensor<3x3x16x16xf32>) -> tensor<1x14x14x16xf32>
