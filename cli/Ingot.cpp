@@ -82,7 +82,8 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
       ->type_name("imported|optimized|kernels|llvm|asm");
   command.add_option("--depfile", arguments.depfile, "Write a Make rule that lists the files read")
       ->type_name("FILE");
-  command.add_option("-j,--jobs", arguments.jobs, "How many threads compile; by default, all cores")
+  command
+      .add_option("-j,--jobs", arguments.jobs, "How many threads compile; by default, all cores")
       ->check(CLI::Range(1, 256));
   command.add_flag("-q,--quiet", arguments.quiet, "Print nothing but errors");
   command.footer("Example: ingot compile resnet50.onnx -o libresnet.so --dim batch=1");
@@ -146,7 +147,8 @@ void addBench(CLI::App &app, BenchArguments &arguments) {
       ->check(CLI::Range(1, 100000000))
       ->excludes(seconds);
   command.add_flag("--profile", arguments.profile, "Time each step");
-  command.add_option("--trace", arguments.trace, "Write the steps of a call as a trace for Perfetto")
+  command
+      .add_option("--trace", arguments.trace, "Write the steps of a call as a trace for Perfetto")
       ->type_name("FILE.json");
   command.add_flag("--json", arguments.json, "Print JSON");
   command.footer("Example: ingot bench libresnet.so --threads 1 --profile");

@@ -29,12 +29,6 @@ RankedTensorType rowsOf(Value input) {
   return cast<RankedTensorType>(input.getType());
 }
 
-int64_t planesOf(uint64_t tile) {
-  if (tile != 2 && tile != 4)
-    throw ShapeError("the tile must be 2 or 4, not {0}", tile);
-  return static_cast<int64_t>((tile + 2) * (tile + 2));
-}
-
 template <typename Op>
 Window windowOf(Op op) {
   return {llvm::to_vector(op.getFilter().getType().getShape().drop_back(2)),

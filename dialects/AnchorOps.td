@@ -107,15 +107,24 @@ def Ingot_PackedMatMulOp : Ingot_AnchorOp<"packed_matmul"> {
   let arguments = (ins AnyRankedTensor:$lhs, AnyRankedTensor:$panels, I64Attr:$depth_rank);
 }
 
+def Ingot_PairAttr
+    : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+
 def Ingot_WinogradConvOp : Ingot_AnchorOp<"winograd_conv"> {
-  let summary = "A 3x3 convolution by Winograd's F(`tile`, 3), in both directions";
+  let summary = "A convolution by Winograd's method, `tiles` outputs at a time along each axis";
   let description = [{
-    Takes `[N, H, W, C]` to the result's `[N, H', W', O]`. `panels` is the transformed filter,
-    `[(tile + 2)^2, ceil(O / 16), C, 16]`. The first tile starts `low` before the input, and all that
-    lies outside the input is zero.
+    Takes `[N, H, W, C]` to the result's `[N, H', W', O]`. The first tile starts `low` before the
+    input, and all that lies outside the input is zero.
+
+    `panels` is the transformed filter, `[planes, ceil(O / 16), C, 16]`. With `plain_filter` it is
+    the filter itself, `[1, ceil(O / 16), C * taps, 16]`. lowering/cpu/WinogradPlan.h has the
+    algorithms.
+
+    - (C1) `tiles`, `taps`, `strides`, `dilations` and `low` have two items each.
   }];
-  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$panels, I64Attr:$tile,
-                       Ingot_ExtentsAttr:$low);
+  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$panels,
+                       Ingot_PairAttr:$tiles, Ingot_PairAttr:$taps, Ingot_PairAttr:$strides,
+                       Ingot_PairAttr:$dilations, Ingot_ExtentsAttr:$low, UnitAttr:$plain_filter);
 }
 
 #endif

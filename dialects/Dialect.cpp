@@ -6,6 +6,9 @@
 #include "dialects/Interfaces.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/Attributes.cpp.inc"
+// The constraint `DenseArrayStrictlyPositive` names this type without its namespace.
+using mlir::DenseI64ArrayAttr;
+
 #define GET_OP_CLASSES
 #include "dialects/Ops.cpp.inc"
 

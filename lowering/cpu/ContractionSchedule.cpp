@@ -265,7 +265,7 @@ private:
         Value start = k.advance(next.base, k.let(row.tile - rowRange.first) * depth * share);
         // The rows may be in another core's cache, or too many for this one's.
         Prefetch nextRows =
-            paired || block == 1 || !1 ? Prefetch() : shareOfRows(row.start + row.size, 0, 1);
+            paired || block == 1 ? Prefetch() : shareOfRows(row.start + row.size, 0, 1);
         emitOne(row, column, paired ? SmallVector<Buffer>() : rowStarts(row), {start, share, most},
                 nextRows);
       });

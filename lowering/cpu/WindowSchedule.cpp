@@ -105,7 +105,8 @@ void WindowRows::emitBlock(const Row &row, const Extent &column, int64_t size, b
   }
 
   k.forLanes(row.run.channels, k.lanesOf(element), [&](const Extent &channel, const Lanes &lanes) {
-    Emitter::Values empty(size, k.splat(identityOf(kind, element), Kernel::carriedLanes(lanes.count)));
+    Emitter::Values empty(size,
+                          k.splat(identityOf(kind, element), Kernel::carriedLanes(lanes.count)));
     Emitter::Values sums = k.loops(tapCounts, empty, [&](const Shape &steps, ValueRange carried) {
       Shape tap;
       for (auto [first, step] : llvm::zip(firstTaps, steps))
@@ -114,7 +115,7 @@ void WindowRows::emitBlock(const Row &row, const Extent &column, int64_t size, b
     });
     for (auto [position, sum] : llvm::enumerate(sums))
       row.take(column + static_cast<int64_t>(position), channel, lanes,
- k.firstLanes(sum, lanes.count));
+               k.firstLanes(sum, lanes.count));
   });
 }
 

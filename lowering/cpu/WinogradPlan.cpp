@@ -112,10 +112,10 @@ WinogradMatrices WinogradPlan::matricesOf(const WinogradAxis &axis) const {
 
 WinogradPlan WinogradPlan::of(WinogradConvOp op) {
   auto axis = [&](size_t number) {
-    auto part = [&](StringRef name) { return op->getAttrOfType<DenseI64ArrayAttr>(name)[number]; };
-    return WinogradAxis{part("tiles"), part("taps"), part("strides"), part("dilations")};
+    return WinogradAxis{op.getTiles()[number], op.getTaps()[number], op.getStrides()[number],
+                        op.getDilations()[number]};
   };
-  return {axis(0), axis(1), op->hasAttr("plain_filter")};
+  return {axis(0), axis(1), op.getPlainFilter()};
 }
 
 SmallVector<NamedAttribute> WinogradPlan::attributes(Builder &builder) const {

@@ -167,7 +167,6 @@ Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
   input.back() = layer.channels;
   Value image = g.reshape(op.getInput(), input);
   SmallVector<NamedAttribute> attributes = plan->attributes(g.builder);
-  attributes.emplace_back("tile", g.builder.getI64IntegerAttr(plan->rows.tile));
   attributes.emplace_back("low", ExtentsAttr::get(g.builder.getContext(), window.low));
   return g.create<WinogradConvOp>(tensorType(result, elementOf(op)),
                                   ValueRange{image, panelsOf(g, op.getFilter(), *plan, layer)},

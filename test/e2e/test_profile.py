@@ -83,3 +83,21 @@ def test_trace_has_every_round_of_a_loop(tmp_path):
 def test_trace_to_a_missing_folder_is_refused(library, tmp_path):
     path = tmp_path / "absent" / "trace.json"
     assert "absent" in run_ingot("bench", library, "--runs=1", "--trace", path, status=1).stderr
+
+
+def test_integer_products_are_compared_with_the_dot_instruction(tmp_path):
+    rng = np.random.default_rng(0)
+    weights = {"w": rng.integers(-127, 128, (64, 48), np.int8), "v": np.ones((48, 32), np.float32)}
+    nodes = [
+        node("MatMulInteger", "x w", "i"),
+        node("Cast", "i", "f", to=1),
+        node("MatMul", "f v", "y"),
+    ]
+    facts = profile(
+        compile_model(make_model(nodes, {"x": (np.uint8, [20, 64])}, "y", weights), tmp_path)
+    )
+    products = [step for step in facts["steps"] if "contraction" in step["description"]]
+    assert [step["arithmetic"] for step in products] == ["int8", "f32"]
+    for step in products:
+        peak = facts["peak_gflops_per_s"][step["arithmetic"]]
+        assert step["peak_share"] == pytest.approx(step["gflops_per_s"] / peak)
