@@ -101,9 +101,15 @@ private:
     std::unique_ptr<llvm::Module> library = lowerToLLVM(*module, options.target, llvmContext);
     if (!library)
       return diagnostics.takeError();
-    if (Error error = completeLibraryModule(*library, program, options.target, options.name))
+    if (Error error =
+            completeLibraryModule(*library, program, options.target, options.name, runtimeForm()))
       return llvm::createFileError(entries.files(), std::move(error));
     return generate(*library);
+  }
+
+  [[nodiscard]] RuntimeForm runtimeForm() const {
+    return options.kind == OutputKind::SharedLibrary ? RuntimeForm::Precompiled
+                                                     : RuntimeForm::Bitcode;
   }
 
   Error placeWeights() {
@@ -127,7 +133,7 @@ private:
   Error generate(llvm::Module &library) {
     if (options.kind <= OutputKind::Assembly)
       return printCode(library);
-    Expected<std::string> code = generateObject(library, options.jobs);
+    Expected<std::string> code = generateObject(library, runtimeForm(), options.jobs);
     if (code)
       code = absorbObjects(std::move(*code), customCode.objects);
     return code ? link(*code) : code.takeError();

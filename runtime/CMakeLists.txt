@@ -3,15 +3,16 @@ set(sources call.c custom.c errors.c features.c half.c instance.c lane.c launch.
 set(flags -std=c17 -D_GNU_SOURCE -O2 -fPIC -fvisibility=hidden -fno-stack-protector
           -U_FORTIFY_SOURCE -ffp-contract=off -fno-vectorize -fno-unroll-loops)
 
-# Libraries get the bitcode below. This native build shows warnings and serves clang-tidy.
+# Libraries get the files below. This native build shows warnings and serves clang-tidy.
 add_library(IngotRuntime OBJECT ${sources})
 target_compile_options(IngotRuntime PRIVATE ${flags})
 
 find_program(INGOT_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
 find_program(INGOT_LLVM_LINK llvm-link HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
+find_program(INGOT_LLC llc HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
 
 set(architectures)
-set(bitcode)
+set(embedded)
 foreach(architecture x86_64 aarch64)
   set(target_flags --target=${architecture}-unknown-linux-gnu)
   if(architecture STREQUAL aarch64)
@@ -39,12 +40,14 @@ foreach(architecture x86_64 aarch64)
     list(APPEND parts ${part})
   endforeach()
   add_custom_command(
-    OUTPUT ${architecture}.bc
+    OUTPUT ${architecture}.bc ${architecture}.code
     COMMAND ${INGOT_LLVM_LINK} ${parts} -o ${architecture}.bc
+    COMMAND ${INGOT_LLC} -O2 --relocation-model=pic --function-sections --data-sections
+            --filetype=obj ${architecture}.bc -o ${architecture}.code
     DEPENDS ${parts}
     VERBATIM)
   list(APPEND architectures ${architecture})
-  list(APPEND bitcode ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.bc)
+  list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.bc)
 endforeach()
 
 add_custom_command(
@@ -52,7 +55,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=Embedded.cpp -DHEADER=${CMAKE_CURRENT_SOURCE_DIR}/ingot.h
           -DFOLDER=${CMAKE_CURRENT_BINARY_DIR} "-DARCHITECTURES=${architectures}"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/Embed.cmake
-  DEPENDS Embed.cmake ingot.h ingot_op.h ${bitcode}
+  DEPENDS Embed.cmake ingot.h ingot_op.h ${embedded}
   VERBATIM)
 add_library(IngotEmbeddedRuntime STATIC ${CMAKE_CURRENT_BINARY_DIR}/Embedded.cpp)
 

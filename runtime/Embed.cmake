@@ -1,5 +1,6 @@
 # Writes OUTPUT, a C++ file that defines what runtime/Embedded.h declares.
-# HEADER is the public header, and FOLDER holds ARCHITECTURE.bc for each of ARCHITECTURES.
+# HEADER is the public header, and FOLDER holds ARCHITECTURE.bc and ARCHITECTURE.code for each of
+# ARCHITECTURES.
 
 function(read_as_literal path result)
   file(READ ${path} hex HEX)
@@ -13,9 +14,10 @@ set(text "#include \"runtime/Embedded.h\"\n")
 string(APPEND text "std::string_view ingot::publicHeaderText() { return ${header}; }\n")
 read_as_literal(${CMAKE_CURRENT_LIST_DIR}/ingot_op.h header)
 string(APPEND text "std::string_view ingot::operatorHeaderText() { return ${header}; }\n")
-string(APPEND text "std::string_view ingot::runtimeBitcode(std::string_view architecture) {\n")
+string(APPEND text "ingot::Runtime ingot::runtimeFor(std::string_view architecture) {\n")
 foreach(architecture IN LISTS ARCHITECTURES)
   read_as_literal(${FOLDER}/${architecture}.bc bitcode)
-  string(APPEND text "  if (architecture == \"${architecture}\") return ${bitcode};\n")
+  read_as_literal(${FOLDER}/${architecture}.code object)
+  string(APPEND text "  if (architecture == \"${architecture}\") return {${bitcode}, ${object}};\n")
 endforeach()
 file(WRITE ${OUTPUT} "${text}  return {};\n}\n")

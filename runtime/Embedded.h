@@ -10,7 +10,13 @@ std::string_view publicHeaderText();
 /// The text of runtime/ingot_op.h.
 std::string_view operatorHeaderText();
 
+struct Runtime {
+  std::string_view bitcode;
+  /// The same as an object file, with a section for each function.
+  std::string_view object;
+};
+
 /// For `x86_64` or `aarch64`. Empty if the build found no C headers for that architecture.
-std::string_view runtimeBitcode(std::string_view architecture);
+Runtime runtimeFor(std::string_view architecture);
 
 } // namespace ingot

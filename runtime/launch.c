@@ -67,14 +67,13 @@ static int32_t choose_threads(ingot_instance *instance, int64_t tasks, uint64_t 
       (int32_t)smaller(smaller(tasks, instance->options.threads), effort / WORTH_A_THREAD);
   if (count <= 1)
     return 1;
+  /* Even if none is woken yet: a later call of this size must find them, and allocate nothing. */
+  ingot_rt_start_threads(instance);
   if (instance->recent_effort < WORTH_A_WAKE_UP)
     instance->recent_effort += smaller(effort, WORTH_A_WAKE_UP);
   if (instance->recent_effort < WORTH_A_WAKE_UP)
     return 1;
-  if (instance->options.parallel_for)
-    return count;
-  ingot_rt_start_threads(instance);
-  return ingot_rt_pool_threads(count);
+  return instance->options.parallel_for ? count : ingot_rt_pool_threads(count);
 }
 
 static void run_lane_for_host(void *lanes, int32_t index) {

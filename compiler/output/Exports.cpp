@@ -19,7 +19,7 @@ public:
   ExportBuilder(Module &module, const Twine &name, StringRef runtimeName,
                 ArrayRef<Type *> parameters)
       : builder(module.getContext()), callee(module.getFunction(runtimeName)) {
-    // A kernel or a part of the runtime may happen to have this name.
+    // A kernel or a static function of the runtime may happen to have this name.
     if (GlobalValue *other = module.getNamedValue(name.str()))
       other->setName(name + ".local");
     auto *type = FunctionType::get(callee->getReturnType(), parameters, false);

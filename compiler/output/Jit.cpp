@@ -1,6 +1,5 @@
 #include "compiler/output/Jit.h"
 
-#include "compiler/output/Codegen.h"
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Parts.h"
 #include "compiler/output/Weights.h"
@@ -15,17 +14,10 @@ namespace {
 
 Expected<std::unique_ptr<MemoryBuffer>> compileObject(Module &module, const Program &program,
                                                       const cpu::Target &target, unsigned jobs) {
-  if (Error error = completeLibraryModule(module, program, target, "jit"))
+  constexpr RuntimeForm form = RuntimeForm::Precompiled;
+  if (Error error = completeLibraryModule(module, program, target, "jit", form))
     return error;
-  // This copy of the runtime is called once, and selecting good code for it takes longer than a
-  // small model's constants do. Builtins serve kernels.
-  for (Function &function : module)
-    if (!function.isDeclaration() && !isDedicated(function) &&
-        !function.getName().starts_with("__")) {
-      function.addFnAttr(Attribute::NoInline);
-      function.addFnAttr(Attribute::OptimizeNone);
-    }
-  Expected<std::string> code = generateObject(module, jobs);
+  Expected<std::string> code = generateObject(module, form, jobs);
   if (!code)
     return code.takeError();
   std::string object;

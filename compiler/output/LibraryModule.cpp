@@ -33,10 +33,36 @@ Error verify(const Module &module) {
   return Error::success();
 }
 
-void linkRuntime(Module &module) {
-  StringRef bitcode = runtimeBitcode(module.getTargetTriple().getArchName());
+MemoryBufferRef runtimeBitcode(const Module &module) {
+  return {runtimeFor(module.getTargetTriple().getArchName()).bitcode, "runtime"};
+}
+
+void declareRuntime(Module &module) {
   std::unique_ptr<Module> runtime =
-      cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "runtime"), module.getContext()));
+      cantFail(getLazyBitcodeModule(runtimeBitcode(module), module.getContext()));
+  for (GlobalValue &value : runtime->global_values()) {
+    if (value.hasLocalLinkage() || !value.getName().starts_with("ingot_rt_"))
+      continue;
+    if (auto *function = dyn_cast<Function>(&value))
+      module.getOrInsertFunction(value.getName(), function->getFunctionType(),
+                                 function->getAttributes());
+    else
+      module.getOrInsertGlobal(value.getName(), value.getValueType());
+    module.getNamedValue(value.getName())->setVisibility(GlobalValue::HiddenVisibility);
+  }
+}
+
+void showTablesToRuntime(Module &module) {
+  for (StringRef name : {"ingot_rt_model", "ingot_rt_program"}) {
+    GlobalValue *table = module.getNamedValue(name);
+    table->setLinkage(GlobalValue::ExternalLinkage);
+    table->setVisibility(GlobalValue::HiddenVisibility);
+  }
+}
+
+void linkRuntime(Module &module) {
+  std::unique_ptr<Module> runtime =
+      cantFail(parseBitcodeFile(runtimeBitcode(module), module.getContext()));
   // Calls of compiler builtins appear only during code generation.
   SmallVector<GlobalValue *> builtins;
   for (Function &function : *runtime)
@@ -57,7 +83,7 @@ void internalize(Module &module) {
 } // namespace
 
 Error completeLibraryModule(Module &module, const Program &program, const cpu::Target &target,
-                            StringRef name) {
+                            StringRef name, RuntimeForm form) {
   if (program.entries.empty())
     return createStringError("the model has no public function to compile");
   for (const EntryInfo &entry : program.entries)
@@ -69,10 +95,15 @@ Error completeLibraryModule(Module &module, const Program &program, const cpu::T
   module.setModuleIdentifier(name);
   module.setSourceFileName(name);
   dedicateTo(module, target);
-  linkRuntime(module);
+  if (form == RuntimeForm::Bitcode)
+    linkRuntime(module);
+  else
+    declareRuntime(module);
   internalize(module);
   defineDescriptor(module, program, target, name);
   defineExports(module, program, name);
+  if (form == RuntimeForm::Precompiled)
+    showTablesToRuntime(module);
   removeUnusedGlobals(module);
   return Error::success();
 }

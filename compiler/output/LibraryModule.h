@@ -9,10 +9,19 @@
 
 namespace ingot {
 
+enum class RuntimeForm : uint8_t {
+  /// The module holds the functions that it uses.
+  Bitcode,
+  /// It only declares them, and `generateObject` adds the whole of the runtime's object file. That
+  /// saves most of a small model's compile time, and suits an output whose link drops dead code.
+  Precompiled,
+};
+
 /// Dedicates the result of `lowerToLLVM` to `target`, then adds the runtime, the descriptor and the
 /// exported functions. Nothing is inlined afterwards, so all but the kernels stays baseline code
 /// that can refuse an older processor.
 llvm::Error completeLibraryModule(llvm::Module &module, const Program &program,
-                                  const cpu::Target &target, llvm::StringRef name);
+                                  const cpu::Target &target, llvm::StringRef name,
+                                  RuntimeForm form);
 
 } // namespace ingot

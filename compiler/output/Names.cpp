@@ -69,10 +69,11 @@ Error checkLibraryName(StringRef name) {
     return createStringError("the name '" + name +
                              "' is not a C identifier: it takes letters, digits and underscores, "
                              "and starts with a letter");
-  // NAME_t, NAME_create or NAME.h would be the C library's.
-  Regex taken("^(ingot|u?int(8|16|32|64|ptr|max)|size|ssize|ptrdiff|wchar|char(8|16|32)|float|"
-              "double|time|timer|clock|pthread|thrd|tss|epoll|memfd|key|id|mode|off|pid|uid|gid|"
-              "dev|div|locale|stack|sem|error|features|stdint|stddef|stdio|stdlib|string|math)$");
+  // NAME_t, NAME_create or NAME.h would be the C library's or the runtime's.
+  Regex taken(
+      "^(ingot|ingot_rt.*|u?int(8|16|32|64|ptr|max)|size|ssize|ptrdiff|wchar|char(8|16|32)|float|"
+      "double|time|timer|clock|pthread|thrd|tss|epoll|memfd|key|id|mode|off|pid|uid|gid|"
+      "dev|div|locale|stack|sem|error|features|stdint|stddef|stdio|stdlib|string|math)$");
   if (taken.match(name))
     return createStringError("the name '" + name +
                              "' would clash with existing C names; choose another with --name");

@@ -2,6 +2,7 @@
 
 #include "compiler/output/Codegen.h"
 #include "compiler/output/Link.h"
+#include "runtime/Embedded.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -65,6 +66,9 @@ Expected<std::string> generatePart(StringRef bitcode, StringRef name, const Part
   cantFail(module->materializeAll());
   if (GlobalVariable *builtins = module->getNamedGlobal("llvm.compiler.used"); builtins && part > 0)
     builtins->eraseFromParent();
+  for (GlobalVariable &table : module->globals())
+    if (part > 0 && table.hasInitializer() && table.hasHiddenVisibility())
+      table.setLinkage(GlobalValue::InternalLinkage);
   removeUnusedGlobals(*module);
   return generateWhole(*module);
 }
@@ -86,9 +90,9 @@ void forEachInParallel(size_t count, unsigned jobs, function_ref<void(size_t)> b
 
 } // namespace
 
-Expected<std::string> generateObject(Module &module, unsigned jobs) {
+Expected<std::string> generateObject(Module &module, RuntimeForm form, unsigned jobs) {
   Partition parts = partition(module);
-  if (parts.count == 1)
+  if (parts.count == 1 && form == RuntimeForm::Bitcode)
     return generateWhole(module);
 
   StringSet<> exported;
@@ -114,6 +118,8 @@ Expected<std::string> generateObject(Module &module, unsigned jobs) {
   for (const std::string &fault : faults)
     if (!fault.empty())
       return createStringError(fault);
+  if (form == RuntimeForm::Precompiled)
+    objects.emplace_back(runtimeFor(module.getTargetTriple().getArchName()).object);
   return joinParts(objects, [&](StringRef name) { return exported.contains(name); });
 }
 

@@ -24,7 +24,7 @@ Expected<Triple> resolveTriple(StringRef text) {
     return createStringError("cannot compile for '" + text +
                              "': the targets are x86_64-linux-gnu and aarch64-linux-gnu");
   StringRef architecture = Triple::getArchTypeName(given.getArch());
-  if (runtimeBitcode(architecture).empty())
+  if (runtimeFor(architecture).bitcode.empty())
     return createStringError("cannot compile for '" + text +
                              "': Ingot was built without the C headers for " + architecture);
   return Triple(architecture + "-unknown-linux-gnu");

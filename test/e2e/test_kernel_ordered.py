@@ -224,4 +224,4 @@ def test_transposed_convolution(check):
         weights = case.weight(shape, math.prod(shape[:-1]) ** -0.5)
         return finished(conv_transpose(x, weights, window, groups))
 
-    check.random(build, 10, "contraction")
+    check.random(build, 10, "contraction|winograd")

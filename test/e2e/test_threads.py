@@ -138,18 +138,30 @@ def test_pool_starts_on_demand_sleeps_and_ends_with_the_last_instance(run_main):
     """)
 
 
-def test_small_calls_with_pauses_between_them_start_no_thread(run_main):
-    run_main("""
-    model_t *net = create(2);
-    for (int i = 0; i < 50; ++i) {
-      CHECK(model_run(net, &(model_dims){13}, x, y) == INGOT_OK);
-      usleep(2000);
+def test_small_calls_with_pauses_between_them_wake_no_thread(run_main):
+    counting = """
+    #include <sys/resource.h>
+    static long times_workers_slept(void) {
+      CHECK(settles_at("State:\\tS", 1));
+      struct rusage all, own;
+      CHECK(getrusage(RUSAGE_SELF, &all) == 0 && getrusage(RUSAGE_THREAD, &own) == 0);
+      return all.ru_nvcsw - own.ru_nvcsw;
     }
-    CHECK(count_threads("Name") == 1);
+    """
+    body = """
+    model_t *net = create(2);
     check(net);
-    CHECK(count_threads("Name") == 2);
+    long before = times_workers_slept();
+    for (int i = 0; i < 50; ++i) {
+      usleep(2000);
+      CHECK(model_run(net, &(model_dims){13}, x, y) == INGOT_OK);
+    }
+    CHECK(times_workers_slept() == before);
+    check(net);
+    CHECK(times_workers_slept() > before);
     model_destroy(net);
-    """)
+    """
+    run_main(body, counting)
 
 
 def test_each_task_runs_once_and_without_a_race_when_workers_stall(tmp_path):
