@@ -143,12 +143,13 @@ RankedTensorType PackedMatMulOp::inferType(Conditions &conditions) {
 RankedTensorType WinogradConvOp::inferType(Conditions &conditions) {
   Shape shape = shapeOf(getType());
   Shape panels = shapeOf(getPanels());
+  bool isExact = numericElement(getOperands()).isInteger();
   if (shape.size() != 4 || getLow().size() != 2 || panels[1] != ceilDiv(shape.back(), panelWidth) ||
-      panels[3] != panelWidth)
+      panels[3] != panelWidth * (isExact ? 2 : 1))
     throw ShapeError("the panels {0} do not take {1} to {2}", toString(shapeOf(getPanels())),
                      toString(shapeOf(getInput())), toString(shape));
   shape.front() = shapeOf(getInput()).front();
-  return tensorType(shape, elementOf(getInput()));
+  return tensorType(shape, isExact ? IntegerType::get(getContext(), 32) : elementOf(getInput()));
 }
 
 } // namespace ingot

@@ -120,9 +120,12 @@ def Ingot_WinogradConvOp : Ingot_AnchorOp<"winograd_conv"> {
     the filter itself, `[1, ceil(O / 16), C * taps, 16]`. lowering/cpu/WinogradPlan.h has the
     algorithms.
 
+    Operands of `i16` give exact sums in `i32`. The panels then hold two channels of a column side
+    by side, as those of `packed_matmul` do.
+
     - (C1) `tiles`, `taps`, `strides`, `dilations` and `low` have two items each.
   }];
-  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$panels,
+  let arguments = (ins 4DTensorOf<[F32, I16]>:$input, 4DTensorOf<[F32, I16]>:$panels,
                        Ingot_PairAttr:$tiles, Ingot_PairAttr:$taps, Ingot_PairAttr:$strides,
                        Ingot_PairAttr:$dilations, Ingot_ExtentsAttr:$low, UnitAttr:$plain_filter);
 }

@@ -46,8 +46,9 @@ bool isPreparedForKernel(Operation *op, bool isQuantized) {
       return isa<WinogradConvOp>(kernel);
     // The convolutions that remain are depthwise, and their filters are small.
     Type element = elementOf(use.get());
-    return isa<ConvOp>(kernel) || (isa<PackedMatMulOp>(kernel) && element.isInteger() &&
-                                   element != elementOf(kernel->getResult(0)));
+    return isa<ConvOp>(kernel) ||
+           (isa<PackedMatMulOp, WinogradConvOp>(kernel) && element.isInteger() &&
+            element != elementOf(kernel->getResult(0)));
   });
 }
 

@@ -160,7 +160,7 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
     });
     Tuning tuning(describeDimensions(function));
     IRRewriter rewriter(&getContext());
-    NarrowPreparation narrow(options);
+    NarrowPreparation narrow(options, tuning);
     for (Operation *anchor : anchors) {
       GraphBuilder g(rewriter, anchor->getLoc());
       auto replace = [&](Value value, Operation *next) {

@@ -3,6 +3,7 @@
 #include "dialects/ParameterAnalysis.h"
 #include "lowering/cpu/Prepare.h"
 #include "lowering/cpu/ProductLayout.h"
+#include "lowering/cpu/WinogradPrepare.h"
 
 #include "mlir/IR/Iterators.h"
 
@@ -51,6 +52,27 @@ bool suitsIntegerDots(Operation *anchor, const NarrowValues &lhs, const NarrowVa
   for (int64_t axis : axes)
     depth *= shapeOf(anchor->getOperand(1))[axis];
   return provablyAtMost(depth, deepestIntegerSum);
+}
+
+/// sum((a - za) * (w - zw)) = sum(a * w) - za * sum(w) - zw * sum(a - za). Zero points may be null.
+Value multiplyDirectly(GraphBuilder &g, Operation *anchor, Value a, Value za, Value w, Value zw) {
+  Type i32 = g.builder.getI32Type();
+  // The corrections come first, so that the product's epilogue is what subtracts them.
+  ProductLayout layout(g, anchor, 4 / bytesPerElement(elementOf(a)));
+  SmallVector<Value, 2> corrections;
+  if (za)
+    corrections.push_back(
+        g.mul(g.reduce(ReduceKind::Sum, g.cast(w, i32), ProductLayout::depthAxesOf(anchor)), za));
+  if (zw) {
+    Value wide = g.cast(a, i32);
+    Value sums = layout.sumsOfLeft(za ? g.sub(wide, za) : wide);
+    corrections.push_back(g.mul(sums, zw));
+  }
+  Value left = layout.left(a, za ? g.cast(g.reshape(za, {}), elementOf(a)) : Value());
+  Value sums = layout.multiply(left, layout.panels(w), i32);
+  for (Value correction : corrections)
+    sums = g.sub(sums, correction);
+  return sums;
 }
 
 /// max(dequantise(x)) -> dequantise(max(x)), for a positive scale.
@@ -148,8 +170,9 @@ Value multiplyByQuantizedWeights(GraphBuilder &g, Operation *anchor, const Narro
 
 } // namespace
 
-NarrowPreparation::NarrowPreparation(const PreparationOptions &options)
-    : offered(cpu::NarrowInstructions::of(options.target)), precision(options.precision) {}
+NarrowPreparation::NarrowPreparation(const PreparationOptions &options, const Tuning &tuning)
+    : offered(cpu::NarrowInstructions::of(options.target)), precision(options.precision),
+      allowsWinograd(options.winograd), tuning(tuning) {}
 
 Value NarrowPreparation::prepare(GraphBuilder &g, Operation *anchor) {
   if (auto pool = dyn_cast<PoolOp>(anchor))
@@ -206,7 +229,20 @@ Value NarrowPreparation::convertOnce(GraphBuilder &g, Value bytes) {
   return result;
 }
 
-/// sum((a - za) * (w - zw)) = sum(a * w) - za * sum(w) - zw * sum(a - za)
+/// A dot product of bytes is twice as fast as one of words, which would lose most of the gain.
+Value NarrowPreparation::convolveWords(GraphBuilder &g, Operation *anchor, Value a, Value za,
+                                       Value w) const {
+  auto conv = dyn_cast<ConvOp>(anchor);
+  Type word = elementOf(a);
+  if (!conv || !allowsWinograd || !word.isInteger(16) || offered.wordDot == 0)
+    return {};
+  Value sums = prepareExactWinograd(g, conv, tuning, [&] {
+    Value centred = za ? g.sub(a, g.cast(g.reshape(za, {}), word)) : a;
+    return std::pair(centred, g.cast(w, word));
+  });
+  return sums ? g.reshape(sums, shapeOf(conv.getType())) : Value();
+}
+
 Value NarrowPreparation::multiplyIntegers(GraphBuilder &g, Operation *anchor,
                                           const NarrowValues &lhs, const NarrowValues &rhs) {
   hasIntegerProducts = true;
@@ -224,20 +260,9 @@ Value NarrowPreparation::multiplyIntegers(GraphBuilder &g, Operation *anchor,
   Value za = shifted(lhs, a, leftAxes);
   Value zw = shifted(rhs, w, depthAxes);
 
-  // The corrections come first, so that the product's epilogue is what subtracts them.
-  ProductLayout layout(g, anchor, 4 / bytesPerElement(elementOf(a)));
-  SmallVector<Value, 2> corrections;
-  if (za)
-    corrections.push_back(g.mul(g.reduce(ReduceKind::Sum, g.cast(w, i32), depthAxes), za));
-  if (zw) {
-    Value wide = g.cast(a, i32);
-    Value sums = layout.sumsOfLeft(za ? g.sub(wide, za) : wide);
-    corrections.push_back(g.mul(sums, zw));
-  }
-  Value left = layout.left(a, za ? g.cast(g.reshape(za, {}), elementOf(a)) : Value());
-  Value sums = layout.multiply(left, layout.panels(w), i32);
-  for (Value correction : corrections)
-    sums = g.sub(sums, correction);
+  Value sums = zw ? Value() : convolveWords(g, anchor, a, za, w);
+  if (!sums)
+    sums = multiplyDirectly(g, anchor, a, za, w, zw);
   Type element = elementOf(anchor->getResult(0));
   if (element == i32)
     return sums;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lowering/Lowering.h"
+#include "lowering/Tuning.h"
 #include "lowering/cpu/NarrowInstructions.h"
 #include "lowering/cpu/NarrowValues.h"
 
@@ -12,7 +13,7 @@ namespace ingot {
 /// Serves the anchors of one function, in program order.
 class NarrowPreparation {
 public:
-  explicit NarrowPreparation(const PreparationOptions &options);
+  NarrowPreparation(const PreparationOptions &options, const Tuning &tuning);
 
   /// What replaces `anchor`, or null if it has nothing narrow.
   mlir::Value prepare(GraphBuilder &g, mlir::Operation *anchor);
@@ -22,6 +23,9 @@ public:
 private:
   mlir::Value multiplyIntegers(GraphBuilder &g, mlir::Operation *anchor, const NarrowValues &lhs,
                                const NarrowValues &rhs);
+  /// The sums of `(a - za) * w`, or null where Winograd's method does not pay. `za` may be null.
+  mlir::Value convolveWords(GraphBuilder &g, mlir::Operation *anchor, mlir::Value a, mlir::Value za,
+                            mlir::Value w) const;
   mlir::Value multiplyInBF16(GraphBuilder &g, mlir::Operation *anchor) const;
   /// The type that the target multiplies a left side of bytes in.
   [[nodiscard]] mlir::Type leftIntegerType(mlir::MLIRContext *context) const;
@@ -29,6 +33,8 @@ private:
 
   cpu::NarrowInstructions offered;
   Precision precision;
+  bool allowsWinograd;
+  const Tuning &tuning;
   bool hasIntegerProducts = false;
   /// Activations, and the same in the type that they are multiplied in.
   llvm::MapVector<mlir::Value, mlir::Value> converted;

@@ -137,8 +137,9 @@ Operation *skipBytes(RewriterBase &rewriter, Operation *rounding) {
 
 void simplifyRequantization(RewriterBase &rewriter, func::FuncOp function) {
   SmallVector<Operation *> scalings;
-  function.walk([&](PackedMatMulOp product) {
-    if (!elementOf(product).isSignlessInteger(32))
+  function.walk([&](Operation *product) {
+    if (!isa<PackedMatMulOp, WinogradConvOp>(product) ||
+        !elementOf(product->getResult(0)).isSignlessInteger(32))
       return;
     Operation *next = onlyUserOf(product);
     while (isa_and_present<ReshapeOp, TransposeOp>(next) || isKind(next, BinaryKind::Add) ||

@@ -17,7 +17,7 @@ std::string dotIntrinsic(const Target &target, Type left, Type right, int64_t gr
   if (left.isBF16() && right.isBF16() && group == 2 && bits <= offered.bf16Dot)
     return offered.isArm ? "llvm.aarch64.neon.bfdot"
                          : "llvm.x86.avx512bf16.dpbf16ps." + std::to_string(bits);
-  if (!right.isSignlessInteger(8))
+  if (!right.isSignlessInteger(8) && !(right.isSignlessInteger(16) && left == right))
     return "";
   if (left.isUnsignedInteger(8) && group == 4 && bits <= offered.mixedByteDot)
     return "llvm.x86.avx512.vpdpbusd." + std::to_string(bits);
@@ -49,6 +49,22 @@ Value addWordProducts(Kernel &k, StringRef intrinsic, Value sum, Value factors, 
       .getRes();
 }
 
+/// Both products before both additions, which keeps the multipliers busier. The second one takes
+/// the register of `factors`.
+void addTwoWordProducts(Kernel &k, MutableArrayRef<Value> sums, Value factors, ValueRange weights) {
+  Type sum = sums.front().getType();
+  auto results = LLVM::LLVMStructType::getLiteral(k.getContext(), {sum, sum, factors.getType()});
+  Value all = LLVM::InlineAsmOp::create(
+                  k, results, ValueRange{weights[0], weights[1], sums[0], sums[1], factors},
+                  "vpmaddwd $3, $2, %ymm15\n\tvpmaddwd $4, $2, $2\n\t"
+                  "vpaddd %ymm15, $0, $0\n\tvpaddd $2, $1, $1",
+                  "=v,=v,=&v,v,v,0,1,2,~{xmm15}", /*has_side_effects=*/false,
+                  /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
+                  .getRes();
+  for (int64_t position : {0, 1})
+    sums[position] = LLVM::ExtractValueOp::create(k, all, position);
+}
+
 TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
   return [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
              MutableArrayRef<Value> sums) {
@@ -61,6 +77,11 @@ TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
     for (const Buffer &row : rows) {
       Value factors = LLVM::BitcastOp::create(k, Kernel::vectorOf(left, lanes * group),
                                               k.broadcast(k.load(row.base, k.getI32Type()), lanes));
+      if (left.isInteger(16) && weights.size() == 2 && k.target.vectorBits == 256) {
+        addTwoWordProducts(k, {sum, 2}, factors, weights);
+        sum += 2;
+        continue;
+      }
       for (Value weight : weights) {
         *sum = left.isInteger(16)
                    ? addWordProducts(k, intrinsic, *sum, factors, weight)

@@ -1,7 +1,7 @@
 // A task takes a block of tiles through the input transform, the products with some of the output
 // channels, and the output transform. What lies between those stays in the thread's scratch.
 #include "lowering/cpu/Schedules.h"
-#include "lowering/cpu/Tile.h"
+#include "lowering/cpu/TileSteps.h"
 #include "lowering/cpu/WinogradTransforms.h"
 
 using namespace mlir;
@@ -12,19 +12,25 @@ namespace {
 using Values = Emitter::Values;
 
 constexpr int64_t floatBytes = 4;
-constexpr int64_t lineFloats = 16;
+constexpr int64_t lineBytes = 64;
 
 int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// An odd number of cache lines, so that rows this far apart fall into different sets.
-int64_t offPowersOfTwo(int64_t floats) { return (divideUp(floats, lineFloats) | 1) * lineFloats; }
+int64_t offPowersOfTwo(int64_t count, Type element) {
+  int64_t inLine = lineBytes / bytesPerElement(element);
+  return (divideUp(count, inLine) | 1) * inLine;
+}
 
 class WinogradConv {
 public:
   WinogradConv(Kernel &k, WinogradConvOp op)
-      : k(k), op(op), plan(WinogradPlan::of(op)), lanes(k.lanesOf(k.getF32Type())),
+      : k(k), op(op), plan(WinogradPlan::of(op)), operand(elementOf(op.getInput())),
+        sum(elementOf(op)), operandBytes(bytesPerElement(operand)), lanes(k.lanesOf(sum)),
         planes(plan.planes()), depth(op.getInput().getType().getDimSize(3) * plan.tapsInDepth()),
         outputs(op.getType().getDimSize(3)) {
+    if (plan.exact)
+      step = narrowStep(k, operand, operand, 2);
     Shape result = shapeOf(op.getType());
     tiles = result[0] * plan.rows.tilesFor(result[1]) * plan.columns.tilesFor(result[2]);
     if (plan.plainFilter)
@@ -37,8 +43,8 @@ public:
     describe();
     // The runtime clears the first word of scratch for each launch.
     Value heldBlock = k.allocateScratch(1, k.getI64Type()).base;
-    inputs = k.allocateScratch(planes * inputPlane(), k.getF32Type());
-    sums = k.allocateScratch(planes * sumPlane(), k.getF32Type());
+    inputs = k.allocateScratch(planes * inputPlane(), operand);
+    sums = k.allocateScratch(planes * sumPlane(), sum);
     WinogradTransforms transforms(k, op, groupWidth);
 
     int64_t groups = divideUp(outputs, groupWidth);
@@ -89,6 +95,8 @@ private:
         plan.rows.stride * plan.columns.stride > 1 ? " strided" : "",
         sizeText({tiles, depth, outputs}),
         plan.plainFilter ? "plain filter" : "tile " + sizeText({tile.rows, tile.vectors * lanes}));
+    if (plan.exact)
+      k.launch.description += ", int8";
   }
 
   void chooseBlocks() {
@@ -98,7 +106,8 @@ private:
     constexpr int64_t usualGroup = 64;
     int64_t padded = llvm::alignTo(outputs, lanes);
     int64_t total = k.typical(tiles);
-    int64_t tileBytes = planes * (depth + std::min(padded, usualGroup)) * floatBytes;
+    int64_t tileBytes =
+        planes * ((depth * operandBytes) + (std::min(padded, usualGroup) * bytesPerElement(sum)));
     int64_t wanted = std::clamp(k.target.l2Bytes / 4 / tileBytes, fewestTiles, mostTiles);
     int64_t count = std::max<int64_t>((total + (wanted / 2)) / wanted, 1);
     // Two threads should get equal shares.
@@ -107,7 +116,7 @@ private:
     capacity = tiles.isConstant() ? divideUp(total, count) : wanted;
     blocks = tiles.isConstant() ? Extent(count) : ceilDiv(tiles, capacity);
 
-    tile = chooseTile(k, k.getF32Type(), capacity, padded);
+    tile = chooseTile(k, sum, capacity, padded);
     tile.rows = divideUp(capacity, divideUp(capacity, tile.rows));
     capacity = llvm::alignTo(capacity, tile.rows);
     int64_t width = std::lcm(tile.vectors * lanes, panelWidth);
@@ -121,10 +130,12 @@ private:
   }
 
   [[nodiscard]] int64_t inputRow() const {
-    return plan.plainFilter ? depth : offPowersOfTwo(depth);
+    return plan.plainFilter ? depth : offPowersOfTwo(depth, operand);
   }
-  [[nodiscard]] int64_t inputPlane() const { return offPowersOfTwo(capacity * inputRow()); }
-  [[nodiscard]] int64_t sumPlane() const { return offPowersOfTwo(capacity * groupWidth); }
+  [[nodiscard]] int64_t inputPlane() const {
+    return offPowersOfTwo(capacity * inputRow(), operand);
+  }
+  [[nodiscard]] int64_t sumPlane() const { return offPowersOfTwo(capacity * groupWidth, sum); }
 
   Buffer inputAt(const Extent &plane, const Extent &row, const Extent &channel) {
     if (!plan.plainFilter)
@@ -140,7 +151,8 @@ private:
 
   Buffer panelsAt(const Extent &plane, const Extent &column) {
     auto [tensor, offset] = k.locate(op.getPanels(), {plane, 0, 0, 0});
-    return k.advanced(tensor, offset + panelOffset(column, shapeOf(op.getPanels())[2]));
+    return k.advanced(tensor,
+                      offset + panelOffset(column, shapeOf(op.getPanels())[2]) * step.depth);
   }
 
   /// Emits `body` for each width that piece `number` of `total` can have.
@@ -173,9 +185,10 @@ private:
     if (padded % groupWidth != 0)
       columnTiles = k.let(ceilDiv(minOf(padded - start, groupWidth), width));
     int64_t rowTiles = capacity / tile.rows;
-    int64_t share = divideUp(width * floatBytes, rowTiles);
+    int64_t stepBytes = operandBytes * step.depth;
+    int64_t share = divideUp(width * stepBytes, rowTiles);
     // Small weights stay in cache from one block to the next.
-    bool prefetches = planes * depth * padded * floatBytes > k.target.l2Bytes / 4;
+    bool prefetches = planes * depth * padded * operandBytes > k.target.l2Bytes / 4;
 
     k.loop(planes, [&](const Extent &plane) {
       // After the last plane comes the first of the next group.
@@ -188,6 +201,7 @@ private:
         forPiece(number, width, padded, [&](int64_t columns) {
           TileOperands operands;
           operands.depth = {{depth, 1}};
+          operands.step = step;
           for (int64_t offset = 0; offset < columns; offset += lanes)
             operands.columns.push_back(panelsAt(plane, start + column + offset));
           forRowTiles(count, [&](const Extent &rowTile, const Extent &row, int64_t height) {
@@ -195,9 +209,9 @@ private:
             for (int64_t down : llvm::seq(height))
               operands.rows.push_back(inputAt(plane, row + down, 0));
             if (prefetches)
-              operands.prefetch = {
-                  k.advance(ahead.base, (column * floatBytes + rowTile * share) * depth), share,
-                  share};
+              operands.prefetch = {k.advance(ahead.base, (column * stepBytes + rowTile * share) *
+                                                             (depth / step.depth)),
+                                   share, share};
             storeTile(k, emitTile(k, operands), columns / lanes, sumAt(plane, row, column),
                       groupWidth);
           });
@@ -225,7 +239,7 @@ private:
     int64_t vectors = panelWidth / lanes;
     Value zero = k.splat(0, k.getF32Type(), lanes);
     k.loop(planes * sumPlane() / lanes,
-           [&](const Extent &step) { k.write(sums, step * lanes, zero); });
+           [&](const Extent &vector) { k.write(sums, vector * lanes, zero); });
 
     int64_t stepBytes = taps * panelWidth * floatBytes;
     int64_t share = stepBytes / (passes * vectors);
@@ -241,7 +255,7 @@ private:
               k.advance(weights.base, (vector * passes + pass) * run * share + 2 * run * stepBytes);
           Values totals = k.loop(
               run, Values(together * capacity, zero), [&](const Extent &channel, ValueRange start) {
-                for (int64_t offset = 0; offset < share; offset += lineFloats * floatBytes)
+                for (int64_t offset = 0; offset < share; offset += lineBytes)
                   LLVM::Prefetch::create(k, k.advance(ahead, channel * share + offset), /*rw=*/0,
                                          /*hint=*/2, /*cache=*/1);
                 Values row;
@@ -277,6 +291,10 @@ private:
   Kernel &k;
   WinogradConvOp op;
   WinogradPlan plan;
+  Type operand;
+  Type sum;
+  int64_t operandBytes;
+  TileStep step;
   int64_t lanes;
   int64_t planes;
   int64_t depth;

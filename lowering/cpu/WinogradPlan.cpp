@@ -26,9 +26,10 @@ Polynomial accuratePoints(int64_t count) {
   }
 }
 
-Polynomial finitePoints(int64_t count, bool preferCheap) {
+Polynomial finitePoints(int64_t count, bool areIntegers) {
   Polynomial points(count % 2 == 0 ? 1 : 0, 0);
-  for (double point : preferCheap &&count == 6 ? Polynomial{1, 2} : accuratePoints(count))
+  bool takesTwo = areIntegers && count > 4;
+  for (double point : takesTwo ? Polynomial{1, 2} : accuratePoints(count))
     points.append({point, -point});
   return points;
 }
@@ -64,7 +65,9 @@ struct Product {
   Polynomial outputs;
 };
 
-SmallVector<Product, 0> productsOf(int64_t tile, int64_t taps, bool preferCheap) {
+/// The products give `multiple` times the sums.
+SmallVector<Product, 0> productsOf(int64_t tile, int64_t taps, bool hasIntegerPoints,
+                                   double multiple) {
   int64_t count = tile + taps - 1;
   SmallVector<Product, 0> products;
   if (tile == 1 || taps == 1) {
@@ -72,17 +75,19 @@ SmallVector<Product, 0> productsOf(int64_t tile, int64_t taps, bool preferCheap)
       products.push_back({unit(place, count), unit(place % taps, taps), unit(place % tile, tile)});
     return products;
   }
-  Polynomial points = finitePoints(count, preferCheap);
+  Polynomial points = finitePoints(count, hasIntegerPoints);
   for (double point : points) {
     Polynomial others = points;
     llvm::erase(others, point);
-    double weight = 1;
+    double denominator = 1;
     for (double other : others)
-      weight /= point - other;
-    products.push_back(
-        {withRoots(others, count), powersOf(point, taps, weight), powersOf(point, tile)});
+      denominator *= point - other;
+    products.push_back({withRoots(others, count), powersOf(point, taps, multiple / denominator),
+                        powersOf(point, tile)});
   }
   products.push_back({withRoots(points, count), unit(taps - 1, taps), unit(tile - 1, tile)});
+  // In the taps, it would not fit in 16 bits.
+  products.back().outputs.back() = multiple;
   return products;
 }
 
@@ -100,7 +105,8 @@ WinogradMatrices WinogradPlan::matricesOf(const WinogradAxis &axis) const {
   matrices.output.resize(axis.tile);
   for (int64_t phase : llvm::seq(std::min(axis.stride, axis.taps))) {
     int64_t taps = llvm::divideCeil(axis.taps - phase, axis.stride);
-    for (const Product &product : productsOf(axis.tile, taps, plainFilter)) {
+    auto multiple = static_cast<double>(exact ? axis.multiple() : 1);
+    for (const Product &product : productsOf(axis.tile, taps, plainFilter || exact, multiple)) {
       matrices.input.push_back(spread(product.inputs, phase, axis.stride, axis.span()));
       matrices.filter.push_back(spread(product.taps, phase, axis.stride, axis.taps));
       for (auto [row, value] : llvm::zip_equal(matrices.output, product.outputs))
@@ -115,7 +121,7 @@ WinogradPlan WinogradPlan::of(WinogradConvOp op) {
     return WinogradAxis{op.getTiles()[number], op.getTaps()[number], op.getStrides()[number],
                         op.getDilations()[number]};
   };
-  return {axis(0), axis(1), op.getPlainFilter()};
+  return {axis(0), axis(1), op.getPlainFilter(), elementOf(op).isInteger()};
 }
 
 SmallVector<NamedAttribute> WinogradPlan::attributes(Builder &builder) const {

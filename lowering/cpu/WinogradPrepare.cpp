@@ -71,20 +71,47 @@ SmallVector<WinogradAxis> choicesFor(WinogradAxis axis) {
   return choices;
 }
 
+/// How many times its largest operand a result of `matrix` can be.
+double gainOf(const Matrix &matrix) {
+  double most = 0;
+  for (const auto &row : matrix)
+    most = std::max(most, llvm::sum_of(llvm::map_range(row, [](double x) { return std::abs(x); })));
+  return most;
+}
+
+/// The transformed operands must fit in 16 bits. The sums may wrap, but dividing them by the plan's
+/// multiple recovers only the bits that its power of two has left.
+bool staysExact(const WinogradPlan &plan, const Layer &layer) {
+  constexpr double largestInput = 255;
+  constexpr double largestWeight = 128;
+  for (const WinogradAxis &axis : {plan.rows, plan.columns})
+    if (axis.tile > 1 && (axis.stride > 1 || axis.points() > WinogradAxis::mostExactPoints))
+      return false;
+  WinogradMatrices down = plan.matricesOf(plan.rows);
+  WinogradMatrices across = plan.matricesOf(plan.across());
+  auto terms = static_cast<double>(layer.channels * plan.rows.taps * plan.columns.taps);
+  int lostBits = llvm::countr_zero(static_cast<uint64_t>(plan.multiple()));
+  return largestInput * gainOf(down.input) * gainOf(across.input) < 0x1p15 &&
+         largestWeight * gainOf(down.filter) * gainOf(across.filter) < 0x1p15 &&
+         largestInput * largestWeight * terms < std::exp2(31 - lostBits);
+}
+
 SmallVector<WinogradPlan, 0> plansFor(const Layer &layer) {
   constexpr int64_t mostPlanes = 81;
   SmallVector<WinogradPlan, 0> plans;
   for (const WinogradAxis &rows : choicesFor(layer.direct.rows))
     for (const WinogradAxis &columns : choicesFor(layer.direct.columns)) {
-      WinogradPlan plan{rows, columns};
+      WinogradPlan plan{.rows = rows, .columns = columns, .exact = layer.direct.exact};
       if (rows.tile * columns.tile == 1 || plan.planes() > mostPlanes ||
-          layer.channels * plan.tapsInDepth() < panelWidth)
+          layer.channels * plan.tapsInDepth() < panelWidth ||
+          (plan.exact && !staysExact(plan, layer)))
         continue;
       plans.push_back(plan);
       auto isF43 = [](const WinogradAxis &axis) {
         return axis.tile == 4 && axis.taps == 3 && axis.stride == 1;
       };
-      if (isF43(rows) && isF43(columns) && layer.channels % WinogradPlan::plainChannels == 0)
+      if (!plan.exact && isF43(rows) && isF43(columns) &&
+          layer.channels % WinogradPlan::plainChannels == 0)
         plans.push_back({rows, columns, /*plainFilter=*/true});
     }
   return plans;
@@ -92,7 +119,8 @@ SmallVector<WinogradPlan, 0> plansFor(const Layer &layer) {
 
 std::optional<WinogradPlan> choosePlan(const Layer &layer) {
   // A small gain is not worth the larger weights and errors.
-  constexpr double worthwhile = 0.85;
+  // Bytes become words, and so grow twice as much.
+  double worthwhile = layer.direct.exact ? 0.7 : 0.85;
   double least = directCost(layer) * worthwhile;
   std::optional<WinogradPlan> best;
   for (const WinogradPlan &plan : plansFor(layer))
@@ -110,8 +138,9 @@ Value transformFilter(GraphBuilder &g, Value filter, const Matrix &matrix) {
   for (int64_t tap : llvm::seq<int64_t>(matrix.front().size())) {
     auto column =
         llvm::map_to_vector(matrix, [&](const auto &row) { return static_cast<float>(row[tap]); });
-    Value term = g.mul(g.sliceAxis(filter, 0, tap, 1),
-                       g.constant(DenseElementsAttr::get(type, ArrayRef(column))));
+    Value term = g.mul(
+        g.sliceAxis(filter, 0, tap, 1),
+        g.cast(g.constant(DenseElementsAttr::get(type, ArrayRef(column))), elementOf(filter)));
     sum = sum ? g.add(sum, term) : term;
   }
   return sum;
@@ -131,16 +160,17 @@ Value panelsOf(GraphBuilder &g, Value filter, const WinogradPlan &plan, const La
   for (const WinogradAxis &axis : {plan.across(), plan.rows})
     filter = transformFilter(g, g.moveAxis(filter, 1, 0), plan.matricesOf(axis).filter);
   shape[0] = plan.planes();
-  return g.reshape(filter, shape);
+  if (!plan.exact)
+    return g.reshape(filter, shape);
+  filter = g.reshape(filter, {shape[0], shape[1], depth / 2, 2, panelWidth});
+  return regroupAxes(g, g.moveAxis(filter, 3, 4), 3, 2, {2 * panelWidth});
 }
 
-} // namespace
-
-Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
+Value prepare(GraphBuilder &g, ConvOp op, const Tuning &tuning, bool exact,
+              function_ref<std::pair<Value, Value>()> operands) {
   Window window = op.window();
   size_t rank = window.taps.size();
-  if (!elementOf(op).isF32() || op.getGroups() != 1 || rank > 2 ||
-      !ParameterAnalysis().isParameterOnly(op.getFilter()))
+  if (op.getGroups() != 1 || rank > 2 || !ParameterAnalysis().isParameterOnly(op.getFilter()))
     return {};
   Shape input = shapeOf(op.getInput());
   Shape result = shapeOf(op.getType());
@@ -155,7 +185,7 @@ Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
                          : WinogradAxis();
   };
   ArrayRef<int64_t> channels = op.getFilter().getType().getShape().take_back(2);
-  Layer layer{.direct = {axis(0), axis(1)},
+  Layer layer{.direct = {.rows = axis(0), .columns = axis(1), .exact = exact},
               .images = tuning.typical(result[0]),
               .height = tuning.typical(result[1]),
               .width = tuning.typical(result[2]),
@@ -165,12 +195,31 @@ Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
   if (!plan)
     return {};
   input.back() = layer.channels;
-  Value image = g.reshape(op.getInput(), input);
+  auto [image, filter] = operands();
+  image = g.reshape(image, input);
   SmallVector<NamedAttribute> attributes = plan->attributes(g.builder);
   attributes.emplace_back("low", ExtentsAttr::get(g.builder.getContext(), window.low));
-  return g.create<WinogradConvOp>(tensorType(result, elementOf(op)),
-                                  ValueRange{image, panelsOf(g, op.getFilter(), *plan, layer)},
+  return g.create<WinogradConvOp>(tensorType(result, elementOf(image)),
+                                  ValueRange{image, panelsOf(g, filter, *plan, layer)},
                                   ArrayRef(attributes));
+}
+
+} // namespace
+
+Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
+  if (!elementOf(op).isF32())
+    return {};
+  return prepare(g, op, tuning, /*exact=*/false,
+                 [&] { return std::pair<Value, Value>(op.getInput(), op.getFilter()); });
+}
+
+Value prepareExactWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning,
+                           function_ref<std::pair<Value, Value>()> operands) {
+  // The widest vector must fit in the channels, which are multiplied in pairs.
+  int64_t channels = op.getFilter().getType().getShape().take_back(2).front();
+  if (channels < 2 * panelWidth || channels % 2 != 0)
+    return {};
+  return prepare(g, op, tuning, /*exact=*/true, operands);
 }
 
 } // namespace ingot

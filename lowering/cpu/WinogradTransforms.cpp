@@ -7,7 +7,30 @@ namespace {
 
 using Values = Emitter::Values;
 
+Value addScaledIntegers(Kernel &k, Value sum, double factor, Value value) {
+  auto type = cast<VectorType>(value.getType());
+  double size = sum ? std::abs(factor) : factor;
+  if (size != 1)
+    value = arith::MulIOp::create(k, value,
+                                  k.splat(size, type.getElementType(), type.getNumElements()));
+  if (!sum)
+    return value;
+  return factor > 0 ? Value(arith::AddIOp::create(k, sum, value))
+                    : arith::SubIOp::create(k, sum, value);
+}
+
+/// Divides `value`, a multiple of `divisor` modulo 2^32.
+Value divideExactly(Kernel &k, Value value, uint64_t divisor) {
+  int shift = llvm::countr_zero(divisor);
+  APInt inverse = APInt(32, divisor >> shift).multiplicativeInverse();
+  value = addScaledIntegers(k, {}, static_cast<double>(inverse.getSExtValue()), value);
+  int64_t lanes = cast<VectorType>(value.getType()).getNumElements();
+  return arith::ShRSIOp::create(k, value, k.splat(shift, k.getI32Type(), lanes));
+}
+
 Value addScaled(Kernel &k, Value sum, double factor, Value value) {
+  if (getElementTypeOrSelf(value).isInteger())
+    return addScaledIntegers(k, sum, factor, value);
   if (sum && factor == 1)
     return arith::AddFOp::create(k, sum, value);
   if (sum && factor == -1)
@@ -65,6 +88,8 @@ Values shareRows(Kernel &k, ArrayRef<double> a, ArrayRef<double> b, ArrayRef<Val
   Value even = scale == 0 ? Value() : combination(k, same, values);
   if (!even)
     return {};
+  if (getElementTypeOrSelf(even).isInteger())
+    scale = 1;
   for (double &factor : opposite)
     factor /= scale;
   Value odd = combination(k, opposite, values);
@@ -72,8 +97,9 @@ Values shareRows(Kernel &k, ArrayRef<double> a, ArrayRef<double> b, ArrayRef<Val
 }
 
 /// Four vectors in each round of the loop, which is mostly all of them.
-void forChannels(Kernel &k, int64_t count, function_ref<void(const Extent &, const Lanes &)> body) {
-  int64_t lanes = k.lanesOf(k.getF32Type());
+void forChannels(Kernel &k, int64_t count, Type element,
+                 function_ref<void(const Extent &, const Lanes &)> body) {
+  int64_t lanes = k.lanesOf(element);
   int64_t round = 4 * lanes;
   auto unrolled = [&](const Extent &first, int64_t size) {
     for (int64_t offset = 0; offset < size; offset += lanes)
@@ -118,11 +144,10 @@ Values applyMatrix(Kernel &k, Matrix matrix, Values values) {
 WinogradTransforms::WinogradTransforms(Kernel &k, WinogradConvOp op, int64_t mostOutputs)
     : k(k), op(op), plan(WinogradPlan::of(op)), vertical(plan.matricesOf(plan.rows)),
       horizontal(plan.matricesOf(plan.across())), input(shapeOf(op.getInput())),
-      result(shapeOf(op.getType())), lanes(k.lanesOf(k.getF32Type())), mostOutputs(mostOutputs),
-      gathered(
-          k.allocateScratch(input[3] * plan.rows.span() * plan.columns.span(), k.getF32Type())),
-      outputs(k.allocateScratch(plan.rows.tile * plan.columns.tile * mostOutputs, k.getF32Type())) {
-}
+      result(shapeOf(op.getType())), operand(elementOf(op.getInput())), sum(elementOf(op)),
+      mostOutputs(mostOutputs),
+      gathered(k.allocateScratch(input[3] * plan.rows.span() * plan.columns.span(), operand)),
+      outputs(k.allocateScratch(plan.rows.tile * plan.columns.tile * mostOutputs, sum)) {}
 
 Shape WinogradTransforms::originOf(const Extent &tile) {
   Shape at = delinearize(
@@ -142,7 +167,7 @@ void WinogradTransforms::gatherPatch(const Extent &image, const Extent &top, con
       Buffer pixel = k.advanced(gathered, (down * plan.columns.span() + across) * input[3]);
       k.when(isInside, [&] {
         Shape at{image, k.let(row), k.let(column), 0};
-        forChannels(k, channels, [&](const Extent &channel, const Lanes &group) {
+        forChannels(k, channels, operand, [&](const Extent &channel, const Lanes &group) {
           at.back() = channel + group.index;
           k.write(pixel, channel, k.evaluate(op.getInput(), at, group));
         });
@@ -150,8 +175,8 @@ void WinogradTransforms::gatherPatch(const Extent &image, const Extent &top, con
       k.when(arith::CmpIOp::create(k, arith::CmpIPredicate::eq, isInside,
                                    arith::ConstantOp::create(k, k.getBoolAttr(false))),
              [&] {
-               forChannels(k, channels, [&](const Extent &channel, const Lanes &group) {
-                 k.write(pixel, channel, k.splat(0, k.getF32Type(), group.count));
+               forChannels(k, channels, operand, [&](const Extent &channel, const Lanes &group) {
+                 k.write(pixel, channel, k.splat(0, operand, group.count));
                });
              });
     });
@@ -212,6 +237,7 @@ void WinogradTransforms::transformInput(const Extent &tile, Place planes) {
   Patch patch = patchAt(origin[0], origin[1] * plan.rows.stride - op.getLow()[0],
                         origin[2] * plan.columns.stride - op.getLow()[1]);
   Extent depth = input[3] * plan.tapsInDepth();
+  int64_t lanes = k.lanesOf(operand);
   k.loop(ceilDiv(depth, lanes), [&](const Extent &step) {
     // A last vector that is not whole overlaps the one before it.
     Extent channel = step * lanes;
@@ -236,6 +262,7 @@ void WinogradTransforms::transformInput(const Extent &tile, Place planes) {
 
 void WinogradTransforms::transformOutput(const Extent &tile, const Extent &first, int64_t count,
                                          Place planes) {
+  int64_t lanes = k.lanesOf(sum);
   auto placeOf = [&](const Extent &row, const Extent &column) {
     return (row * plan.columns.tile + column) * mostOutputs;
   };
@@ -246,6 +273,8 @@ void WinogradTransforms::transformOutput(const Extent &tile, const Extent &first
           return k.read(planes((row * plan.across().planes()) + column, step * lanes), 0, lanes);
         },
         [&](int64_t row, int64_t column, Value value) {
+          if (plan.exact)
+            value = divideExactly(k, value, plan.multiple());
           k.write(outputs, placeOf(row, column) + step * lanes, value);
         });
   });
@@ -270,7 +299,7 @@ void WinogradTransforms::transformOutput(const Extent &tile, const Extent &first
       };
       constexpr int64_t longestUnrolled = 12;
       if (Kernel::costOf(k.group.epilogue()) <= longestUnrolled)
-        forChannels(k, count, finish);
+        forChannels(k, count, sum, finish);
       else
         k.forLanes(count, lanes, finish);
     });

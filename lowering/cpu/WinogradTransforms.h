@@ -45,7 +45,8 @@ private:
   WinogradMatrices horizontal;
   Shape input;
   Shape result;
-  int64_t lanes;
+  mlir::Type operand;
+  mlir::Type sum;
   int64_t mostOutputs;
   Buffer gathered;
   Buffer outputs;

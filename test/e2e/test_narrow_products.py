@@ -10,8 +10,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
-from kernels import targets
+from kernels import ops, targets
 from kernels.checker import assert_calls_match
 from onnx_cases import Cases
 from support import compile_model, run_ingot
@@ -42,10 +43,10 @@ def check(request, tmp_path, tmp_path_factory):
     target = request.param
     target.require_running()
 
-    def run(cases, *flags, like=None, rounding=lambda x: x):
+    def run(cases, *flags, like=None, rounding=lambda x: x, new_ops=None):
         onnx.save(cases.model(), tmp_path / "model.onnx")
         library = target.compile(tmp_path / "model.onnx", *flags)
-        evaluator = ReferenceEvaluator(like or cases.model())
+        evaluator = ReferenceEvaluator(like or cases.model(), new_ops=new_ops)
         calls, expected = [], []
         for dims in ({"n": 1}, {"n": 14}):
             inputs = {name: make(dims) for name, make in cases.makers.items()}
@@ -82,6 +83,52 @@ def test_integer_sums_are_exact(check, rng):
     for shape, attributes in CONVOLUTIONS:
         c.ConvInteger(x, integers(c, np.uint8, *shape), np.uint8(200), np.uint8(99), **attributes)
     check(c)
+
+
+def large_convolutions(rng):
+    """Wide enough for Winograd's method, with the values that take its integers furthest."""
+    c = Cases(rng)
+    for channels, outputs, taps, side in [
+        (64, 70, (3, 3), 23),
+        (98, 128, (3, 3), 14),
+        (256, 128, (3, 3), 12),
+        (64, 64, (5, 5), 20),
+        (128, 130, (1, 3), 21),
+    ]:
+        x = rng.choice(np.uint8([0, 255]), (2, channels, side, side + 1))
+        x[0, :, : side // 2] = 255
+        filters = rng.choice(np.int8([-128, 127]), (outputs, channels, *taps))
+        filters[0], filters[1] = -128, 127
+        pads = [tap // 2 for tap in taps] * 2
+        c.ConvInteger(c.given(x), filters, np.uint8(255 * (outputs == 128)), pads=pads)
+    x = c.QuantizeLinear(c.input(1, 64, 19, "n"), np.float32(1 / 64), np.int8(-9), inner=True)
+    c.ConvInteger(x, integers(c, np.int8, 64, 64, 3, 3), np.int8(-9), pads=[1, 1, 2, 1])
+    return c
+
+
+class ConvInteger(OpRun):
+    """ONNX's own takes minutes at these sizes."""
+
+    def _run(self, x, w, zero, pads=None, **_):
+        window = ops.Window(list(w.shape[2:]), low=pads[:2], high=pads[2:])
+        centred = x.transpose(0, 2, 3, 1).astype(np.float64) - zero
+        sums = window.convolve(centred, w.transpose(2, 3, 1, 0).astype(np.float64), 1)
+        return (sums.transpose(0, 3, 1, 2).astype(np.int32),)
+
+
+def test_large_convolutions_are_exact(check, rng):
+    check(large_convolutions(rng), new_ops=[ConvInteger])
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [(("x86-64-v3",), 5), (("x86-64-v3", "--no-winograd"), 0), (("znver4",), 0)],
+)
+def test_winograd_serves_bytes_only_without_vnni(tmp_path, rng, flags, count):
+    model, text = tmp_path / "model.onnx", tmp_path / "model.ll"
+    onnx.save(large_convolutions(rng).model(), model)
+    run_ingot("compile", model, "-o", text, "--emit", "llvm", *X86, "--cpu", *flags)
+    assert len(set(re.findall(r'winograd [^"]*int8', text.read_text()))) == count
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
