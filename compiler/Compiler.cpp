@@ -184,7 +184,7 @@ private:
         output.path(),
         static_cast<llvm::sys::fs::perms>(llvm::sys::fs::all_all & ~llvm::sys::fs::getUmask()));
     return output.write([&](llvm::raw_ostream &out) {
-      return writeLibraryWithWeights((*library)->getBuffer().str(), program, out);
+      return writeLibraryWithWeights((*library)->getBuffer(), program, out);
     });
   }
 

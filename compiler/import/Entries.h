@@ -44,7 +44,7 @@ private:
   std::vector<Entry> entries;
 };
 
-/// `describeSignature` for one entry, or without a name for all.
-void describeEntrySignature(mlir::ModuleOp module, llvm::StringRef entry, ModelReport &report);
+/// `describeSignature` for `only` one entry, or without a name for all.
+void describeEntrySignature(mlir::ModuleOp module, llvm::StringRef only, ModelReport &report);
 
 } // namespace ingot

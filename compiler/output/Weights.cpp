@@ -107,11 +107,12 @@ std::string weightsLastScript() {
                  largeSection, ordinarySection);
 }
 
-Error writeLibraryWithWeights(std::string library, const Program &program, raw_ostream &out) {
+Error writeLibraryWithWeights(StringRef linked, const Program &program, raw_ostream &out) {
   if (program.externalWeights) {
-    out << library;
+    out << linked;
     return Error::success();
   }
+  std::string library = linked.str();
   Elf file = cantFail(Elf::create(library));
   Elf::Elf_Shdr_Range sections = cantFail(file.sections());
   const Elf::Elf_Shdr *weights = find_if(sections, [&](const Elf::Elf_Shdr &section) {

@@ -26,7 +26,7 @@ std::string weightsLastScript();
 
 /// Writes a shared library that was linked with that script, with the weights in the place of its
 /// placeholder unless they are external.
-llvm::Error writeLibraryWithWeights(std::string library, const Program &program,
+llvm::Error writeLibraryWithWeights(llvm::StringRef linked, const Program &program,
                                     llvm::raw_ostream &out);
 
 /// In the order of runtime/setters.h.

@@ -105,7 +105,7 @@ private:
 
   /// One row of the window's result, which goes to `left` if a product follows.
   void emitWindowRow(const Extent &image, const Extent &row, const Extent &firstChannel,
-                     int64_t count, WindowRows::Read read, std::optional<PixelBuffer> left) {
+                     int64_t count, WindowRows::Read read, const std::optional<PixelBuffer> &left) {
     PixelRun run{rows.shape[2], firstChannel, count};
     auto place = [&](const Extent &pixel) { return Shape{image, row, pixel}; };
     emitStage(run, {place, left ? chain.after.getLhs() : Value(), left},

@@ -349,7 +349,7 @@ private:
              stream.second.substitute(across, 0).isConstant();
     });
     k.loop(streams.empty() ? 0 : row.size, [&](const Extent &down) {
-      for (auto [tensor, offset] : streams) {
+      for (const auto &[tensor, offset] : streams) {
         Value start = k.advanced(tensor, offset.at(indicesAt(row.start + down, column.start))).base;
         for (int64_t byte = 0; byte < column.size * bytesPerElement(tensor.element); byte += 64)
           LLVM::Prefetch::create(k, k.advance(start, byte), /*rw=*/tensor.base == k.result().base,

@@ -20,9 +20,9 @@ public:
   [[nodiscard]] std::string description() const;
   [[nodiscard]] Extent flops() const;
 
-  /// Emits the row that has the indices `row` on all axes before the last two. Without `read`, the
+  /// Emits the row that has `indices` on all axes before the last two. Without `read`, the
   /// input is the op's own map.
-  void emit(const Shape &row, const PixelRun &run, Read read, TakeVector take);
+  void emit(const Shape &indices, const PixelRun &run, Read read, TakeVector take);
 
   Window window;
   Shape inputShape;

@@ -219,8 +219,7 @@ SMALL_MODELS = {
         "Silero VAD",
         partial(from_shared, SILERO),
         voiced_chunk,
-        # At one fixed length, the branch for the other sample rate cannot be imported.
-        naming_flags=("--shape=input=1,n", "--dim=n=1:576:1024", "--shape=state=2,1,128"),
+        naming_flags=("--shape=input=1,576", "--shape=state=2,1,128"),
     ),
     "mnist": Model("MNIST", partial(from_shared, "mnist/mnist.onnx"), handwritten_seven),
 }
