@@ -37,7 +37,8 @@ def slide(x: Tensor, window: ops.Window) -> Tensor:
 def tall_image(case: Case, window: ops.Window, channels: int) -> Tensor:
     """Where it is dynamic, it also takes sizes far below those that it is tuned for."""
     rows, columns = window.spans
-    tall = 12 * max(rows - window.strides[0], 1) + 6
+    # A chain by rows needs eight rows of result, and few that two bands share.
+    tall = max(12 * (rows - window.strides[0]) + 6, rows + 7 * window.strides[0], 18)
     small = case.dynamic
     height = case.dimension([tall, rows + 2, rows + 5]) if small else tall + case.pick(0, 1, 5)
     width = case.dimension([53, columns + 2, 13]) if small else case.pick(50, 53, 61)
