@@ -96,6 +96,14 @@ bool staysExact(const WinogradPlan &plan, const Layer &layer) {
          largestInput * largestWeight * terms < std::exp2(31 - lostBits);
 }
 
+/// The errors of the two axes multiply. F(6,3) on both would be several times as far off as F(4,3),
+/// which a deep network can magnify past the tolerance.
+bool staysAccurate(const WinogradPlan &plan) {
+  constexpr int64_t mostPointsTogether = 12;
+  return plan.rows.tile == 1 || plan.columns.tile == 1 ||
+         plan.rows.points() + plan.columns.points() <= mostPointsTogether;
+}
+
 SmallVector<WinogradPlan, 0> plansFor(const Layer &layer) {
   constexpr int64_t mostPlanes = 81;
   SmallVector<WinogradPlan, 0> plans;
@@ -104,7 +112,7 @@ SmallVector<WinogradPlan, 0> plansFor(const Layer &layer) {
       WinogradPlan plan{.rows = rows, .columns = columns, .exact = layer.direct.exact};
       if (rows.tile * columns.tile == 1 || plan.planes() > mostPlanes ||
           layer.channels * plan.tapsInDepth() < panelWidth ||
-          (plan.exact && !staysExact(plan, layer)))
+          !(plan.exact ? staysExact(plan, layer) : staysAccurate(plan)))
         continue;
       plans.push_back(plan);
       auto isF43 = [](const WinogradAxis &axis) {

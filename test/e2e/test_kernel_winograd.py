@@ -101,4 +101,4 @@ def test_the_largest_tile_keeps_a_margin(load: Callable, rng: np.random.Generato
     window = ops.Window([3, 3], low=[1, 1], high=[1, 1])
     exact = window.convolve(x.transpose(0, 2, 3, 1).astype(np.float64), w.transpose(2, 3, 1, 0), 1)
     error = load(model).run({"x": x})["y"].transpose(0, 2, 3, 1) - exact
-    assert np.abs(error).max() < 1e-5 * np.abs(exact).max()
+    assert np.abs(error).max() < 3e-6 * np.abs(exact).max()

@@ -37,6 +37,11 @@ def save_vision_model(name, prefix, side=224, resizable=False):
     paddle.seed(0)
     net = getattr(paddle.vision.models, name)(num_classes=10)
     shape = [1, 28, 28] if name == "LeNet" else [3, side, side]
+    # Training leaves residual branches weak. At full strength thirty of them magnify rounding so
+    # much that Paddle differs from itself by more than the tolerance.
+    blocks = [layer for layer in net.sublayers() if hasattr(layer, "bn3")]
+    for block in blocks if len(blocks) > 30 else []:
+        block.bn3.weight.set_value(block.bn3.weight * 0.25)
     # Statistics that suit the weights keep the signal from dying out or blowing up.
     for layer in net.sublayers():
         if hasattr(layer, "_momentum"):
