@@ -32,7 +32,8 @@ def shapes(x, at):
     yield "unstack", paddle.unstack(x, 2)[1]
     yield "split by data", paddle.split(x, [at[0], -1], 2)[1]
     yield "squeeze dynamic", x[:1].squeeze(0)
-    yield "repeat", paddle.repeat_interleave(x, 2, -2)
+    # A negative axis corrupts Paddle 2's heap.
+    yield "repeat", paddle.repeat_interleave(x, 2, -2 if IS_PIR else 1)
     yield "repeat by data", paddle.repeat_interleave(x, at.abs(), 1)
     yield "diag", paddle.diag(x[:, 0, 0], -1, 2.5)
     yield "diag above", paddle.diag(x[0, 0], 2)
