@@ -100,8 +100,12 @@ void ingot_rt_end_launches(ingot_instance *instance);
 /* memory.c */
 /* Aligned and followed by slack. Null when memory has run out. */
 void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
-/* The same, with huge pages only where they lie wholly within the first `huge_bytes`. */
-void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64_t huge_bytes);
+/* The same without huge pages, which can be slow to get, for memory that is read once. */
+void *ingot_rt_allocate_plain(const ingot_options *options, int64_t bytes);
+bool ingot_rt_suits_huge_pages(const ingot_options *options, int64_t bytes);
+/* The same straight from the system, since pages that the heap has used before stay small. */
+void *ingot_rt_map_huge(int64_t bytes);
+void ingot_rt_unmap_huge(void *memory, int64_t bytes);
 /* Asks for huge pages under weights in a file. They stay shared with other processes. */
 void ingot_rt_advise_weights(const char *weights);
 void ingot_rt_release(const ingot_options *options, void *memory);

@@ -21,24 +21,50 @@ static int64_t with_headroom(int64_t needed, int64_t held) {
   return larger(needed, held + (held / 2));
 }
 
-void *ingot_rt_allocate(const ingot_options *options, int64_t bytes) {
-  return ingot_rt_allocate_paged(options, bytes, too_many_bytes);
+static int64_t with_slack(int64_t bytes, int64_t unit) {
+  return round_up(bytes + INGOT_SLACK, unit);
 }
 
-void *ingot_rt_allocate_paged(const ingot_options *options, int64_t bytes, int64_t huge_bytes) {
+void *ingot_rt_allocate_plain(const ingot_options *options, int64_t bytes) {
   if (bytes < 0 || bytes >= too_many_bytes)
     return NULL;
-  bytes = round_up(bytes + INGOT_SLACK, INGOT_ALIGNMENT);
-  if (options->allocate)
-    return options->allocate(options->allocator_context, bytes, INGOT_ALIGNMENT);
-  if (bytes < HUGE_PAGE / 2)
-    return aligned_alloc(INGOT_ALIGNMENT, bytes);
-  bytes = round_up(bytes, HUGE_PAGE);
+  bytes = with_slack(bytes, INGOT_ALIGNMENT);
+  return options->allocate ? options->allocate(options->allocator_context, bytes, INGOT_ALIGNMENT)
+                           : aligned_alloc(INGOT_ALIGNMENT, bytes);
+}
+
+bool ingot_rt_suits_huge_pages(const ingot_options *options, int64_t bytes) {
+  return !options->allocate && bytes >= HUGE_PAGE / 2 && bytes < too_many_bytes;
+}
+
+void *ingot_rt_allocate(const ingot_options *options, int64_t bytes) {
+  if (!ingot_rt_suits_huge_pages(options, bytes))
+    return ingot_rt_allocate_plain(options, bytes);
+  bytes = with_slack(bytes, HUGE_PAGE);
   void *memory = aligned_alloc(HUGE_PAGE, bytes);
-  huge_bytes = huge_bytes < bytes ? huge_bytes / HUGE_PAGE * HUGE_PAGE : bytes;
-  if (memory && huge_bytes > 0)
-    madvise(memory, huge_bytes, MADV_HUGEPAGE); /* Small pages serve too, if this is refused. */
+  if (memory)
+    madvise(memory, bytes, MADV_HUGEPAGE); /* Small pages serve too, if this is refused. */
   return memory;
+}
+
+void *ingot_rt_map_huge(int64_t bytes) {
+  int64_t length = with_slack(bytes, HUGE_PAGE);
+  char *memory =
+      mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED)
+    return NULL;
+  int64_t ahead = (int64_t)(-(uintptr_t)memory % HUGE_PAGE);
+  if (ahead > 0)
+    munmap(memory, ahead);
+  memory += ahead;
+  munmap(memory + length, HUGE_PAGE - ahead);
+  /* A last page that would be mostly empty stays small. */
+  madvise(memory, (bytes + (HUGE_PAGE / 2)) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  return memory;
+}
+
+void ingot_rt_unmap_huge(void *memory, int64_t bytes) {
+  munmap(memory, with_slack(bytes, HUGE_PAGE));
 }
 
 /* The system then reads the file in such pages, where its file system has them. */
@@ -74,7 +100,7 @@ static ingot_status check_size(ingot_instance *instance, int64_t bytes) {
 }
 
 static int64_t stride_for(int64_t scratch_bytes) {
-  return round_up(scratch_bytes + INGOT_SLACK, INGOT_ALIGNMENT);
+  return with_slack(scratch_bytes, INGOT_ALIGNMENT);
 }
 
 ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,

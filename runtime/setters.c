@@ -11,6 +11,7 @@
  */
 struct shared_block {
   _Atomic int64_t users;
+  int64_t mapped_bytes; /* 0 if it is from the allocator */
   _Alignas(INGOT_ALIGNMENT) char data[];
 };
 
@@ -44,9 +45,14 @@ const char *ingot_rt_settable(ingot_instance *instance, int32_t index) {
 }
 
 static void let_go(ingot_instance *instance, struct slot *slot) {
-  if (slot->block && atomic_fetch_sub(&slot->block->users, 1) == 1)
-    ingot_rt_release(&instance->options, slot->block);
+  struct shared_block *block = slot->block;
   slot->block = NULL;
+  if (!block || atomic_fetch_sub(&block->users, 1) > 1)
+    return;
+  if (block->mapped_bytes > 0)
+    ingot_rt_unmap_huge(block, block->mapped_bytes);
+  else
+    ingot_rt_release(&instance->options, block);
 }
 
 static ingot_status out_of_memory(ingot_instance *instance, int64_t bytes) {
@@ -59,13 +65,15 @@ static ingot_status make_writable(ingot_instance *instance, int64_t index) {
   struct slot *slot = &instance->setters->slots[index];
   if (slot->block && atomic_load(&slot->block->users) == 1)
     return INGOT_OK;
-  int64_t bytes = slot_info(index)->bytes;
-  /* A huge page can be slow to get. It pays for packed weights, which every call reads through. */
-  struct shared_block *block = ingot_rt_allocate_paged(
-      &instance->options, (int64_t)sizeof *block + bytes, index < first_derived() ? 0 : bytes);
+  int64_t bytes = (int64_t)sizeof(struct shared_block) + slot_info(index)->bytes;
+  /* Every call reads through the packed weights. */
+  bool is_mapped = index >= first_derived() && ingot_rt_suits_huge_pages(&instance->options, bytes);
+  struct shared_block *block =
+      is_mapped ? ingot_rt_map_huge(bytes) : ingot_rt_allocate_plain(&instance->options, bytes);
   if (!block)
-    return out_of_memory(instance, bytes);
+    return out_of_memory(instance, slot_info(index)->bytes);
   atomic_init(&block->users, 1);
+  block->mapped_bytes = is_mapped ? bytes : 0;
   let_go(instance, slot);
   slot->block = block;
   return INGOT_OK;
@@ -114,8 +122,7 @@ static ingot_status derive(ingot_instance *instance) {
     if (setters->slots[i].is_stale && derivation_of(i)->arena_bytes > arena_bytes)
       arena_bytes = derivation_of(i)->arena_bytes;
   /* It is not the instance's own arena, which would stay this large. */
-  char *arena =
-      arena_bytes > 0 ? ingot_rt_allocate_paged(&instance->options, arena_bytes, 0) : NULL;
+  char *arena = arena_bytes > 0 ? ingot_rt_allocate_plain(&instance->options, arena_bytes) : NULL;
   if (arena_bytes > 0 && !arena)
     return out_of_memory(instance, arena_bytes);
 

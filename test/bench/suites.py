@@ -94,6 +94,7 @@ SUITES = {
         {"resnet50_unfolded": models.fixed_classifier("ResNet-50", "resnet50_unfolded")},
         settable_beside_frozen,
         tables.setters_table,
+        rounds=41,
     ),
     "paddle": Suite(
         "Paddle models beside Paddle Inference",
