@@ -1,9 +1,9 @@
 // RUN: ingot-opt %s --split-input-file --ingot-prepare-for-cpu --canonicalize | FileCheck %s
 
-// CHECK-LABEL: func.func @large_map_takes_the_largest_tile(
-//       CHECK:   ingot.winograd_conv {{.+}} tiles = array<i64: 6, 6>{{.+}} tensor<64x4x64x16xf32>)
+// CHECK-LABEL: func.func @large_map_takes_the_largest_accurate_tile(
+//       CHECK:   ingot.winograd_conv {{.+}} tiles = array<i64: 4, 4>{{.+}} tensor<36x4x64x16xf32>)
 ingot.global frozen @w : tensor<3x3x64x64xf32>
-func.func @large_map_takes_the_largest_tile(%x: tensor<1x60x60x64xf32>) -> tensor<1x60x60x64xf32> {
+func.func @large_map_takes_the_largest_accurate_tile(%x: tensor<1x60x60x64xf32>) -> tensor<1x60x60x64xf32> {
   %w = ingot.parameter @w : tensor<3x3x64x64xf32>
   %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, low = #ingot.extents<1, 1>, high = #ingot.extents<1, 1>, groups = 1} : (tensor<1x60x60x64xf32>, tensor<3x3x64x64xf32>) -> tensor<1x60x60x64xf32>
   return %y : tensor<1x60x60x64xf32>
