@@ -122,7 +122,9 @@ Expected<Measurement> measure(const ingot_model &model, Call &call,
   llvm::sort(result.milliseconds);
   if (arguments.profile)
     result.steps = summariseSteps(model, call, nanoseconds, launches, result.milliseconds);
-  compareWithPeaks(model, model.threads(call.instance()), result);
+  // The peaks that are measured are the CPU's.
+  if (!gpuOf(model))
+    compareWithPeaks(model, model.threads(call.instance()), result);
   return result;
 }
 
@@ -167,7 +169,7 @@ void printText(const ingot_model &model, const Call &call, const Measurement &re
     printSteps(result.steps);
   printPeaks(result);
   outs() << printable(model.name) << " on "
-         << formatCount(model.threads(call.instance()), "thread");
+         << (gpuOf(model) ? "the GPU" : formatCount(model.threads(call.instance()), "thread"));
   for (auto [dimension, extent] : zip_equal(dimensionsOf(call.entry()), call.dims()))
     outs() << ", " << printable(dimension.name) << '=' << extent;
   outs() << formatv(": median {0:f3} ms (best {1:f3}, 10% {2:f3}, 90% {3:f3}; {4})\n",

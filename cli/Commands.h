@@ -32,6 +32,13 @@ struct ModelArguments {
 };
 
 struct CodeArguments {
+  [[nodiscard]] bool isGiven() const {
+    return !target.empty() || !gpuArchitecture.empty() || !cpu.empty() || !precision.empty() ||
+           noWinograd;
+  }
+
+  std::string target;
+  std::string gpuArchitecture;
   std::string triple;
   std::string cpu;
   std::string precision;

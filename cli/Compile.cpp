@@ -38,10 +38,11 @@ Expected<OutputKind> readKind(const CompileArguments &arguments) {
                       .Case("kernels", OutputKind::Kernels)
                       .Case("llvm", OutputKind::LLVM)
                       .Case("asm", OutputKind::Assembly)
+                      .Case("ptx", OutputKind::Ptx)
                       .Default(std::nullopt))
     return *kind;
-  return make_error<UsageError>("--emit takes imported, optimized, kernels, llvm or asm, not '" +
-                                arguments.emit + "'");
+  return make_error<UsageError>(
+      "--emit takes imported, optimized, kernels, llvm, asm or ptx, not '" + arguments.emit + "'");
 }
 
 Expected<WeightsPlace> readWeightsPlace(StringRef word) {
@@ -54,12 +55,38 @@ Expected<WeightsPlace> readWeightsPlace(StringRef word) {
   return make_error<UsageError>("--weights takes embed or external, not '" + word + "'");
 }
 
-Expected<Precision> readPrecision(StringRef word) {
+Expected<Precision> readPrecision(StringRef word, bool isForGpu) {
   if (word.empty() || word == "f32")
     return Precision::Model;
   if (word == "bf16")
     return Precision::BF16;
-  return make_error<UsageError>("--precision takes f32 or bf16 for a CPU, not '" + word + "'");
+  if (!isForGpu)
+    return make_error<UsageError>("--precision takes f32 or bf16 for a CPU, not '" + word + "'");
+  if (word == "f16")
+    return Precision::F16;
+  if (word == "tf32")
+    return Precision::TF32;
+  return make_error<UsageError>("--precision takes f32, tf32, f16 or bf16, not '" + word + "'");
+}
+
+Expected<std::optional<cuda::Target>> readGpu(const CodeArguments &code) {
+  if (code.target.empty() || code.target == "cpu") {
+    if (!code.gpuArchitecture.empty())
+      return make_error<UsageError>("--gpu-arch needs --target cuda");
+    return std::nullopt;
+  }
+  if (code.target != "cuda")
+    return make_error<UsageError>("--target takes cpu or cuda, not '" + code.target + "'");
+  StringRef name = code.gpuArchitecture.empty() ? "sm_80" : StringRef(code.gpuArchitecture);
+  if (std::optional<cuda::Target> target = cuda::Target::named(name))
+    return target;
+  StringRef digits = name;
+  int number = 0;
+  bool isOld = digits.consume_front("sm_") && !digits.consumeInteger(10, number) && number < 80;
+  return make_error<UsageError>(isOld
+                                    ? name + " is too old: Ingot needs sm_80 (Ampere) or later"
+                                    : "--gpu-arch takes " + cuda::Target::knownNames() + ", not '" +
+                                          name + "'; a later GPU runs the code of any earlier one");
 }
 
 /// Splits NAME=FILE, where either part may hold another '='.
@@ -87,10 +114,15 @@ Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArgu
                                      CustomOperators &custom) {
   CompileOptions options;
   options.preparation.winograd = !code.noWinograd;
-  if (Error error = resolveTarget(code.triple, code.cpu).moveInto(options.target))
+  if (Error error = readGpu(code).moveInto(options.preparation.gpu))
+    return error;
+  // A GPU's host does little, and is seldom the machine that compiles.
+  bool isForGpu = options.preparation.gpu.has_value();
+  StringRef cpu = isForGpu && code.cpu.empty() ? "generic" : StringRef(code.cpu);
+  if (Error error = resolveTarget(code.triple, cpu).moveInto(options.target))
     return blameCommandLine(std::move(error));
   options.preparation.target = options.target;
-  if (Error error = readPrecision(code.precision).moveInto(options.preparation.precision))
+  if (Error error = readPrecision(code.precision, isForGpu).moveInto(options.preparation.precision))
     return error;
   if (Error error =
           readImportOptions(model, options.target.triple, custom).moveInto(options.import))
@@ -131,19 +163,33 @@ std::string describeArena(const Program &program) {
   return text;
 }
 
-void printSummary(const CompileOptions &options, const Program &program, double seconds) {
+void printHostSteps(const Program &program) {
+  for (const StepInfo &step : program.steps)
+    if (step.hostCopyBytes)
+      outs() << formatv("On the host, with {0} copied: {1}{2}\n", formatBytes(*step.hostCopyBytes),
+                        printable(step.description),
+                        step.nodes.empty() ? ""
+                                           : printable(" ('" + join(step.nodes, "', '") + "')"));
+}
+
+void printSummary(const CompileOptions &options, StringRef precision, const Program &program,
+                  double seconds) {
   std::string files = options.output;
   if (program.externalWeights)
     files += ", " + options.weightsFile;
   outs() << formatv("Wrote {0} and {1} for {2} in {3:f1} s\n", printable(files),
-                    printable(options.header), options.target.cpu, seconds);
+                    printable(options.header),
+                    program.gpu ? program.gpu->target.name() : options.target.cpu, seconds);
   outs() << formatv("{0}, {1} of {2}weights, {3}\n", formatCount(program.kernelCount, "kernel"),
                     formatBytes(program.weightBytes), program.externalWeights ? "external " : "",
                     describeArena(program));
-  if (options.preparation.precision != Precision::BF16)
+  printHostSteps(program);
+  if (options.preparation.precision == Precision::Model)
     return;
-  outs() << "Products round to bf16; `ingot run --precision bf16` on the model shows the error\n";
-  if (cpu::NarrowInstructions::of(options.target).bf16Dot == 0)
+  outs() << formatv(
+      "Products round to {0}; `ingot run {1}--precision {0}` on the model shows the error\n",
+      precision, program.gpu ? "--target cuda " : "");
+  if (!program.gpu && cpu::NarrowInstructions::of(options.target).bf16Dot == 0)
     outs() << options.target.cpu
            << " has no bf16 instructions: the weights are smaller, but it multiplies in float32\n";
 }
@@ -225,6 +271,8 @@ Error compileCommand(const CompileArguments &arguments) {
     return options.takeError();
   if (Error error = readKind(arguments).moveInto(options->kind))
     return error;
+  if (options->kind == OutputKind::Ptx && !options->preparation.gpu)
+    return make_error<UsageError>("--emit ptx needs --target cuda");
   if (Error error = readWeightsPlace(arguments.weights).moveInto(options->weights))
     return error;
   options->output = arguments.output;
@@ -250,7 +298,7 @@ Error compileCommand(const CompileArguments &arguments) {
     return program.takeError();
   std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (!arguments.quiet && arguments.emit.empty())
-    printSummary(*options, *program, elapsed.count());
+    printSummary(*options, arguments.code.precision, *program, elapsed.count());
   return Error::success();
 }
 

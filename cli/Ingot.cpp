@@ -44,12 +44,17 @@ void addWeights(CLI::App &command, WeightsArguments &weights) {
 }
 
 void addCode(CLI::App &command, CodeArguments &code) {
+  command.add_option("--target", code.target, "Where the model runs; by default, on the CPU")
+      ->type_name("cpu|cuda");
+  command
+      .add_option("--gpu-arch", code.gpuArchitecture, "The oldest GPU to run on; by default sm_80")
+      ->type_name("sm_NN");
   command.add_option("--cpu", code.cpu, "native (the default), or a name such as x86-64-v3")
       ->type_name("NAME");
   command
       .add_option("--precision", code.precision,
                   "What products round their operands to; by default, the model's own types")
-      ->type_name("f32|bf16");
+      ->type_name("f32|bf16|f16|tf32");
   command.add_flag("--no-winograd", code.noWinograd,
                    "Keep the weights of 3x3 convolutions small, at some cost in speed");
 }
@@ -79,7 +84,7 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
                   "In the output or beside it; by default, beside it past 1.5 GiB")
       ->type_name("embed|external");
   command.add_option("--emit", arguments.emit, "Stop after a phase and write its text to -o")
-      ->type_name("imported|optimized|kernels|llvm|asm");
+      ->type_name("imported|optimized|kernels|llvm|asm|ptx");
   command.add_option("--depfile", arguments.depfile, "Write a Make rule that lists the files read")
       ->type_name("FILE");
   command

@@ -260,6 +260,12 @@ json::Object entryJson(const ingot_entry_info &entry) {
                       {"scratch_bytes", entry.scratch_bytes}};
 }
 
+json::Object hostStepJson(const ingot_step_info *step) {
+  return json::Object{{"description", jsonText(step->description)},
+                      {"nodes", jsonArray(ArrayRef(step->nodes, step->node_count), jsonText)},
+                      {"copied_bytes", step->host_copy_bytes}};
+}
+
 json::Object libraryJson(StringRef path, const ingot_model &model) {
   return json::Object{{"kind", "library"},
                       {"file", jsonText(path)},
@@ -267,6 +273,8 @@ json::Object libraryJson(StringRef path, const ingot_model &model) {
                       {"compiler", jsonText(model.compiler)},
                       {"triple", jsonText(model.triple)},
                       {"cpu", jsonText(model.cpu)},
+                      {"gpu", gpuOf(model)},
+                      {"host_steps", jsonArray(hostStepsOf(model), hostStepJson)},
                       {"kernels", model.kernel_count},
                       {"weight_bytes", model.weight_bytes},
                       {"external_weights", hasExternalWeights(model)},
@@ -287,8 +295,9 @@ void printLibrary(StringRef path, const ingot_model &model) {
         item.name, formatv("{0} to {1}, tuned for {2}", item.min, item.max, item.opt)};
   };
   outs() << formatv("{0}: library '{1}' from {2}, for {3} on {4}\n{5}, {6} of weights\n",
-                    printable(path), model.name, model.compiler, model.cpu, model.triple,
-                    formatCount(model.kernel_count, "kernel"), formatBytes(model.weight_bytes));
+                    printable(path), model.name, model.compiler, gpuOf(model).value_or(model.cpu),
+                    model.triple, formatCount(model.kernel_count, "kernel"),
+                    formatBytes(model.weight_bytes));
   if (std::optional<std::string> fingerprint = weightsFingerprint(model))
     outs() << "The weights are external, with the fingerprint " << *fingerprint << '\n';
   for (const ingot_entry_info &entry : entriesOf(model)) {
@@ -301,6 +310,11 @@ void printLibrary(StringRef path, const ingot_model &model) {
     printSection("Inputs", "lll", inputsOf(entry), tensorRow);
     printSection("Outputs", "lll", outputsOf(entry), tensorRow);
   }
+  printSection("On the host", "lll", hostStepsOf(model), [](const ingot_step_info *step) {
+    return std::vector<std::string>{
+        step->description, formatBytes(step->host_copy_bytes) + " copied",
+        join(std::vector<StringRef>(step->nodes, step->nodes + step->node_count), ", ")};
+  });
   printSection("States", "lll", statesOf(model), tensorRow);
   printSection("Dimensions of states", "ll", stateDimensionsOf(model), dimensionRow);
   printSection("Settable parameters", "lll", settablesOf(model), tensorRow);

@@ -99,4 +99,19 @@ std::string formatType(const ingot_tensor_info &tensor) {
   return formatv("{0}[{1}]", elementFacts[tensor.element].name, join(texts, ", "));
 }
 
+std::optional<StringRef> gpuOf(const ingot_model &model) {
+  constexpr int64_t firstVersionWithGpu = 3;
+  if (model.version < firstVersionWithGpu || *model.gpu == '\0')
+    return std::nullopt;
+  return model.gpu;
+}
+
+std::vector<const ingot_step_info *> hostStepsOf(const ingot_model &model) {
+  std::vector<const ingot_step_info *> steps;
+  if (gpuOf(model))
+    copy_if(ArrayRef(model.steps, model.step_count), std::back_inserter(steps),
+            [](const ingot_step_info *step) { return step->host_copy_bytes >= 0; });
+  return steps;
+}
+
 } // namespace ingot::cli

@@ -54,4 +54,9 @@ inline auto axesOf(const ingot_tensor_info &tensor) { return items(tensor.axes, 
 /// As `float32[batch, 3]`.
 std::string formatType(const ingot_tensor_info &tensor);
 
+/// As "sm_80", unless the library runs on the CPU.
+std::optional<llvm::StringRef> gpuOf(const ingot_model &model);
+/// The steps that a library for a GPU runs on the host.
+std::vector<const ingot_step_info *> hostStepsOf(const ingot_model &model);
+
 } // namespace ingot::cli

@@ -118,7 +118,7 @@ Error runModel(const RunArguments &arguments) {
   if (!library)
     return library.takeError();
   std::vector<Array> exact;
-  if (arguments.code.precision == "bf16")
+  if (!arguments.code.precision.empty() && arguments.code.precision != "f32")
     if (Error error = runInFloat32(*model, arguments).moveInto(exact))
       return error;
   return runAndReport(Call::prepare(library->model, library->withWeights(arguments.call), {},
@@ -127,11 +127,10 @@ Error runModel(const RunArguments &arguments) {
 }
 
 Error runLibrary(const RunArguments &arguments) {
-  if (arguments.model.changesModel() || !arguments.code.cpu.empty() ||
-      !arguments.code.precision.empty() || arguments.code.noWinograd)
-    return make_error<UsageError>(
-        importFlags +
-        ", --precision, --cpu and --no-winograd apply to a model, not to a compiled library");
+  if (arguments.model.changesModel() || arguments.code.isGiven())
+    return make_error<UsageError>(importFlags +
+                                  ", --target, --gpu-arch, --precision, --cpu and --no-winograd "
+                                  "apply to a model, not to a compiled library");
   Expected<const ingot_model &> model = loadLibrary(arguments.model.paths.front());
   if (!model)
     return model.takeError();

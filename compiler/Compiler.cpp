@@ -8,6 +8,7 @@
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Link.h"
 #include "compiler/output/Parts.h"
+#include "compiler/output/Ptx.h"
 #include "compiler/output/Weights.h"
 #include "compiler/output/WeightsFile.h"
 #include "compiler/transforms/Passes.h"
@@ -83,7 +84,8 @@ private:
     passes.addPass(createFormGroupsPass());
     if (failed(passes.run(*module)))
       return diagnostics.takeError();
-    mlir::FailureOr<Program> lowered = lowerToKernels(*module, options.target);
+    mlir::FailureOr<Program> lowered =
+        lowerToKernels(*module, options.target, options.preparation.gpu);
     if (failed(lowered))
       return diagnostics.takeError();
     program = std::move(*lowered);
@@ -98,6 +100,15 @@ private:
       return error;
     options.onPhase("generating code");
     llvm::LLVMContext llvmContext;
+    if (program.gpu) {
+      std::unique_ptr<llvm::Module> kernels = lowerGpuKernelsToLLVM(*module, llvmContext);
+      if (!kernels)
+        return diagnostics.takeError();
+      if (Error error = generatePtx(*kernels, program.gpu->target).moveInto(program.gpu->ptx))
+        return error;
+      if (options.kind == OutputKind::Ptx)
+        return output.write(program.gpu->ptx);
+    }
     std::unique_ptr<llvm::Module> library = lowerToLLVM(*module, options.target, llvmContext);
     if (!library)
       return diagnostics.takeError();

@@ -14,6 +14,7 @@ enum class OutputKind {
   Imported,
   Optimized,
   Kernels,
+  Ptx,
   LLVM,
   Assembly,
   Object,

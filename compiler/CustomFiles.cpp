@@ -2,6 +2,7 @@
 
 #include "compiler/output/Glibc.h"
 #include "compiler/output/Link.h"
+#include "lowering/CustomNodes.h"
 #include "runtime/ingot_op.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -196,8 +197,9 @@ private:
     SmallVector<StringRef> names;
     if (op.version > 0)
       SplitString(op.names, names);
-    if (names.empty() || !op.describe || !op.compute_cpu)
-      throw ShapeError("{0} must set version, names, describe and compute_cpu", macroOf(symbol));
+    if (names.empty() || !op.describe || !(op.compute_cpu || op.compute_cuda))
+      throw ShapeError("{0} must set version, names, describe and compute_cpu or compute_cuda",
+                       macroOf(symbol));
     for (StringRef name : names) {
       auto [earlier, isNew] = result.byName.try_emplace(
           name,
@@ -239,6 +241,13 @@ Expected<CustomCode> resolveCustomNodes(Program &program, const CustomOperators 
     if (op->isInstrumented && !op->isShared && isForSharedLibrary)
       return createStringError(op->file + ": it needs a sanitizer's runtime; write a .o or a .a, "
                                           "and link your program with that sanitizer");
+    if (!program.gpu && !op->definition->compute_cpu)
+      return createStringError(op->file + ": the operator '" + node.op +
+                               "' has no compute_cpu, so it needs --target cuda");
+    if (program.gpu && !op->definition->compute_cuda)
+      for (StepInfo &step : program.steps)
+        if (step.description == customDescription(node.op))
+          step.hostCopyBytes = step.bytes;
     node.symbol = op->symbol;
     std::vector<std::string> &files = op->isShared ? code.sharedLibraries : code.objects;
     if (!is_contained(files, op->file))

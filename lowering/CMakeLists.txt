@@ -8,14 +8,19 @@ ingot_library(IngotLowering
     FusionPlan.cpp
     HostEmitter.cpp
     IndexMaps.cpp
+    KernelBuilder.cpp
+    MapAxes.cpp
     MapBuilder.cpp
+    MapEmitter.cpp
     MemoryPlan.cpp
     Passes.cpp
+    PrepareAnchors.cpp
     ProgramBuilder.cpp
     Reassociate.cpp
     RunControlFlow.cpp
     RunCustom.cpp
     RunFunction.cpp
+    RunOnGpu.cpp
     ScalarOps.cpp
     Settables.cpp
     Signature.cpp
@@ -28,7 +33,6 @@ ingot_library(IngotLowering
     cpu/ConcatSchedule.cpp
     cpu/ContractionSchedule.cpp
     cpu/Kernel.cpp
-    cpu/KernelMaps.cpp
     cpu/MapSchedule.cpp
     cpu/NarrowInstructions.cpp
     cpu/NarrowValues.cpp
@@ -53,4 +57,19 @@ ingot_library(IngotLowering
     cpu/WinogradPlan.cpp
     cpu/WinogradPrepare.cpp
     cpu/WinogradTransforms.cpp
+    cuda/AttentionSchedule.cpp
+    cuda/Kernel.cpp
+    cuda/MapSchedule.cpp
+    cuda/OrderedSchedules.cpp
+    cuda/Prepare.cpp
+    cuda/ProductSchedule.cpp
+    cuda/ReduceSchedules.cpp
+    cuda/Schedules.cpp
+    cuda/Staging.cpp
+    cuda/Target.cpp
+    cuda/Team.cpp
+    cuda/TensorCores.cpp
+    cuda/ThreadTile.cpp
+    cuda/ToNVVM.cpp
+    cuda/WindowSchedule.cpp
   LINK IngotDialect)

@@ -44,6 +44,10 @@ Value Emitter::fetchDimension(StringRef name) {
 Value Emitter::add(Value a, Value b) { return arith::AddIOp::create(*this, a, b); }
 Value Emitter::multiply(Value a, Value b) { return arith::MulIOp::create(*this, a, b); }
 
+Value Emitter::divide(Value a, Value b, bool isSmall) {
+  return arith::DivUIOp::create(*this, a, b);
+}
+
 Value Emitter::valueOf(const Extent &extent) {
   for (const Known &known : llvm::reverse(scopes))
     if (auto found = known.find(extent); found != known.end())
@@ -90,7 +94,8 @@ Value Emitter::compute(const Atom &atom) {
   switch (atom.kind) {
   case Atom::FloorDiv: {
     if (provablyAtMost(0, left))
-      return arith::DivUIOp::create(*this, a, b);
+      return divide(a, b,
+                    provablyAtMost(left, maxDimension) && provablyAtMost(right, maxDimension));
     // Complementing a negative dividend before and after makes truncation round down.
     Value sign = arith::ShRSIOp::create(*this, a, valueOf(63));
     Value quotient = arith::DivUIOp::create(*this, arith::XOrIOp::create(*this, a, sign), b);
@@ -186,7 +191,13 @@ void Emitter::when(Value condition, function_ref<void()> body) {
 
 Value Emitter::choose(Value condition, Type type, function_ref<Value()> onTrue,
                       function_ref<Value()> onFalse) {
-  auto branch = scf::IfOp::create(*this, TypeRange(type), condition, /*withElseRegion=*/true);
+  return chooseAll(
+      condition, type, [&] { return Values{onTrue()}; }, [&] { return Values{onFalse()}; })[0];
+}
+
+Emitter::Values Emitter::chooseAll(Value condition, TypeRange types, function_ref<Values()> onTrue,
+                                   function_ref<Values()> onFalse) {
+  auto branch = scf::IfOp::create(*this, types, condition, /*withElseRegion=*/true);
   InsertionGuard restore(*this);
   for (auto [block, body] :
        {std::pair(branch.thenBlock(), onTrue), std::pair(branch.elseBlock(), onFalse)}) {
@@ -194,7 +205,7 @@ Value Emitter::choose(Value condition, Type type, function_ref<Value()> onTrue,
     setInsertionPointToEnd(block);
     scf::YieldOp::create(*this, body());
   }
-  return branch.getResult(0);
+  return branch.getResults();
 }
 
 Value Emitter::callRuntime(StringRef name, Type result, ValueRange arguments) {
@@ -211,7 +222,7 @@ Value Emitter::callRuntime(StringRef name, Type result, ValueRange arguments) {
 }
 
 Value Emitter::advance(Value pointer, Value bytes) {
-  return LLVM::GEPOp::create(*this, pointerType(), getI8Type(), pointer, ValueRange(bytes));
+  return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer, ValueRange(bytes));
 }
 
 Value Emitter::advance(Value pointer, const Extent &bytes) {
@@ -222,12 +233,12 @@ Value Emitter::advance(Value pointer, const Extent &bytes) {
   return advance(base, valueOf(part));
 }
 
-Value Emitter::load(Value pointer, Type type) {
-  return LLVM::LoadOp::create(*this, type, pointer, /*alignment=*/1);
+Value Emitter::load(Value pointer, Type type, int64_t alignment) {
+  return LLVM::LoadOp::create(*this, type, pointer, alignment);
 }
 
-void Emitter::store(Value pointer, Value value) {
-  LLVM::StoreOp::create(*this, value, pointer, /*alignment=*/1);
+void Emitter::store(Value pointer, Value value, int64_t alignment) {
+  LLVM::StoreOp::create(*this, value, pointer, alignment);
 }
 
 } // namespace ingot

@@ -59,6 +59,8 @@ public:
   void when(Value condition, llvm::function_ref<void()> body);
   Value choose(Value condition, mlir::Type type, llvm::function_ref<Value()> onTrue,
                llvm::function_ref<Value()> onFalse);
+  Values chooseAll(Value condition, mlir::TypeRange types, llvm::function_ref<Values()> onTrue,
+                   llvm::function_ref<Values()> onFalse);
 
   /// Calls one of runtime/services.h. `result` is null if it returns nothing.
   Value callRuntime(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
@@ -69,15 +71,17 @@ public:
   mlir::Type pointerType() { return mlir::LLVM::LLVMPointerType::get(getContext()); }
   Value advance(Value pointer, const Extent &bytes);
   Value advance(Value pointer, Value bytes);
-  /// Reads or writes a scalar or vector at any alignment.
-  Value load(Value pointer, mlir::Type type);
-  void store(Value pointer, Value value);
+  /// Reads or writes a scalar or vector at any alignment, unless told of one.
+  Value load(Value pointer, mlir::Type type, int64_t alignment = 1);
+  void store(Value pointer, Value value, int64_t alignment = 1);
 
 protected:
   /// Called for a dimension that has no value yet.
   virtual Value fetchDimension(llvm::StringRef name);
   virtual Value add(Value a, Value b);
   virtual Value multiply(Value a, Value b);
+  /// For a dividend that is not negative. `isSmall` says that both fit in 32 bits.
+  virtual Value divide(Value a, Value b, bool isSmall);
 
 private:
   Value compute(const Extent &extent);

@@ -93,7 +93,9 @@ LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
     entry.dimensions.insert(dimension.name);
   entry.states = heldStatesOf(function).value_or(SmallVector<HeldState>());
   entry.stateDimensions = ArrayRef(known).drop_front(info->dimensions.size());
-  MemoryPlan memory(function, entry.dimensions, entry.tuning, builder.program.growableBuffers);
+  // A GPU kernel may start all its loads before any store only if they cannot overlap.
+  MemoryPlan memory(function, entry.dimensions, entry.tuning, builder.program.growableBuffers,
+                    /*mayOverwrite=*/!builder.program.gpu);
   if (failed(RunFunction(entry, memory, builder).emit()))
     return failure();
   emitPlanFunction(entry, memory, builder);

@@ -154,6 +154,8 @@ std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) cons
   Operation *user = use.getOwner();
   if (user->getBlock() != &block)
     return std::nullopt;
+  if (isa<MatMulOp>(user))
+    return Access{.path = &use, .repeats = true, .isStaged = true};
   if (isa<AttentionOp>(user)) // Heads share the masks, which follow query, key and value.
     return Access{.path = &use, .repeats = use.getOperandNumber() > 2};
   if (isa<ReduceOp, SoftmaxOp, LayerNormOp, CumulateOp, ScatterOp, ArgSortOp, SuppressOp, ConcatOp>(
@@ -173,6 +175,12 @@ std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) cons
   return access;
 }
 
+bool FusionPlan::isCheapToStage(Operation *op) {
+  // What hoisting has left of weights is their dequantisation.
+  return isa<PadOp, CastOp>(op) ||
+         (op->hasTrait<Elementwise>() && parameters.isParameterOnly(op->getResult(0)));
+}
+
 void FusionPlan::place(Operation *op) {
   std::optional<Access> merged;
   bool needsMemory = isStored(op);
@@ -186,12 +194,14 @@ void FusionPlan::place(Operation *op) {
       merged = access;
     else
       merged = Access{merged->path == access->path ? access->path : nullptr,
-                      merged->repeats || access->repeats, std::max(merged->depth, access->depth)};
+                      merged->repeats || access->repeats, std::max(merged->depth, access->depth),
+                      merged->isStaged && access->isStaged};
   }
   if (!merged && !needsMemory)
     return;
   if (needsMemory || isa<ConcatOp>(op) || merged->depth > longestFusedChain ||
-      (!isFreeToRepeat(op) && (!merged->path || merged->repeats)))
+      (!isFreeToRepeat(op) && !(merged->isStaged && isCheapToStage(op)) &&
+       (!merged->path || merged->repeats)))
     stored.insert(op);
   else
     inlined[op] = *merged;

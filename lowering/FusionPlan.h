@@ -1,7 +1,7 @@
 // Decides which values are stored, and which are computed inside the kernels that use them.
 #pragma once
 
-#include "dialects/Ops.h"
+#include "dialects/ParameterAnalysis.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
@@ -45,6 +45,8 @@ private:
     /// Whether an element is read more than once.
     bool repeats = false;
     unsigned depth = 0;
+    /// Whether all paths end in a `matmul`, whose tiles pass through a GPU's shared memory.
+    bool isStaged = false;
   };
 
   void growEpilogue(mlir::Operation *anchor);
@@ -52,9 +54,12 @@ private:
   void place(mlir::Operation *op);
   /// Nothing if this use needs the value in memory.
   std::optional<Access> accessThrough(mlir::OpOperand &use) const;
+  /// Whether `op` costs little beside the many products that a staged element takes part in.
+  bool isCheapToStage(mlir::Operation *op);
   [[nodiscard]] bool readsNothing(mlir::OpOperand &use) const;
 
   mlir::Block &block;
+  ParameterAnalysis parameters;
   llvm::DenseMap<mlir::Operation *, Epilogue> epilogues;
   /// The last op of the epilogue that each op is in.
   llvm::DenseMap<mlir::Operation *, mlir::Operation *> claimed;

@@ -88,7 +88,7 @@ bool usesOnly(ArrayRef<Extent> extents, const llvm::StringSet<> &dimensions) {
 }
 
 MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
-                       const Tuning &tuning, unsigned &growables) {
+                       const Tuning &tuning, unsigned &growables, bool mayOverwrite) {
   findLifetimes(entry, dimensions);
   placeOutputs(entry, dimensions);
   placeStates(dimensions);
@@ -106,7 +106,7 @@ MemoryPlan::MemoryPlan(func::FuncOp entry, const llvm::StringSet<> &dimensions,
                          growables + buffers.take(lifetime, tuning.typical(bytes))};
       continue;
     }
-    Value overwritten = findOverwritable(tensor);
+    Value overwritten = mayOverwrite ? findOverwritable(tensor) : Value();
     unsigned slot = overwritten ? arena.keep(storage.at(overwritten).number, lifetime.last)
                                 : arena.take(lifetime, tuning.typical(bytes));
     slotSizes.resize(arena.size());

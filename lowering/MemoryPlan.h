@@ -37,9 +37,10 @@ bool usesOnly(llvm::ArrayRef<Extent> extents, const llvm::StringSet<> &dimension
 class MemoryPlan {
 public:
   /// `dimensions` are those that the caller gives. Growable buffers are numbered from `growables`
-  /// on, which is left at the next free number.
+  /// on, which is left at the next free number. Without `mayOverwrite`, no result takes the place
+  /// of its operand.
   MemoryPlan(mlir::func::FuncOp entry, const llvm::StringSet<> &dimensions, const Tuning &tuning,
-             unsigned &growables);
+             unsigned &growables, bool mayOverwrite);
 
   /// For the result of a group that has no `into`, an `if`, or a state that must be copied.
   [[nodiscard]] Storage storageOf(mlir::Value tensor) const { return storage.at(tensor); }

@@ -11,6 +11,8 @@
 // a `plan` that accepted the same dims. Both call the services in runtime/services.h.
 #pragma once
 
+#include "lowering/cuda/Target.h"
+
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -89,6 +91,8 @@ struct StepInfo {
   std::vector<std::string> nodes;
   int64_t flops = 0;
   int64_t bytes = 0;
+  /// For a step that a GPU library runs on the host: the bytes copied there and back.
+  std::optional<int64_t> hostCopyBytes;
 };
 
 /// Bytes of a file that belong at `position` in the weights, which start on a 64-byte boundary.
@@ -176,6 +180,22 @@ struct ExternalWeights {
   uint64_t fingerprint = 0;
 };
 
+struct GpuKernelInfo {
+  std::string name;
+  int64_t threads = 0;
+  int64_t argumentCount = 0;
+};
+
+/// As `ingot_cuda_table`.
+struct GpuProgram {
+  cuda::Target target;
+  std::vector<GpuKernelInfo> kernels;
+  std::string constants;
+  int64_t hostCopies = 0;
+  /// The compiler adds it after lowering.
+  std::string ptx;
+};
+
 struct Program {
   std::vector<EntryInfo> entries;
   std::vector<StepInfo> steps;
@@ -194,6 +214,8 @@ struct Program {
   std::vector<CustomNodeInfo> customNodes;
   unsigned growableBuffers = 0;
   unsigned kernelCount = 0;
+  /// Absent in a library for the CPU.
+  std::optional<GpuProgram> gpu;
 };
 
 } // namespace ingot

@@ -5,6 +5,7 @@
 #include "lowering/Signature.h"
 #include "lowering/States.h"
 #include "lowering/cpu/Schedules.h"
+#include "lowering/cuda/Schedules.h"
 
 using namespace mlir;
 
@@ -28,7 +29,7 @@ void orderByUse(ModuleOp module) {
 
 } // namespace
 
-FailureOr<cpu::Launch> ProgramBuilder::kernelFor(GroupOp group, const Tuning &tuning) {
+FailureOr<Launch> ProgramBuilder::kernelFor(GroupOp group, const Tuning &tuning) {
   std::string form;
   llvm::raw_string_ostream stream(form);
   group.print(stream, OpPrintingFlags().useLocalScope().assumeVerified());
@@ -37,10 +38,15 @@ FailureOr<cpu::Launch> ProgramBuilder::kernelFor(GroupOp group, const Tuning &tu
     forEachDimension(
         op, [&](StringRef name) { stream << ' ' << tuning.typical(Extent::dimension(name)); });
   });
+  if (gpuModule)
+    for (Value input : group.getInputs())
+      stream << ' ' << cuda::alignmentOf(input);
   if (auto found = kernels.find(form); found != kernels.end())
     return found->second;
-  FailureOr<cpu::Launch> launch =
-      cpu::buildKernel(lowered, group, program.kernelCount++, target, tuning);
+  unsigned number = program.kernelCount++;
+  FailureOr<Launch> launch = gpuModule && cuda::hasKernelFor(group, tuning)
+                                 ? cuda::buildKernel(gpuModule, group, number, tuning, *program.gpu)
+                                 : cpu::buildKernel(lowered, group, number, target, tuning);
   if (succeeded(launch))
     kernels[form] = *launch;
   return launch;
@@ -81,10 +87,13 @@ int64_t ProgramBuilder::mutableNumber(StringRef symbol) {
   return found->second;
 }
 
-FailureOr<Program> lowerToKernels(ModuleOp module, const cpu::Target &target) {
+FailureOr<Program> lowerToKernels(ModuleOp module, const cpu::Target &target,
+                                  const std::optional<cuda::Target> &gpu) {
   OwningOpRef<ModuleOp> lowered = ModuleOp::create(module.getLoc());
   orderByUse(module);
   ProgramBuilder builder(module, *lowered, target);
+  if (gpu)
+    builder.gpuModule = cuda::addGpuModule(*lowered, builder.program.gpu.emplace(GpuProgram{*gpu}));
   declareStates(module, builder);
   for (func::FuncOp entry : module.getOps<func::FuncOp>())
     if (entry.isPublic() && failed(lowerEntry(entry, builder)))

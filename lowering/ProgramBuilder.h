@@ -1,9 +1,10 @@
 // What the entries of one library share: kernels, weights and mutable parameters.
 #pragma once
 
+#include "lowering/KernelBuilder.h"
 #include "lowering/Program.h"
 #include "lowering/Settables.h"
-#include "lowering/cpu/Kernel.h"
+#include "lowering/cpu/Target.h"
 
 namespace ingot {
 
@@ -14,11 +15,13 @@ public:
 
   /// Where the kernels and the host code go.
   mlir::ModuleOp lowered;
+  /// The `gpu.module` in it, if there is one.
+  mlir::Operation *gpuModule = nullptr;
   Program program;
   SettableSlots settables;
 
   /// Equal groups share one kernel.
-  mlir::FailureOr<cpu::Launch> kernelFor(GroupOp group, const Tuning &tuning);
+  mlir::FailureOr<Launch> kernelFor(GroupOp group, const Tuning &tuning);
   /// Where a parameter that is not mutable lies in the weights. They are laid out in order of use.
   mlir::FailureOr<int64_t> weightPosition(llvm::StringRef symbol);
   int64_t mutableNumber(llvm::StringRef symbol);
@@ -28,7 +31,7 @@ private:
 
   mlir::SymbolTable symbols;
   const cpu::Target &target;
-  llvm::StringMap<cpu::Launch> kernels;
+  llvm::StringMap<Launch> kernels;
   llvm::DenseMap<BytesAttr, int64_t> positions;
   llvm::StringMap<int64_t> mutableNumbers;
 };

@@ -8,7 +8,7 @@ using namespace mlir;
 namespace ingot {
 
 Value RunFunction::isTrue(Value tensor) {
-  Value byte = e.load(addresses.at(tensor), e.getI8Type());
+  Value byte = e.load(onHost(tensor), e.getI8Type());
   return arith::CmpIOp::create(e, IntegerTest::ne, byte,
                                arith::ConstantOp::create(e, e.getI8IntegerAttr(0)));
 }
@@ -73,7 +73,7 @@ LogicalResult RunFunction::emit(IfOp op) {
       if (memory.storageOf(result).kind != Storage::Growable)
         checkExtents(shapeOf(value), shapeOf(result), op.getLoc());
       Value address = allocate(result, bytes);
-      e.copy(address, addresses.at(value), bytes);
+      copy(address, addresses.at(value), bytes);
       send(crossing, address, value);
     }
     LLVM::BrOp::create(e, crossing, after);
@@ -91,7 +91,7 @@ Value RunFunction::carry(Value tensor, Value result, const Extent &turn, int64_t
   checkExtents(shapeOf(tensor), shapeOf(result), result.getLoc());
   Extent bytes = bytesOf(result.getType());
   Value address = e.advance(allocate(result, bytes), turn * bytes);
-  e.copy(address, addresses.at(tensor), bytes);
+  copy(address, addresses.at(tensor), bytes);
   return address;
 }
 
@@ -126,7 +126,7 @@ void RunFunction::pushOnStack(Values &crossing, ValueRange stack, Value tensor, 
     checkExtents(shape, ArrayRef(shapeOf(result)).drop_front(), loc);
   else
     address = growable(e.int32(buffer), (height + 1) * bytes, /*keepContents=*/true);
-  e.copy(e.advance(address, height * bytes), addresses.at(tensor), bytes);
+  copy(e.advance(address, height * bytes), addresses.at(tensor), bytes);
   crossing.append({address, e.valueOf(height + 1)});
   for (const Extent &extent : shape)
     crossing.push_back(e.valueOf(extent));

@@ -135,8 +135,10 @@ LogicalResult RunFunction::emit(CustomOp op) {
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
     bytes += bytesOf(tensor.getType());
   std::vector<StepInfo> &steps = builder.program.steps;
-  steps.push_back({entry.number, op.getCallee().str(), "custom operator " + op.getCallee().str(),
+  steps.push_back({entry.number, op.getCallee().str(), customDescription(op.getCallee()),
                    sourceNodes(op.getLoc()), 0, entry.tuning.typical(bytes)});
+  if (std::optional<GpuProgram> &gpu = builder.program.gpu)
+    gpu->hostCopies = std::max(gpu->hostCopies, std::ssize(inputs) + std::ssize(outputs));
   Value status = e.callService("ingot_rt_compute", e.getI32Type(),
                                {e.int32(numberOf(op, builder.program.customNodes)), e.slots(inputs),
                                 e.slots(outputs), e.int32(std::ssize(steps) - 1)});

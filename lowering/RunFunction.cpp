@@ -78,7 +78,7 @@ Value RunFunction::unlessNull(Value pointer) {
 
 Value RunFunction::copyToGrowable(Value number, Value tensor) {
   Value pointer = growable(number, bytesOf(tensor.getType()));
-  e.copy(pointer, addresses.at(tensor), bytesOf(tensor.getType()));
+  copy(pointer, addresses.at(tensor), bytesOf(tensor.getType()));
   return pointer;
 }
 
@@ -134,7 +134,8 @@ LogicalResult RunFunction::emit(ConstantOp constant) {
   auto value = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
   if (!value)
     return constant.emitOpError("must hold dense numbers");
-  addresses[constant] = e.constantBytes(bytesIn(value));
+  std::string bytes = bytesIn(value);
+  addresses[constant] = builder.program.gpu ? constantOnGpu(bytes) : e.constantBytes(bytes);
   return success();
 }
 
@@ -167,7 +168,7 @@ LogicalResult RunFunction::emit(RequireOp check) {
 }
 
 LogicalResult RunFunction::emit(BindDimensionOp op) {
-  Value size = e.load(addresses.at(op.getValue()), e.getI64Type());
+  Value size = e.load(onHost(op.getValue()), e.getI64Type());
   e.bind(op.getDimension(), size);
   e.failIf(arith::CmpIOp::create(e, IntegerTest::ugt, size, e.valueOf(maxDimension)),
            INGOT_INVALID_DATA, op.getLoc(), "a size is negative or too large",
@@ -192,7 +193,7 @@ static Extent bytesTouchedBy(GroupOp group) {
 }
 
 /// Roughly the nanoseconds that a fast core takes.
-static Value effortOf(HostEmitter &e, GroupOp group, const cpu::Launch &launch) {
+static Value effortOf(HostEmitter &e, GroupOp group, const Launch &launch) {
   constexpr int64_t flopsPerNanosecond = 128;
   constexpr int64_t bytesPerNanosecond = 64;
   auto over = [&](const Extent &amount, int64_t rate) {
@@ -202,7 +203,7 @@ static Value effortOf(HostEmitter &e, GroupOp group, const cpu::Launch &launch) 
                                         over(bytesTouchedBy(group), bytesPerNanosecond));
 }
 
-Value RunFunction::recordStep(GroupOp group, const cpu::Launch &launch) {
+Value RunFunction::recordStep(GroupOp group, const Launch &launch) {
   builder.program.steps.push_back({entry.number, launch.kernel, launch.description,
                                    sourceNodes(group.getLoc()), entry.tuning.typical(launch.flops),
                                    entry.tuning.typical(bytesTouchedBy(group))});
@@ -213,36 +214,51 @@ LogicalResult RunFunction::emit(GroupOp group) {
   Value result =
       group.getInto() ? addresses.at(group.getInto()) : allocate(group, bytesOf(group.getType()));
   addresses[group] = result;
-  Extent elements = product(shapeOf(group.epilogue().getType()));
-  if (elements == 0)
+  if (product(shapeOf(group.epilogue().getType())) == 0)
     return success();
-  FailureOr<cpu::Launch> launch = builder.kernelFor(group, entry.tuning);
+  FailureOr<Launch> launch = builder.kernelFor(group, entry.tuning);
   if (failed(launch))
     return failure();
-  reserveScratch(launch->scratchBytes);
-
-  Values arguments;
+  Values tensors;
   for (Value input : group.getInputs())
-    arguments.push_back(addresses.at(input));
-  arguments.append({result, badIndex});
-  for (const std::string &name : launch->dimensions)
+    tensors.push_back(addresses.at(input));
+  tensors.push_back(result);
+  if (launch->gpuKernel)
+    launchOnGpu(group, *launch, tensors);
+  else if (builder.program.gpu)
+    launchWithCopies(group, *launch, tensors);
+  else
+    launchOnCpu(group, *launch, tensors);
+  return success();
+}
+
+Value RunFunction::prepareLaunch(GroupOp group, const Launch &launch, Values tensors, Value flag) {
+  Values arguments = std::move(tensors);
+  arguments.push_back(flag);
+  for (const std::string &name : launch.dimensions)
     arguments.push_back(e.valueOf(Extent::dimension(name)));
   for (auto [position, value] : llvm::enumerate(arguments))
     e.store(e.advance(launchArguments, position * 8), value);
   mostArguments = std::max(mostArguments, arguments.size());
 
   // A kernel may count on having at least one element to compute.
-  Value tasks = e.valueOf(launch->tasks);
-  if (!elements.isConstant())
-    tasks = arith::SelectOp::create(e, e.isLess(0, elements), tasks, e.valueOf(0));
+  Extent elements = product(shapeOf(group.epilogue().getType()));
+  Value tasks = e.valueOf(launch.tasks);
+  if (elements.isConstant())
+    return tasks;
+  return arith::SelectOp::create(e, e.isLess(0, elements), tasks, e.valueOf(0));
+}
+
+void RunFunction::launchOnCpu(GroupOp group, const Launch &launch, const Values &tensors) {
+  reserveScratch(launch.scratchBytes);
+  Value tasks = prepareLaunch(group, launch, tensors, badIndex);
   e.callService("ingot_rt_launch", {},
-                {LLVM::AddressOfOp::create(e, e.pointerType(), launch->kernel), launchArguments,
-                 tasks, recordStep(group, *launch), effortOf(e, group, *launch)});
-  if (launch->checksIndices)
+                {LLVM::AddressOfOp::create(e, e.pointerType(), launch.kernel), launchArguments,
+                 tasks, recordStep(group, launch), effortOf(e, group, launch)});
+  if (launch.checksIndices)
     e.failIf(
         arith::CmpIOp::create(e, IntegerTest::ne, e.load(badIndex, e.getI64Type()), e.valueOf(0)),
         INGOT_INVALID_DATA, group.getLoc(), "an index is out of range");
-  return success();
 }
 
 void RunFunction::emitOutput(Value tensor, unsigned number) {
@@ -250,8 +266,10 @@ void RunFunction::emitOutput(Value tensor, unsigned number) {
     return;
   Value slot = pointerIn(e.argument(3), number);
   if (!entry.info.outputs[number].ownedByInstance)
-    return e.copy(slot, addresses.at(tensor), bytesOf(tensor.getType()));
-  Value data = copyToGrowable(e.int32(builder.program.growableBuffers++), tensor);
+    return copy(slot, addresses.at(tensor), bytesOf(tensor.getType()));
+  Value data = builder.program.gpu
+                   ? download(number, addresses.at(tensor), bytesOf(tensor.getType()))
+                   : copyToGrowable(e.int32(builder.program.growableBuffers++), tensor);
   e.store(e.advance(slot, offsetof(ingot_tensor, data)), data);
   Shape shape = shapeOf(tensor);
   shape.truncate(entry.info.outputs[number].axes.size());

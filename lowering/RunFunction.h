@@ -66,7 +66,19 @@ private:
   Value allocate(Value tensor, const Extent &bytes);
   Value unlessNull(Value pointer);
   void reserveScratch(const Extent &bytes);
-  Value recordStep(GroupOp group, const cpu::Launch &launch);
+  Value recordStep(GroupOp group, const Launch &launch);
+  /// Fills `launchArguments`, and returns the number of tasks. `tensors` ends with the result.
+  Value prepareLaunch(GroupOp group, const Launch &launch, Values tensors, Value flag);
+  void launchOnCpu(GroupOp group, const Launch &launch, const Values &tensors);
+
+  // RunOnGpu.cpp has what differs where tensors lie on a GPU.
+  void copy(Value to, Value from, const Extent &bytes);
+  /// An address of `tensor` that the host can read, until the next step.
+  Value onHost(Value tensor);
+  Value download(int64_t copy, Value from, const Extent &bytes);
+  Value constantOnGpu(llvm::StringRef bytes);
+  void launchOnGpu(GroupOp group, const Launch &launch, const Values &tensors);
+  void launchWithCopies(GroupOp group, const Launch &launch, const Values &tensors);
 
   enum class StateUse : uint8_t { Read, Replace, Append };
   /// Notes the use, after which the parameter has `bytes`, and returns its number.

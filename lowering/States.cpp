@@ -184,7 +184,7 @@ LogicalResult RunFunction::emit(AppendOp append) {
   if (memory.isPlanned(append)) {
     Extent bytes = bytesOf(append.getType());
     Value held = std::exchange(address, allocate(append, bytes));
-    e.copy(address, held, bytes);
+    copy(address, held, bytes);
   }
   addresses[append] = address;
   return success();

@@ -1,4 +1,6 @@
 // From kernels and host code to LLVM IR, by upstream conversions.
+#include "lowering/ToLLVM.h"
+
 #include "dialects/Ops.h"
 #include "lowering/Lowering.h"
 #include "lowering/cpu/VectorMath.h"
@@ -24,14 +26,9 @@ using namespace mlir;
 
 namespace ingot {
 
-std::unique_ptr<llvm::Module> lowerToLLVM(ModuleOp module, const cpu::Target &target,
-                                          llvm::LLVMContext &llvmContext) {
-  cpu::expandMath(module, target);
-
-  MLIRContext *context = module.getContext();
+LogicalResult convertToLLVM(Operation *root, LLVMTypeConverter &types, RewritePatternSet patterns) {
+  MLIRContext *context = root->getContext();
   context->loadDialect<cf::ControlFlowDialect, ub::UBDialect>();
-  LLVMTypeConverter types(context);
-  RewritePatternSet patterns(context);
   populateSCFToControlFlowConversionPatterns(patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
@@ -39,11 +36,19 @@ std::unique_ptr<llvm::Module> lowerToLLVM(ModuleOp module, const cpu::Target &ta
   populateVectorToLLVMConversionPatterns(types, patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget legal(*context);
-  legal.addLegalOp<ModuleOp>();
+  legal.setOpAction(root->getName(), ConversionTarget::LegalizationAction::Legal);
+  legal.addLegalDialect("nvvm");
   ConversionConfig config;
   config.allowPatternRollback = false;
   config.foldingMode = DialectConversionFoldingMode::Never;
-  if (failed(applyFullConversion(module, legal, std::move(patterns), config)))
+  return applyFullConversion(root, legal, std::move(patterns), config);
+}
+
+std::unique_ptr<llvm::Module> lowerToLLVM(ModuleOp module, const cpu::Target &target,
+                                          llvm::LLVMContext &llvmContext) {
+  cpu::expandMath(module, target);
+  LLVMTypeConverter types(module.getContext());
+  if (failed(convertToLLVM(module, types, RewritePatternSet(module.getContext()))))
     return nullptr;
 
   std::unique_ptr<llvm::Module> result = translateModuleToLLVMIR(module, llvmContext, "ingot");
@@ -62,6 +67,7 @@ void registerDialects(DialectRegistry &registry) {
   });
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  cuda::registerGpuDialects(registry);
 }
 
 } // namespace ingot

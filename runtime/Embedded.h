@@ -10,6 +10,9 @@ std::string_view publicHeaderText();
 /// The text of runtime/ingot_op.h.
 std::string_view operatorHeaderText();
 
+/// The functions of libclc that GPU kernels call, as bitcode.
+std::string_view gpuMathBitcode();
+
 struct Runtime {
   std::string_view bitcode;
   /// The same as an object file, with a section for each function.

@@ -1,5 +1,5 @@
 /* Checking a call's arguments, planning its memory and running it. */
-#include "runtime/instance.h"
+#include "runtime/device.h"
 
 #include <inttypes.h>
 
@@ -202,6 +202,8 @@ ingot_status ingot_rt_reserve(ingot_instance *instance, int64_t entry, const int
     status = ingot_rt_grow_workspace(instance, info->max_arena_bytes, info->max_scratch_bytes);
   if (status == INGOT_OK)
     status = make_room(instance, &instance->plans[entry]);
+  if (status == INGOT_OK && ingot_rt_program.device)
+    return ingot_rt_program.device->reserve(instance, entry);
   if (status == INGOT_OK)
     ingot_rt_start_threads(instance);
   return status;
@@ -231,8 +233,11 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
   if (status != INGOT_OK)
     return status;
   ingot_rt_begin_launches(instance);
-  status = ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
-                                                instance->arena, instance->weights);
+  if (ingot_rt_program.device)
+    status = ingot_rt_program.device->run(instance, entry, inputs, outputs);
+  else
+    status = ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
+                                                  instance->arena, instance->weights);
   ingot_rt_end_launches(instance);
   if (ingot_rt_program.state)
     ingot_rt_program.parts[INGOT_PART_STATE]->after_call(instance, status == INGOT_OK);

@@ -1,7 +1,7 @@
 /* The states of custom operators, and what an operator may ask for while it computes. */
 #include "runtime/custom.h"
 #include "runtime/clock.h"
-#include "runtime/instance.h"
+#include "runtime/device.h"
 #include "runtime/services.h"
 
 struct ingot_custom {
@@ -16,23 +16,37 @@ static ingot_status fail(ingot_instance *instance, const struct ingot_custom_nod
 }
 
 static void destroy_states(ingot_instance *instance, struct ingot_custom *custom) {
+  /* Work that an operator has queued may still use its state. */
+  const struct ingot_device *device = custom ? ingot_rt_program.device : NULL;
+  bool has_entered = device && device->enter(instance) == INGOT_OK;
+  if (has_entered)
+    device->settle(instance, INGOT_OK);
   while (custom && custom->count > 0) {
     const ingot_op *op = ingot_rt_program.custom->nodes[--custom->count]->op;
     if (op->destroy)
       op->destroy(custom->states[custom->count]);
   }
+  if (has_entered)
+    device->leave();
   ingot_rt_release(&instance->options, custom);
 }
 
 static ingot_status create_state(ingot_instance *instance, const struct ingot_custom_node *entry,
                                  void **state) {
   /* The compiler may have seen another build of the operator. */
-  if (entry->op->version < 1 || entry->op->version > INGOT_OP_VERSION || !entry->op->compute_cpu)
+  const struct ingot_device *device = ingot_rt_program.device;
+  if (entry->op->version < 1 || entry->op->version > INGOT_OP_VERSION ||
+      !(entry->op->compute_cpu || (device && entry->op->compute_cuda)))
     return fail(instance, entry, "the linked operator is for a newer Ingot, or not for the CPU");
+  ingot_status status = device ? device->enter(instance) : INGOT_OK;
+  if (status != INGOT_OK)
+    return status;
   char buffer[INGOT_OP_MESSAGE_BYTES] = "";
   ingot_op_setup setup = {entry->node, buffer};
   *state = NULL;
   const char *message = entry->op->create ? entry->op->create(&setup, state) : NULL;
+  if (device)
+    device->leave();
   return message ? fail(instance, entry, message) : INGOT_OK;
 }
 
@@ -68,17 +82,6 @@ static ingot_status reset(ingot_instance *instance, int64_t index) {
 
 const struct ingot_part ingot_rt_custom_part = {.attach = attach, .detach = detach, .reset = reset};
 
-struct computation {
-  ingot_op_call call;
-  ingot_instance *instance;
-  const struct ingot_custom_node *entry;
-  ingot_status status;
-  /* Of the `parallel_for` in progress. */
-  void (*work)(void *context, int64_t index);
-  void *context;
-  int64_t started, finished; /* only their addresses matter */
-};
-
 /* ThreadSanitizer sees an operator's code but not the pool's, so it is told what the pool orders.
  */
 /* NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming) */
@@ -92,7 +95,7 @@ static void tell(void (*sanitizer)(const void *), const void *event) {
 }
 
 static void do_work(const void *arguments, int64_t task, __attribute__((unused)) char *scratch) {
-  const struct computation *computation = arguments;
+  const struct ingot_computation *computation = arguments;
   tell(__tsan_acquire, &computation->started);
   computation->work(computation->context, task);
   tell(__tsan_release, &computation->finished);
@@ -100,7 +103,7 @@ static void do_work(const void *arguments, int64_t task, __attribute__((unused))
 
 static void parallel_for(const ingot_op_call *call, int64_t count,
                          void (*work)(void *context, int64_t index), void *context) {
-  struct computation *computation = (struct computation *)call;
+  struct ingot_computation *computation = (struct ingot_computation *)call;
   if (computation->work) {
     for (int64_t index = 0; index < count; ++index)
       work(context, index);
@@ -118,13 +121,13 @@ static struct ingot_custom_output *output_of(const ingot_op_call *call, int64_t 
   return (struct ingot_custom_output *)call->outputs[number];
 }
 
-static void *refuse(struct computation *computation, const char *message) {
+static void *refuse(struct ingot_computation *computation, const char *message) {
   computation->status = fail(computation->instance, computation->entry, message);
   return NULL;
 }
 
 static void *allocate(const ingot_op_call *call, int64_t number, const int64_t *shape) {
-  struct computation *computation = (struct computation *)call;
+  struct ingot_computation *computation = (struct ingot_computation *)call;
   if (number < 0 || number >= call->node->output_count || output_of(call, number)->buffer < 0 ||
       call->outputs[number]->data)
     return refuse(computation, "it may allocate only an output with an unknown extent, and once");
@@ -150,7 +153,7 @@ ingot_status ingot_rt_compute(ingot_instance *instance, int32_t number,
                               const ingot_op_tensor *const *outputs, int32_t step) {
   const struct ingot_custom_node *entry = ingot_rt_program.custom->nodes[number];
   char buffer[INGOT_OP_MESSAGE_BYTES] = "";
-  struct computation computation = {
+  struct ingot_computation computation = {
       {entry->node, buffer, inputs, outputs, allocate, parallel_for, instance->options.threads},
       instance,
       entry};
@@ -159,7 +162,13 @@ ingot_status ingot_rt_compute(ingot_instance *instance, int32_t number,
   int64_t *nanoseconds = instance->step_nanoseconds;
   int64_t start = nanoseconds ? ingot_rt_nanoseconds() : 0;
   instance->step_nanoseconds = NULL;
-  const char *message = entry->op->compute_cpu(instance->custom->states[number], &computation.call);
+  computation.is_timed = nanoseconds != NULL;
+  void *state = instance->custom->states[number];
+  if (ingot_rt_program.device)
+    ingot_rt_program.device->compute(&computation, state);
+  else
+    computation.message = entry->op->compute_cpu(state, &computation.call);
+  const char *message = computation.message;
   instance->step_nanoseconds = nanoseconds;
   if (nanoseconds)
     ingot_rt_charge_step(instance, step, start);

@@ -19,7 +19,13 @@ enum {
   INGOT_INVALID_DATA = 4,    /* an input's values are at fault, such as an index out of range */
   INGOT_UNSUPPORTED_CPU = 5, /* this processor lacks instructions that the library uses */
   INGOT_INVALID_WEIGHTS = 6, /* the weights file is missing, damaged or another model's */
-  INGOT_OPERATOR_FAILED = 7  /* a custom operator failed; the error holds its message */
+  INGOT_OPERATOR_FAILED = 7, /* a custom operator failed; the error holds its message */
+  /* The rest come only from a library for a GPU. */
+  INGOT_NO_DRIVER = 8,
+  INGOT_UNSUPPORTED_DRIVER = 9, /* it is too old */
+  INGOT_NO_DEVICE = 10,
+  INGOT_UNSUPPORTED_DEVICE = 11, /* it is older than the architecture that was compiled for */
+  INGOT_DEVICE_FAILED = 12       /* any other failure that the driver reports */
 };
 
 #define INGOT_MAX_RANK 16
@@ -59,12 +65,16 @@ typedef struct ingot_options {
   /* These two are only for a model compiled with external weights. The path is not kept. */
   const char *weights_path;
   int64_t verify_weights; /* if not 0, `create` reads the whole file and checks its checksum */
+
+  /* These two are only for a model compiled with --target cuda. */
+  int64_t device; /* the GPU's ordinal; the instance uses its primary context */
+  void *stream;   /* a CUstream or cudaStream_t for all work; it must outlive the instance */
 } ingot_options;
 
 /* The descriptor, for programs that learn about a model only at run time. All of it is constant
  * and lives as long as the library. Lists hold pointers, so that their items can grow. */
 
-#define INGOT_MODEL_VERSION 2
+#define INGOT_MODEL_VERSION 3
 
 enum {
   INGOT_BOOL = 0, /* one byte, 0 or 1 */
@@ -131,6 +141,9 @@ typedef struct ingot_step_info {
   const char *const *nodes;
   int64_t flops;
   int64_t bytes;
+  /* Since version 3. For a step of a GPU library that runs on the host, the bytes copied each way
+   * together; otherwise -1. */
+  int64_t host_copy_bytes;
 } ingot_step_info;
 
 typedef struct ingot_instance ingot_instance;
@@ -189,6 +202,9 @@ typedef struct ingot_model {
   /* Since version 2. While there is a profile, calls also tell `on_step` of each step once it has
    * ended, on the calling thread. Null ends that. */
   void (*trace)(ingot_instance *instance, ingot_on_step on_step, void *context);
+
+  /* Since version 3. As "sm_80", or empty for a library that runs on the CPU. */
+  const char *gpu;
 } ingot_model;
 
 #ifdef __cplusplus

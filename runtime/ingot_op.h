@@ -167,7 +167,8 @@ typedef struct ingot_op {
 
   /* One for each device, or NULL. They may change the state, and a failure undoes nothing. */
   const char *(*compute_cpu)(void *state, const ingot_op_call *call);
-  /* `data` is device memory, and work is queued on `stream`, a CUstream. */
+  /* `data` is the GPU's memory, and its primary context is current. Work goes on `stream`, a
+   * CUstream, and need not have ended when this returns. */
   const char *(*compute_cuda)(void *state, const ingot_op_call *call, void *stream);
 } ingot_op;
 

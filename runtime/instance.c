@@ -1,5 +1,5 @@
 /* Creating and destroying instances. */
-#include "runtime/instance.h"
+#include "runtime/device.h"
 #include "runtime/processors.h"
 
 #include <string.h>
@@ -30,6 +30,10 @@ static const char *read_options(const ingot_options *given, ingot_options *optio
     return "options.allocate and options.release must be given together";
   if (!ingot_rt_program.map_weights && (options->weights_path || options->verify_weights))
     return "this library holds its weights, so there is no weights file to read or verify";
+  if (!ingot_rt_program.device && (options->device || options->stream))
+    return "this library runs on the CPU, so it takes no device or stream";
+  if (options->device < 0)
+    return "options.device is negative";
   if (options->threads == 0)
     options->threads = ingot_rt_processors();
   if (options->threads > INGOT_MAX_THREADS)
@@ -44,31 +48,19 @@ static int64_t plan_result_count(const ingot_entry_info *entry) {
   return count;
 }
 
-/* Hands out the parts of one allocation. Without memory, it only adds up their sizes. */
-struct carver {
-  char *memory;
-  size_t used;
-};
-
-static void *carve(struct carver *carver, int64_t count, size_t size) {
-  void *part = carver->memory ? carver->memory + carver->used : NULL;
-  carver->used += (size_t)count * size;
-  carver->used += -carver->used % INGOT_ALIGNMENT;
-  return part;
-}
-
-static void lay_out(struct carver *carver, const ingot_options *options) {
-  ingot_instance *instance = carve(carver, 1, sizeof *instance);
+static void lay_out(struct ingot_carver *carver, const ingot_options *options) {
+  ingot_instance *instance = ingot_rt_carve(carver, 1, sizeof *instance);
   ingot_instance layout = {.options = *options};
-  layout.lanes = carve(carver, options->threads, sizeof *layout.lanes);
-  layout.buffers = carve(carver, ingot_rt_program.buffer_count, sizeof *layout.buffers);
-  layout.plans = carve(carver, ingot_rt_model.entry_count, sizeof *layout.plans);
+  layout.lanes = ingot_rt_carve(carver, options->threads, sizeof *layout.lanes);
+  layout.buffers = ingot_rt_carve(carver, ingot_rt_program.buffer_count, sizeof *layout.buffers);
+  layout.plans = ingot_rt_carve(carver, ingot_rt_model.entry_count, sizeof *layout.plans);
   for (int64_t i = 0; i < ingot_rt_model.entry_count; ++i) {
     const ingot_entry_info *entry = ingot_rt_model.entries[i];
     struct ingot_plan plan = {0};
-    plan.dims = carve(carver, entry->dimension_count, sizeof(int64_t));
-    plan.results = carve(carver, plan_result_count(entry), sizeof(int64_t));
-    plan.tensor_bytes = carve(carver, entry->input_count + entry->output_count, sizeof(int64_t));
+    plan.dims = ingot_rt_carve(carver, entry->dimension_count, sizeof(int64_t));
+    plan.results = ingot_rt_carve(carver, plan_result_count(entry), sizeof(int64_t));
+    plan.tensor_bytes =
+        ingot_rt_carve(carver, entry->input_count + entry->output_count, sizeof(int64_t));
     if (instance)
       layout.plans[i] = plan;
   }
@@ -81,7 +73,7 @@ static ingot_status out_of_memory(void) {
 }
 
 static ingot_status attach_weights(ingot_instance *instance, const ingot_instance *original) {
-  instance->weights = original ? original->weights : ingot_rt_program.weights;
+  instance->host_weights = original ? original->host_weights : ingot_rt_program.weights;
   if (!ingot_rt_program.map_weights)
     return INGOT_OK;
   if (original) {
@@ -92,7 +84,7 @@ static ingot_status attach_weights(ingot_instance *instance, const ingot_instanc
   _Atomic int64_t *users = ingot_rt_allocate(&instance->options, sizeof *users);
   if (!users)
     return out_of_memory();
-  ingot_status status = ingot_rt_program.map_weights(&instance->options, &instance->weights);
+  ingot_status status = ingot_rt_program.map_weights(&instance->options, &instance->host_weights);
   if (status != INGOT_OK) {
     ingot_rt_release(&instance->options, (void *)users);
     return status;
@@ -116,14 +108,15 @@ static ingot_status attach_parts(ingot_instance *instance, const ingot_instance 
 
 static ingot_status make_instance(const ingot_options *options, const ingot_instance *original,
                                   ingot_instance **created) {
-  struct carver measure = {0};
+  struct ingot_carver measure = {0};
   lay_out(&measure, options);
   ingot_instance *instance = ingot_rt_allocate(options, (int64_t)measure.used);
   if (!instance)
     return out_of_memory();
   memset(instance, 0, measure.used);
-  lay_out(&(struct carver){.memory = (char *)instance}, options);
+  lay_out(&(struct ingot_carver){.memory = (char *)instance}, options);
   ingot_status status = attach_weights(instance, original);
+  instance->weights = instance->host_weights;
   if (status == INGOT_OK && !original)
     ingot_rt_advise_weights(instance->weights);
   if (status == INGOT_OK)
@@ -167,6 +160,10 @@ ingot_status ingot_rt_clone(const ingot_instance *instance, ingot_instance **cre
 void ingot_rt_destroy(ingot_instance *instance) {
   if (!instance)
     return;
+  for (int64_t i = 0; i < ingot_rt_program.buffer_count; ++i)
+    ingot_rt_release_tensor(instance, instance->buffers[i].data);
+  if (ingot_rt_program.device)
+    ingot_rt_release_tensor(instance, instance->arena);
   for (int i = INGOT_PART_COUNT - 1; i >= 0; --i) {
     const struct ingot_part *part = ingot_rt_program.parts[i];
     if (part && part->detach)
@@ -175,10 +172,8 @@ void ingot_rt_destroy(ingot_instance *instance) {
   ingot_options options = instance->options;
   if (instance->uses_pool)
     ingot_rt_pool_leave(options.threads);
-  for (int64_t i = 0; i < ingot_rt_program.buffer_count; ++i)
-    ingot_rt_release(&options, instance->buffers[i].data);
   if (instance->weights_users && atomic_fetch_sub(instance->weights_users, 1) == 1) {
-    ingot_rt_program.unmap_weights(instance->weights);
+    ingot_rt_program.unmap_weights(instance->host_weights);
     ingot_rt_release(&options, (void *)instance->weights_users);
   }
   ingot_rt_release(&options, instance->larger_scratch.data);

@@ -25,12 +25,14 @@ enum { INGOT_PLAN_ARENA, INGOT_PLAN_SCRATCH, INGOT_PLAN_EXTENTS };
 struct ingot_instance {
   ingot_options options; /* with the thread count settled */
 
-  const char *weights;
+  const char *host_weights;
+  const char *weights; /* where kernels find them */
   /* How many instances share this mapping of external weights. Null if they are embedded. */
   _Atomic int64_t *weights_users;
 
   struct ingot_plan *plans;
-  /* Every thread's scratch, then the arena. They share huge pages. */
+  /* Every thread's scratch, then the arena. They share huge pages. A device has the arena itself.
+   */
   struct ingot_block workspace;
   /* Takes over as scratch if a call needs more while the arena is in use. */
   struct ingot_block larger_scratch;
@@ -43,6 +45,7 @@ struct ingot_instance {
   bool is_reserving;
 
   /* Each part makes its own when it attaches. */
+  struct ingot_cuda *cuda;
   struct ingot_setters *setters;
   struct ingot_state *state;
   struct ingot_custom *custom;
@@ -109,7 +112,13 @@ void ingot_rt_unmap_huge(void *memory, int64_t bytes);
 /* Asks for huge pages under weights in a file. They stay shared with other processes. */
 void ingot_rt_advise_weights(const char *weights);
 void ingot_rt_release(const ingot_options *options, void *memory);
-/* Makes `block` at least `bytes` long. On failure it stays as it was. */
+/* Hands out the parts of one allocation. Without memory, it only adds up their sizes. */
+struct ingot_carver {
+  char *memory;
+  size_t used;
+};
+void *ingot_rt_carve(struct ingot_carver *carver, int64_t count, size_t size);
+/* Makes `block`, which holds a tensor, at least `bytes` long. On failure it stays as it was. */
 ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, int64_t bytes,
                            bool keeps_contents);
 ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,

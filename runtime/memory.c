@@ -1,5 +1,5 @@
 /* The memory that an instance owns. It only ever grows. */
-#include "runtime/instance.h"
+#include "runtime/device.h"
 #include "runtime/services.h"
 
 #include <inttypes.h>
@@ -82,12 +82,70 @@ void ingot_rt_release(const ingot_options *options, void *memory) {
     options->release(options->allocator_context, memory);
 }
 
+void *ingot_rt_carve(struct ingot_carver *carver, int64_t count, size_t size) {
+  void *part = carver->memory ? carver->memory + carver->used : NULL;
+  carver->used += (size_t)count * size;
+  carver->used += -carver->used % INGOT_ALIGNMENT;
+  return part;
+}
+
+static ingot_status out_of_memory(ingot_instance *instance, int64_t bytes) {
+  return ingot_rt_failf(instance, INGOT_OUT_OF_MEMORY, "out of memory for %" PRId64 " bytes",
+                        bytes);
+}
+
+ingot_status ingot_rt_allocate_tensor(ingot_instance *instance, int64_t bytes, char **memory) {
+  const struct ingot_device *device = ingot_rt_program.device;
+  *memory =
+      device ? device->allocate(instance, bytes) : ingot_rt_allocate(&instance->options, bytes);
+  if (*memory)
+    return INGOT_OK;
+  return device ? device->settle(instance, INGOT_OUT_OF_MEMORY) : out_of_memory(instance, bytes);
+}
+
+void ingot_rt_release_tensor(ingot_instance *instance, void *memory) {
+  if (!ingot_rt_program.device)
+    ingot_rt_release(&instance->options, memory);
+  else if (memory)
+    ingot_rt_program.device->release(instance, memory);
+}
+
+static ingot_status copy_on_host(const struct ingot_copy *copy) {
+  for (int64_t i = 0; i < copy->rows && copy->bytes > 0; ++i) {
+    int64_t row = copy->to_pitch > copy->from_pitch ? copy->rows - 1 - i : i;
+    char *to = copy->to + (row * copy->to_pitch);
+    if (!copy->from)
+      memset(to, 0, copy->bytes);
+    else if (to != copy->from + (row * copy->from_pitch))
+      memmove(to, copy->from + (row * copy->from_pitch), copy->bytes);
+  }
+  return INGOT_OK;
+}
+
+ingot_status ingot_rt_copy(ingot_instance *instance, struct ingot_copy copy) {
+  const struct ingot_device *device = ingot_rt_program.device;
+  return device ? device->copy(instance, &copy) : copy_on_host(&copy);
+}
+
+ingot_status ingot_rt_exchange(ingot_instance *instance, struct ingot_copy copy) {
+  const struct ingot_device *device = ingot_rt_program.device;
+  return device ? device->exchange(instance, &copy) : copy_on_host(&copy);
+}
+
+ingot_status ingot_rt_check_reach(ingot_instance *instance, const void *memory) {
+  const struct ingot_device *device = ingot_rt_program.device;
+  return device && memory ? device->check_reach(instance, memory) : INGOT_OK;
+}
+
+ingot_status ingot_rt_settle(ingot_instance *instance, ingot_status status) {
+  return ingot_rt_program.device ? ingot_rt_program.device->settle(instance, status) : status;
+}
+
 /* Loses the block's contents. On failure the block stays as it was. */
 static ingot_status replace(ingot_instance *instance, struct ingot_block *block, int64_t bytes) {
   char *data = ingot_rt_allocate(&instance->options, bytes);
   if (!data)
-    return ingot_rt_failf(instance, INGOT_OUT_OF_MEMORY, "out of memory for %" PRId64 " bytes",
-                          bytes);
+    return out_of_memory(instance, bytes);
   ingot_rt_release(&instance->options, block->data);
   *block = (struct ingot_block){data, bytes};
   return INGOT_OK;
@@ -101,6 +159,16 @@ static ingot_status check_size(ingot_instance *instance, int64_t bytes) {
 
 static int64_t stride_for(int64_t scratch_bytes) {
   return with_slack(scratch_bytes, INGOT_ALIGNMENT);
+}
+
+/* A device may have no room for the old arena beside the new one. */
+static ingot_status grow_arena_apart(ingot_instance *instance, int64_t bytes) {
+  if (instance->arena && bytes <= instance->arena_bytes)
+    return INGOT_OK;
+  ingot_rt_release_tensor(instance, instance->arena);
+  ingot_status status = ingot_rt_allocate_tensor(instance, bytes, &instance->arena);
+  instance->arena_bytes = status == INGOT_OK ? bytes : -1;
+  return status;
 }
 
 ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_bytes,
@@ -120,16 +188,22 @@ ingot_status ingot_rt_grow_workspace(ingot_instance *instance, int64_t arena_byt
     if (arena_bytes > instance->arena_bytes)
       arena_bytes = with_headroom(arena_bytes, instance->arena_bytes);
   }
+  bool is_apart = ingot_rt_program.device != NULL;
+  ingot_status status = is_apart ? grow_arena_apart(instance, arena_bytes) : INGOT_OK;
+  if (status != INGOT_OK || (is_apart && stride == instance->scratch_stride))
+    return status;
   int64_t arena_start = stride * instance->options.threads;
-  ingot_status status = replace(instance, &instance->workspace, arena_start + arena_bytes);
+  status = replace(instance, &instance->workspace, arena_start + (is_apart ? 0 : arena_bytes));
   if (status != INGOT_OK)
     return status;
   ingot_rt_release(&instance->options, instance->larger_scratch.data);
   instance->larger_scratch = (struct ingot_block){0};
   instance->scratch = instance->workspace.data;
   instance->scratch_stride = stride;
-  instance->arena = instance->workspace.data + arena_start;
-  instance->arena_bytes = arena_bytes;
+  if (!is_apart) {
+    instance->arena = instance->workspace.data + arena_start;
+    instance->arena_bytes = arena_bytes;
+  }
   return INGOT_OK;
 }
 
@@ -151,13 +225,13 @@ ingot_status ingot_rt_grow(ingot_instance *instance, struct ingot_block *block, 
   ingot_status status = check_size(instance, bytes);
   if (status != INGOT_OK || (block->data && bytes <= block->bytes))
     return status;
-  struct ingot_block grown = {0};
-  status = replace(instance, &grown, with_headroom(bytes, block->bytes));
+  struct ingot_block grown = {NULL, with_headroom(bytes, block->bytes)};
+  status = ingot_rt_allocate_tensor(instance, grown.bytes, &grown.data);
   if (status != INGOT_OK)
     return status;
   if (block->data && keeps_contents)
-    memcpy(grown.data, block->data, block->bytes);
-  ingot_rt_release(&instance->options, block->data);
+    ingot_rt_copy(instance, ingot_rt_one_row(grown.data, block->data, block->bytes));
+  ingot_rt_release_tensor(instance, block->data);
   *block = grown;
   return INGOT_OK;
 }

@@ -168,8 +168,7 @@ ingot_status ingot_rt_get_state(ingot_instance *instance, const char *name, ingo
     return ingot_rt_failf(instance, INGOT_INVALID_ARGUMENT,
                           "state '%s' has %zu bytes, but there is room for %zu", name, bytes,
                           capacity_bytes);
-  part->read(instance, index, data);
-  return INGOT_OK;
+  return part->read(instance, index, data);
 }
 
 ingot_status ingot_rt_reset_state(ingot_instance *instance, const char *name) {

@@ -8,7 +8,13 @@
 #include <stdbool.h>
 
 /* In the order in which they attach and prepare a call. They detach in reverse. */
-enum { INGOT_PART_SETTERS, INGOT_PART_STATE, INGOT_PART_CUSTOM, INGOT_PART_COUNT };
+enum {
+  INGOT_PART_DEVICE,
+  INGOT_PART_SETTERS,
+  INGOT_PART_STATE,
+  INGOT_PART_CUSTOM,
+  INGOT_PART_COUNT
+};
 
 /* A hook that fails records why in the instance. One that a part has no use for is null. */
 struct ingot_part {
@@ -29,7 +35,7 @@ struct ingot_part {
   ingot_status (*write)(ingot_instance *instance, int64_t index, const int64_t *shape,
                         const void *data);
   void (*measure)(const ingot_instance *instance, int64_t index, int64_t *shape);
-  void (*read)(const ingot_instance *instance, int64_t index, void *data);
+  ingot_status (*read)(ingot_instance *instance, int64_t index, void *data);
 };
 
 /* The states, or the settable parameters. */
@@ -47,6 +53,7 @@ struct ingot_named_checks {
                               const int64_t *shape, const void *data);
 };
 
+extern const struct ingot_part ingot_rt_cuda_part;
 extern const struct ingot_part ingot_rt_setters_part;
 extern const struct ingot_part ingot_rt_state_part;
 extern const struct ingot_part ingot_rt_custom_part;

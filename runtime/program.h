@@ -40,6 +40,8 @@ struct ingot_program {
   const struct ingot_state_table *state;
   const struct ingot_custom_table *custom;
   const struct ingot_named_checks *named_checks;
+  const struct ingot_device *device;
+  const struct ingot_cuda_table *cuda;
 };
 
 /* Kernels may read this far past the end of any memory that the library owns. */

@@ -1,6 +1,6 @@
 /* Replacing parameters, and deriving again what depends on them. */
 #include "runtime/setters.h"
-#include "runtime/instance.h"
+#include "runtime/device.h"
 #include "runtime/services.h"
 
 #include <inttypes.h>
@@ -12,7 +12,8 @@
 struct shared_block {
   _Atomic int64_t users;
   int64_t mapped_bytes; /* 0 if it is from the allocator */
-  _Alignas(INGOT_ALIGNMENT) char data[];
+  char *data;           /* `on_host`, unless the library has a device */
+  _Alignas(INGOT_ALIGNMENT) char on_host[];
 };
 
 struct slot {
@@ -49,6 +50,8 @@ static void let_go(ingot_instance *instance, struct slot *slot) {
   slot->block = NULL;
   if (!block || atomic_fetch_sub(&block->users, 1) > 1)
     return;
+  if (block->data != block->on_host)
+    ingot_rt_release_tensor(instance, block->data);
   if (block->mapped_bytes > 0)
     ingot_rt_unmap_huge(block, block->mapped_bytes);
   else
@@ -65,7 +68,8 @@ static ingot_status make_writable(ingot_instance *instance, int64_t index) {
   struct slot *slot = &instance->setters->slots[index];
   if (slot->block && atomic_load(&slot->block->users) == 1)
     return INGOT_OK;
-  int64_t bytes = (int64_t)sizeof(struct shared_block) + slot_info(index)->bytes;
+  int64_t bytes = (int64_t)sizeof(struct shared_block) +
+                  (ingot_rt_program.device ? 0 : slot_info(index)->bytes);
   /* Every call reads through the packed weights. */
   bool is_mapped = index >= first_derived() && ingot_rt_suits_huge_pages(&instance->options, bytes);
   struct shared_block *block =
@@ -74,6 +78,15 @@ static ingot_status make_writable(ingot_instance *instance, int64_t index) {
     return out_of_memory(instance, slot_info(index)->bytes);
   atomic_init(&block->users, 1);
   block->mapped_bytes = is_mapped ? bytes : 0;
+  block->data = block->on_host;
+  ingot_status status =
+      ingot_rt_program.device
+          ? ingot_rt_allocate_tensor(instance, slot_info(index)->bytes, &block->data)
+          : INGOT_OK;
+  if (status != INGOT_OK) {
+    ingot_rt_release(&instance->options, block);
+    return status;
+  }
   let_go(instance, slot);
   slot->block = block;
   return INGOT_OK;
@@ -82,12 +95,15 @@ static ingot_status make_writable(ingot_instance *instance, int64_t index) {
 static ingot_status set(ingot_instance *instance, int64_t index, const int64_t *shape,
                         const void *data) {
   (void)shape;
-  ingot_status status = make_writable(instance, index);
+  ingot_status status = ingot_rt_check_reach(instance, data);
+  if (status == INGOT_OK)
+    status = make_writable(instance, index);
   if (status != INGOT_OK)
     return status;
   struct ingot_setters *setters = instance->setters;
   if (data)
-    memcpy(setters->slots[index].block->data, data, slot_info(index)->bytes);
+    status = ingot_rt_exchange(instance, ingot_rt_one_row(setters->slots[index].block->data, data,
+                                                          slot_info(index)->bytes));
   for (int64_t derived = first_derived(); derived < slot_count(); ++derived) {
     const struct ingot_derivation *derivation = derivation_of(derived);
     for (int64_t i = 0; i < derivation->source_count; ++i)
@@ -95,7 +111,7 @@ static ingot_status set(ingot_instance *instance, int64_t index, const int64_t *
         setters->slots[derived].is_stale = true;
   }
   setters->has_changed = true;
-  return INGOT_OK;
+  return status;
 }
 
 static ingot_status derive_slot(ingot_instance *instance, int64_t index, char *arena) {
@@ -108,6 +124,7 @@ static ingot_status derive_slot(ingot_instance *instance, int64_t index, char *a
     return status;
   void *output = slot->block->data;
   status = derivation->run(instance, NULL, NULL, &output, arena, instance->weights);
+  status = ingot_rt_settle(instance, status);
   slot->is_stale = status != INGOT_OK;
   return status;
 }
@@ -122,19 +139,20 @@ static ingot_status derive(ingot_instance *instance) {
     if (setters->slots[i].is_stale && derivation_of(i)->arena_bytes > arena_bytes)
       arena_bytes = derivation_of(i)->arena_bytes;
   /* It is not the instance's own arena, which would stay this large. */
-  char *arena = arena_bytes > 0 ? ingot_rt_allocate_plain(&instance->options, arena_bytes) : NULL;
-  if (arena_bytes > 0 && !arena)
-    return out_of_memory(instance, arena_bytes);
-
+  char *arena = NULL;
+  ingot_status status = INGOT_OK;
+  if (arena_bytes > 0 && ingot_rt_program.device)
+    status = ingot_rt_allocate_tensor(instance, arena_bytes, &arena);
+  else if (arena_bytes > 0 && !(arena = ingot_rt_allocate_plain(&instance->options, arena_bytes)))
+    status = out_of_memory(instance, arena_bytes);
   /* A profile has no steps for these launches. */
   int64_t *profile = instance->step_nanoseconds;
   instance->step_nanoseconds = NULL;
-  ingot_status status = INGOT_OK;
   for (int64_t i = first_derived(); i < slot_count() && status == INGOT_OK; ++i)
     if (setters->slots[i].is_stale)
       status = derive_slot(instance, i, arena);
   instance->step_nanoseconds = profile;
-  ingot_rt_release(&instance->options, arena);
+  ingot_rt_release_tensor(instance, arena);
   if (status != INGOT_OK)
     return status;
 

@@ -1,6 +1,6 @@
 /* Reading, writing and growing states, for generated code and for the caller. */
 #include "runtime/state.h"
-#include "runtime/instance.h"
+#include "runtime/device.h"
 #include "runtime/services.h"
 
 #include <inttypes.h>
@@ -56,35 +56,34 @@ static int64_t step_bytes(const ingot_tensor_info *info, const int64_t *extents,
 }
 
 /* Copies a tensor between two layouts of `axis`, which may start at the same address. */
-static void move(const ingot_tensor_info *info, const int64_t *extents, int64_t axis, char *to,
-                 int64_t to_room, const char *from, int64_t from_room) {
+static struct ingot_copy relaid(const ingot_tensor_info *info, const int64_t *extents, int64_t axis,
+                                char *to, int64_t to_room, const char *from, int64_t from_room) {
   int64_t step = step_bytes(info, extents, axis);
   int64_t rows = step == 0 || extents[axis] == 0 ? 0 : count(extents, 0, axis);
-  for (int64_t i = 0; i < rows; ++i) {
-    int64_t row = to_room > from_room ? rows - 1 - i : i;
-    memmove(to + (row * to_room * step), from + (row * from_room * step), extents[axis] * step);
-  }
+  return (struct ingot_copy){
+      to, from, times(extents[axis], step), rows, times(to_room, step), times(from_room, step)};
 }
 
-static void copy_dense(const ingot_tensor_info *info, const struct ingot_state_value *value,
-                       char *to) {
-  if (value->room)
-    move(info, value->extents, value->axis, to, value->extents[value->axis], value->memory.data,
-         value->room);
-  else if (to != value->memory.data)
-    memcpy(to, value->memory.data, step_bytes(info, value->extents, -1));
+static struct ingot_copy dense(const ingot_tensor_info *info, const struct ingot_state_value *value,
+                               char *to) {
+  if (!value->room)
+    return ingot_rt_one_row(to, value->memory.data, step_bytes(info, value->extents, -1));
+  return relaid(info, value->extents, value->axis, to, value->extents[value->axis],
+                value->memory.data, value->room);
 }
 
-static void make_dense(const ingot_tensor_info *info, struct ingot_state_value *value) {
-  copy_dense(info, value, value->memory.data);
-  value->room = 0;
+static ingot_status make_dense(ingot_instance *instance, const ingot_tensor_info *info,
+                               struct ingot_state_value *value) {
+  ingot_status status = ingot_rt_copy(instance, dense(info, value, value->memory.data));
+  if (status == INGOT_OK)
+    value->room = 0;
+  return status;
 }
 
-static void copy_start(const ingot_instance *instance, int64_t index, void *to, int64_t bytes) {
-  if (declared(index)->initial_position >= 0)
-    memcpy(to, instance->weights + declared(index)->initial_position, bytes);
-  else
-    memset(to, 0, bytes);
+static struct ingot_copy start_value(const ingot_instance *instance, int64_t index, void *to,
+                                     int64_t bytes) {
+  int64_t position = declared(index)->initial_position;
+  return ingot_rt_one_row(to, position >= 0 ? instance->weights + position : NULL, bytes);
 }
 
 /* Makes `value` a dense tensor that is yet to be filled. A failure leaves it as it was. */
@@ -104,9 +103,7 @@ static ingot_status reshape(ingot_instance *instance, const ingot_tensor_info *i
 static ingot_status duplicate(ingot_instance *instance, const ingot_tensor_info *info,
                               struct ingot_state_value *to, const struct ingot_state_value *from) {
   ingot_status status = reshape(instance, info, to, from->extents);
-  if (status == INGOT_OK)
-    copy_dense(info, from, to->memory.data);
-  return status;
+  return status == INGOT_OK ? ingot_rt_copy(instance, dense(info, from, to->memory.data)) : status;
 }
 
 int64_t ingot_rt_state_extent(ingot_instance *instance, int32_t index, int32_t axis) {
@@ -136,11 +133,11 @@ static ingot_status build(ingot_instance *instance, int32_t index, const int64_t
   if (status != INGOT_OK || latest(state)->is_built)
     return status;
   status = reshape(instance, info, &state->held, extents);
-  if (status == INGOT_OK) {
-    copy_start(instance, index, state->held.memory.data, step_bytes(info, extents, -1));
-    state->has_built = true;
-  }
-  return status;
+  if (status != INGOT_OK)
+    return status;
+  state->has_built = true;
+  return ingot_rt_copy(instance, start_value(instance, index, state->held.memory.data,
+                                             step_bytes(info, extents, -1)));
 }
 
 int32_t ingot_rt_read_state(ingot_instance *instance, int32_t index, const int64_t *extents,
@@ -149,17 +146,17 @@ int32_t ingot_rt_read_state(ingot_instance *instance, int32_t index, const int64
   if (status != INGOT_OK)
     return status;
   struct ingot_state_value *value = latest(&instance->state[index]);
-  make_dense(declared(index)->info, value);
   *data = value->memory.data;
-  return INGOT_OK;
+  return make_dense(instance, declared(index)->info, value);
 }
 
 int32_t ingot_rt_copy_state(ingot_instance *instance, int32_t index, const int64_t *extents,
                             char *copy) {
   ingot_status status = build(instance, index, extents);
-  if (status == INGOT_OK)
-    copy_dense(declared(index)->info, latest(&instance->state[index]), copy);
-  return status;
+  if (status != INGOT_OK)
+    return status;
+  return ingot_rt_copy(instance,
+                       dense(declared(index)->info, latest(&instance->state[index]), copy));
 }
 
 char *ingot_rt_spare_state(ingot_instance *instance, int32_t index, int64_t bytes) {
@@ -174,11 +171,9 @@ int32_t ingot_rt_write_state(ingot_instance *instance, int32_t index, const int6
   ingot_status status = reshape(instance, info, &state->spare, extents);
   if (status != INGOT_OK)
     return status;
-  int64_t bytes = step_bytes(info, extents, -1);
-  if (bytes > 0 && data != state->spare.memory.data)
-    memcpy(state->spare.memory.data, data, bytes);
   state->has_replaced = true;
-  return INGOT_OK;
+  return ingot_rt_copy(
+      instance, ingot_rt_one_row(state->spare.memory.data, data, step_bytes(info, extents, -1)));
 }
 
 /* Lays `value` out with `room` along `axis`, or if that is -1, with at least `length`. */
@@ -186,10 +181,10 @@ static ingot_status make_room(ingot_instance *instance, const ingot_tensor_info 
                               struct ingot_state_value *value, int64_t axis, int64_t length,
                               int64_t room) {
   enum { LEAST_ROOM = 16 };
-  if (value->room && value->axis != axis)
-    make_dense(info, value);
-  if (value->room && value->room >= length && (room < 0 || room == value->room))
-    return INGOT_OK;
+  ingot_status status = value->axis != axis ? make_dense(instance, info, value) : INGOT_OK;
+  if (status != INGOT_OK ||
+      (value->room && value->room >= length && (room < 0 || room == value->room)))
+    return status;
   int64_t step = times(count(value->extents, 0, axis), step_bytes(info, value->extents, axis));
   if (room < length) {
     room = step ? value->memory.bytes / step : 0;
@@ -198,11 +193,13 @@ static ingot_status make_room(ingot_instance *instance, const ingot_tensor_info 
     if (room > INT32_MAX)
       room = INT32_MAX;
   }
-  ingot_status status = ingot_rt_grow(instance, &value->memory, times(room, step), true);
+  status = ingot_rt_grow(instance, &value->memory, times(room, step), true);
+  if (status == INGOT_OK)
+    status = ingot_rt_copy(instance, relaid(info, value->extents, axis, value->memory.data, room,
+                                            value->memory.data,
+                                            value->room ? value->room : value->extents[axis]));
   if (status != INGOT_OK)
     return status;
-  move(info, value->extents, axis, value->memory.data, room, value->memory.data,
-       value->room ? value->room : value->extents[axis]);
   value->axis = axis;
   value->room = room;
   return INGOT_OK;
@@ -235,13 +232,14 @@ int32_t ingot_rt_append_state(ingot_instance *instance, int32_t index, const int
     status = make_room(instance, info, value, axis, needed, result->room);
   if (status != INGOT_OK)
     return status;
-  move(info, extents, axis, value->memory.data + (start * step_bytes(info, extents, axis)),
-       value->room, data, extents[axis]);
+  char *end = value->memory.data + (start * step_bytes(info, extents, axis));
+  status =
+      ingot_rt_copy(instance, relaid(info, extents, axis, end, value->room, data, extents[axis]));
   value->extents[axis] = length;
   if (!state->has_replaced)
     state->appended += extents[axis];
   *result = (struct ingot_roomy){value->memory.data, value->room};
-  return INGOT_OK;
+  return status;
 }
 
 int32_t ingot_rt_is_reserving(ingot_instance *instance) { return instance->is_reserving; }
@@ -278,22 +276,22 @@ static void after_call(ingot_instance *instance, bool has_succeeded) {
 
 static ingot_status attach(ingot_instance *instance, const ingot_instance *original) {
   int64_t bytes = ingot_rt_program.state->count * (int64_t)sizeof *instance->state;
-  struct ingot_block block = {0};
-  ingot_status status = ingot_rt_grow(instance, &block, bytes, false);
-  if (status != INGOT_OK)
-    return status;
-  instance->state = memset(block.data, 0, bytes);
+  instance->state = ingot_rt_allocate(&instance->options, bytes);
+  if (!instance->state)
+    return ingot_rt_failf(instance, INGOT_OUT_OF_MEMORY, "out of memory for the states");
+  memset(instance->state, 0, bytes);
+  ingot_status status = INGOT_OK;
   for (int64_t i = 0; original && i < ingot_rt_program.state->count && status == INGOT_OK; ++i)
     if (original->state[i].held.is_built)
       status = duplicate(instance, declared(i)->info, &instance->state[i].held,
                          &original->state[i].held);
-  return status;
+  return ingot_rt_settle(instance, status);
 }
 
 static void detach(ingot_instance *instance) {
   for (int64_t i = 0; instance->state && i < ingot_rt_program.state->count; ++i) {
-    ingot_rt_release(&instance->options, instance->state[i].held.memory.data);
-    ingot_rt_release(&instance->options, instance->state[i].spare.memory.data);
+    ingot_rt_release_tensor(instance, instance->state[i].held.memory.data);
+    ingot_rt_release_tensor(instance, instance->state[i].spare.memory.data);
   }
   ingot_rt_release(&instance->options, instance->state);
 }
@@ -312,14 +310,14 @@ static void measure(const ingot_instance *instance, int64_t index, int64_t *shap
     shape[axis] = extents[axis] < 0 ? 0 : extents[axis];
 }
 
-static void get(const ingot_instance *instance, int64_t index, void *data) {
+static ingot_status get(ingot_instance *instance, int64_t index, void *data) {
   const ingot_tensor_info *info = declared(index)->info;
   int64_t shape[INGOT_MAX_RANK];
   measure(instance, index, shape);
   if (instance->state[index].held.is_built)
-    copy_dense(info, &instance->state[index].held, data);
-  else
-    copy_start(instance, index, data, step_bytes(info, shape, -1));
+    return ingot_rt_exchange(instance, dense(info, &instance->state[index].held, data));
+  return ingot_rt_exchange(instance,
+                           start_value(instance, index, data, step_bytes(info, shape, -1)));
 }
 
 /* Whether `shape` is how `measure` describes a state whose first call will choose its extents. */
@@ -341,9 +339,12 @@ static ingot_status set(ingot_instance *instance, int64_t index, const int64_t *
     return reset(instance, index);
   const ingot_tensor_info *info = declared(index)->info;
   struct ingot_state_value *held = &instance->state[index].held;
-  ingot_status status = reshape(instance, info, held, shape);
+  ingot_status status = ingot_rt_check_reach(instance, data);
+  if (status == INGOT_OK)
+    status = reshape(instance, info, held, shape);
   if (status == INGOT_OK && data)
-    memcpy(held->memory.data, data, step_bytes(info, shape, -1));
+    status = ingot_rt_exchange(
+        instance, ingot_rt_one_row(held->memory.data, data, step_bytes(info, shape, -1)));
   return status;
 }
 

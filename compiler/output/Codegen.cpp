@@ -49,13 +49,6 @@ struct Optimizer {
   ModuleAnalysisManager modules;
 };
 
-void runPipeline(Module &module, TargetMachine *machine, StringRef pipeline) {
-  Optimizer optimizer(machine);
-  ModulePassManager passes;
-  cantFail(optimizer.builder.parsePassPipeline(passes, pipeline));
-  passes.run(module, optimizer.modules);
-}
-
 /// Without a handler, LLVM prints an error and ends the process.
 struct ErrorCollector final : DiagnosticHandler {
   explicit ErrorCollector(std::string &errors) : stream(errors) {}
@@ -73,6 +66,13 @@ struct ErrorCollector final : DiagnosticHandler {
 };
 
 } // namespace
+
+void runPipeline(Module &module, TargetMachine *machine, StringRef pipeline) {
+  Optimizer optimizer(machine);
+  ModulePassManager passes;
+  cantFail(optimizer.builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, optimizer.modules);
+}
 
 const Target &findBackend(const Triple &triple) {
   static std::once_flag once;
@@ -134,7 +134,10 @@ void removeUnusedGlobals(Module &module) { runPipeline(module, nullptr, "globald
 Expected<std::string> generateCode(Module &module, CodeGenFileType type) {
   std::unique_ptr<TargetMachine> machine = createMachine(module.getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+  return generateCode(module, *machine, type);
+}
 
+Expected<std::string> generateCode(Module &module, TargetMachine &machine, CodeGenFileType type) {
   LLVMContext &context = module.getContext();
   std::string errors;
   std::unique_ptr<DiagnosticHandler> previous = context.getDiagnosticHandler();
@@ -143,7 +146,7 @@ Expected<std::string> generateCode(Module &module, CodeGenFileType type) {
   SmallString<0> code;
   raw_svector_ostream stream(code);
   legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, stream, nullptr, type);
+  machine.addPassesToEmitFile(passes, stream, nullptr, type);
   passes.run(module);
 
   context.setDiagnosticHandler(std::move(previous));

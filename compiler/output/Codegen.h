@@ -9,6 +9,7 @@
 
 namespace llvm {
 class Target;
+class TargetMachine;
 } // namespace llvm
 
 namespace ingot {
@@ -28,9 +29,13 @@ bool isDedicated(const llvm::Function &function);
 /// Optimises the dedicated functions. The runtime's already are.
 void optimizeKernels(llvm::Module &module);
 
+/// `pipeline` is as for `opt`, and `machine` may be null.
+void runPipeline(llvm::Module &module, llvm::TargetMachine *machine, llvm::StringRef pipeline);
 void removeUnusedGlobals(llvm::Module &module);
 
 /// An object file or assembly text. Functions that name no processor get the baseline.
 llvm::Expected<std::string> generateCode(llvm::Module &module, llvm::CodeGenFileType type);
+llvm::Expected<std::string> generateCode(llvm::Module &module, llvm::TargetMachine &machine,
+                                         llvm::CodeGenFileType type);
 
 } // namespace ingot

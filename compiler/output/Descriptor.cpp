@@ -5,6 +5,7 @@
 #include "compiler/output/TableBuilder.h"
 #include "compiler/output/Version.h"
 #include "compiler/output/Weights.h"
+#include "runtime/cuda/table.h"
 #include "runtime/custom.h"
 #include "runtime/setters.h"
 #include "runtime/state.h"
@@ -60,7 +61,8 @@ Constant *describeModel(TableBuilder &tables, const Program &program, const cpu:
     Constant *nodes =
         tables.list(step.nodes, [&](const std::string &node) { return tables.characters(node); });
     return tables.record<ingot_step_info>(step.entry, step.kernel, step.description,
-                                          step.nodes.size(), nodes, step.flops, step.bytes);
+                                          step.nodes.size(), nodes, step.flops, step.bytes,
+                                          step.hostCopyBytes.value_or(-1));
   });
   Constant *parameters = describeTensors(tables, program.settables);
   Constant *states = describeTensors(tables, program.states);
@@ -75,7 +77,7 @@ Constant *describeModel(TableBuilder &tables, const Program &program, const cpu:
       program.externalWeights.value_or(ExternalWeights()).fingerprint, program.settables.size(),
       parameters, program.states.size(), states, program.stateDimensions.size(), stateDimensions,
       runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"),
-      runtime("trace"));
+      runtime("trace"), program.gpu ? program.gpu->target.name() : "");
 }
 
 /// The address of the `ingot_setters_table`, or null if the library needs none.
@@ -150,6 +152,18 @@ Constant *describeCustom(TableBuilder &tables, Module &module, const Program &pr
   return tables.addressOf(tables.record<ingot_custom_table>(program.customNodes.size(), nodes));
 }
 
+/// The address of the `ingot_cuda_table`, or null in a library for the CPU.
+Constant *describeGpu(TableBuilder &tables, const std::optional<GpuProgram> &gpu) {
+  if (!gpu)
+    return tables.null();
+  Constant *kernels = tables.list(gpu->kernels, [&](const GpuKernelInfo &kernel) {
+    return tables.record<ingot_cuda_kernel>(kernel.name, kernel.threads, kernel.argumentCount);
+  });
+  return tables.addressOf(tables.record<ingot_cuda_table>(
+      gpu->ptx, gpu->target.architecture, gpu->target.leastDriver, gpu->kernels.size(), kernels,
+      gpu->constants, gpu->constants.size(), gpu->hostCopies));
+}
+
 Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
                           const cpu::Target &target) {
   Constant *entries = tables.list(seq(program.entries.size()), [&](size_t index) {
@@ -166,6 +180,7 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
   Constant *setters = describeSetters(tables, program);
   Constant *state = describeState(tables, program);
   Constant *custom = describeCustom(tables, module, program);
+  Constant *cuda = describeGpu(tables, program.gpu);
   auto part = [&](Constant *table, StringRef name) {
     return table == null ? null : tables.symbol("ingot_rt_" + name + "_part");
   };
@@ -175,9 +190,10 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
   return tables.record<ingot_program>(
       entries, external ? null : addWeightsPlaceholder(module), ifExternal("ingot_rt_map_weights"),
       ifExternal("ingot_rt_unmap_weights"), external ? external->fileName : "",
-      storedBytes(program), program.growableBuffers, required.size(), features,
+      storedBytes(program), program.growableBuffers, required.size(), features, part(cuda, "cuda"),
       part(setters, "setters"), part(state, "state"), part(custom, "custom"), setters, state,
-      custom, hasNames ? tables.symbol("ingot_rt_named_checks") : null);
+      custom, hasNames ? tables.symbol("ingot_rt_named_checks") : null,
+      program.gpu ? tables.symbol("ingot_rt_cuda_device") : null, cuda);
 }
 
 } // namespace

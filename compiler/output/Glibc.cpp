@@ -25,6 +25,7 @@ constexpr StringLiteral threadFunctions =
     "pthread_create pthread_getcpuclockid pthread_join pthread_mutex_lock "
     "pthread_mutex_unlock pthread_once pthread_sigmask";
 
+constexpr StringLiteral loaderFunctions = "dlerror dlopen dlsym";
 /// Each also exists with the suffix `f`.
 constexpr StringLiteral mathFunctions =
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 "
@@ -113,6 +114,7 @@ std::vector<SystemLibrary> glibcLibraries(const Triple &triple, ArrayRef<std::st
   };
   std::vector<SystemLibrary> libraries{describe("libm.so.6", mathFunctions, {"", "f"}),
                                        describe("libpthread.so.0", threadFunctions, {""}),
+                                       describe("libdl.so.2", loaderFunctions, {""}),
                                        describe("libc.so.6", cFunctions, {""})};
   for (const std::string &name : others)
     addFromHost(libraries, name, triple);

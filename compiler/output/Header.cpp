@@ -56,6 +56,12 @@ ingot_status {0}_get_state(
 ingot_status {0}_reset_state({0}_t *net, const char *name);
 )";
 
+constexpr const char *gpuNotes = R"(
+/* This model runs on an NVIDIA GPU of {0} or later. Each tensor that you pass may be in the host's
+ * memory or the GPU's. If all of a call's are on the GPU, it may return once its work is queued on
+ * options.stream. An output that the instance holds is in the host's memory. */
+)";
+
 /// Escapes whatever could end a comment, open another, or form a trigraph.
 std::string commentText(StringRef text) {
   std::string safe;
@@ -91,6 +97,8 @@ public:
     out << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
     if (program.externalWeights)
       documentWeights(program.externalWeights->fileName);
+    if (program.gpu)
+      out << formatv(gpuNotes, program.gpu->target.name());
     out << formatv(instanceFunctions, name);
     documentParameters();
     documentStates();

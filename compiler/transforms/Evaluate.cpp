@@ -118,6 +118,9 @@ LogicalResult compileAndRun(ModuleOp module, ArrayRef<const void *> inputs,
   cpu::Target target = host->reproducible();
 
   PassManager passes(module.getContext());
+  // Preparation for a GPU leaves products in a form that the CPU has no kernel for.
+  if (module.walk([](MatMulOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    passes.addPass(createPrepareForCpuPass({.winograd = false}));
   passes.addPass(createFormGroupsPass());
   if (failed(passes.run(module)))
     return failure();

@@ -42,7 +42,8 @@ void buildOptimizationPipeline(OpPassManager &passes, const OptimizationOptions 
   passes.addPass(createRewritePass());
   passes.addPass(createCSEPass());
   passes.addPass(createPropagateLayoutPass());
-  passes.addPass(createPrepareForCpuPass(options.preparation));
+  passes.addPass(options.preparation.gpu ? createPrepareForCudaPass(options.preparation.precision)
+                                         : createPrepareForCpuPass(options.preparation));
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
   passes.addPass(createHoistPass());

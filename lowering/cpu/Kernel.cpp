@@ -12,14 +12,25 @@ namespace {
 /// Operations on each lane in a task: a few microseconds, which dwarfs the cost of claiming it.
 constexpr int64_t taskCost = 1 << 16;
 
-int64_t widthOf(Value vector) { return cast<VectorType>(vector.getType()).getNumElements(); }
+/// What a load reads where its guard is false. It is as long as the widest vector.
+LLVM::GlobalOp zeroPage(Kernel &k) {
+  constexpr StringLiteral name = "ingot_zeros";
+  ModuleOp module = k.module();
+  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(name))
+    return global;
+  OpBuilder::InsertionGuard restore(k);
+  k.setInsertionPointToStart(module.getBody());
+  constexpr int bytes = 1024;
+  return LLVM::GlobalOp::create(k, LLVM::LLVMArrayType::get(k.getI8Type(), bytes), true,
+                                LLVM::Linkage::Internal, name,
+                                k.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
+}
 
 } // namespace
 
 Kernel::Kernel(GroupOp group, LLVM::LLVMFuncOp function, const Target &target, const Tuning &tuning)
-    : Emitter(function.getLoc(), &function.getBody().front()), group(group), target(target),
-      launch{.kernel = function.getName().str()}, tuning(tuning),
-      entry(function.getBody().front()) {}
+    : KernelBuilder(group, function.getBody().front(), function.getName(), tuning, target.hasFma),
+      target(target), entry(function.getBody().front()) {}
 
 Value Kernel::argument(size_t slot, Type type) {
   Value &value = arguments[slot];
@@ -41,13 +52,10 @@ Buffer Kernel::result() {
   return {argument(group.getInputs().size(), pointerType()), elementOf(group)};
 }
 
-void Kernel::reportUnless(Value inRange) {
-  launch.checksIndices = true;
+void Kernel::raiseFlag() {
   Value flag = argument(group.getInputs().size() + 1, pointerType());
-  when(arith::XOrIOp::create(*this, inRange, emitNumber(*this, getI1Type(), 1)), [&] {
-    auto store = LLVM::StoreOp::create(*this, valueOf(1), flag, /*alignment=*/8);
-    store.setOrdering(LLVM::AtomicOrdering::monotonic);
-  });
+  auto store = LLVM::StoreOp::create(*this, valueOf(1), flag, /*alignment=*/8);
+  store.setOrdering(LLVM::AtomicOrdering::monotonic);
 }
 
 Value Kernel::fetchDimension(StringRef name) {
@@ -155,36 +163,6 @@ Value Kernel::reduceLanes(const Extent &count, int64_t width, TypedAttr identity
   return sum;
 }
 
-VectorType Kernel::vectorOf(Type element, int64_t count) {
-  return VectorType::get(count, scalarTypeOf(element));
-}
-
-Value Kernel::splat(TypedAttr value, int64_t count) {
-  return arith::ConstantOp::create(
-      *this, DenseElementsAttr::get(vectorOf(value.getType(), count), Attribute(value)));
-}
-
-Value Kernel::splat(double value, Type element, int64_t count) {
-  return emitNumber(*this, vectorOf(element, count), value);
-}
-
-Value Kernel::broadcast(Value value, int64_t count) {
-  if (isa<VectorType>(value.getType())) {
-    if (widthOf(value) == count)
-      return value;
-    value = vector::ExtractOp::create(*this, value, 0);
-  }
-  if (auto constant = value.getDefiningOp<arith::ConstantOp>())
-    return splat(constant.getValue(), count);
-  return vector::BroadcastOp::create(*this, vectorOf(value.getType(), count), value);
-}
-
-Value Kernel::firstLanes(Value vector, int64_t count) {
-  if (widthOf(vector) == count)
-    return vector;
-  return vector::ShuffleOp::create(*this, vector, vector, llvm::to_vector(llvm::seq(count)));
-}
-
 Value Kernel::toCarry(Value vector) {
   int64_t count = widthOf(vector);
   if (carriedLanes(count) == count)
@@ -205,34 +183,42 @@ Value Kernel::zeroUnless(Value condition, Value vector) {
   return arith::BitcastOp::create(*this, type, kept);
 }
 
-Value Kernel::multiplyAdd(Value a, Value b, Value addend) {
-  Type element = getElementTypeOrSelf(a);
-  if (target.hasFma && element.isFloat())
-    return vector::FMAOp::create(*this, a, b, addend);
-  Value product = emitBinary(*this, BinaryKind::Mul, element, a, b);
-  return emitBinary(*this, BinaryKind::Add, element, product, addend);
+Value Kernel::readIf(Value guard, const Buffer &buffer, int64_t count) {
+  Value zeros = LLVM::AddressOfOp::create(*this, zeroPage(*this));
+  return read({LLVM::SelectOp::create(*this, guard, buffer.base, zeros), buffer.element}, 0, count);
 }
 
-Buffer Kernel::advanced(const Buffer &buffer, const Extent &elements) {
-  return {advance(buffer.base, elements * bytesPerElement(buffer.element)), buffer.element};
+Value Kernel::readMasked(Value guards, const Buffer &tensor, const Extent &offset, Value shift) {
+  if (tensor.element.isInteger(1))
+    return {};
+  Value zeros = splat(0, tensor.element, widthOf(guards));
+  return LLVM::MaskedLoadOp::create(*this, zeros.getType(),
+                                    shifted(advanced(tensor, offset), shift).base, guards, zeros,
+                                    /*alignment=*/1);
 }
 
-Value Kernel::read(const Buffer &buffer, const Extent &offset, int64_t count) {
-  Value address = advanced(buffer, offset).base;
-  if (!buffer.element.isInteger(1))
-    return load(address, vectorOf(buffer.element, count));
-  return emitCast(*this, load(address, vectorOf(getI8Type(), count)), getI8Type(), buffer.element);
+std::pair<Buffer, Extent> Kernel::locate(Value map, ArrayRef<Extent> indices) {
+  auto load = cast<LoadOp>(map.getDefiningOp<MapOp>().getBody()->front());
+  return {input(load.getTensor()), load.getOffset().at(indices)};
 }
 
-void Kernel::write(const Buffer &buffer, const Extent &offset, Value vector) {
-  if (buffer.element.isInteger(1))
-    vector = emitCast(*this, vector, buffer.element, getI8Type());
-  // LLVM 22 for AArch64 stores the wrong bytes when three 64-bit lanes are truncated to 8 bits.
-  if (vector.getType() == vectorOf(getI8Type(), 3)) {
-    store(advanced(buffer, offset + 2).base, vector::ExtractOp::create(*this, vector, 2));
-    vector = firstLanes(vector, 2);
+int64_t Kernel::costOf(Value map) {
+  constexpr int64_t polynomial = 16;
+  MapOp op = map.getDefiningOp<MapOp>();
+  size_t rank = op.getType().getRank();
+  int64_t cost = 1;
+  for (Operation &step : op.getBody()->without_terminator()) {
+    auto load = dyn_cast<LoadOp>(step);
+    std::optional<Extent> stride = load ? load.getOffset().strideOf(Extent::index(rank - 1)) : 0;
+    bool scatters = stride && provablyLess(1, *stride);
+    bool isFunction = isa<math::MathDialect>(step.getDialect()) &&
+                      !isa<math::RoundEvenOp, math::FloorOp, math::CeilOp, math::AbsFOp>(step);
+    if (scatters || isFunction || isa<arith::RemFOp>(step))
+      cost += polynomial;
+    else if (!isa<arith::ConstantOp, arith::CmpFOp>(step))
+      ++cost;
   }
-  store(advanced(buffer, offset).base, vector);
+  return cost;
 }
 
 } // namespace ingot::cpu

@@ -1,5 +1,6 @@
 // Groups with no anchor: loops over the map, with vectors along its last axis. A map that
 // transposes reads its vectors along another axis, and shuffles them.
+#include "lowering/MapAxes.h"
 #include "lowering/cpu/Schedules.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -8,22 +9,6 @@ using namespace mlir;
 
 namespace ingot::cpu {
 namespace {
-
-SmallVector<Extent> indexExpressionsOf(GroupOp group) {
-  SmallVector<Extent> expressions{group.getStore()};
-  group.walk([&](LoadOp load) { expressions.push_back(load.getOffset()); });
-  group.walk([&](IndexOp index) { expressions.push_back(index.getValue()); });
-  return expressions;
-}
-
-/// Whether running `inner` on past its extent does the same as stepping `outer`.
-bool runTogether(ArrayRef<Extent> expressions, size_t outer, size_t inner, const Extent &extent) {
-  Extent a = Extent::index(outer);
-  Extent b = Extent::index(inner);
-  return llvm::all_of(expressions, [&](const Extent &expression) {
-    return expression.substitute(a, 0).substitute(b, a * extent + b) == expression;
-  });
-}
 
 Type widestElementOf(GroupOp group) {
   Type widest = elementOf(group);
@@ -68,26 +53,11 @@ Value interleave(Kernel &k, Emitter::Values parts, int64_t lanes) {
   return vector::ShuffleOp::create(k, parts[0], parts[1], order);
 }
 
-class MapLoops {
+class MapLoops : MapAxes {
 public:
   explicit MapLoops(Kernel &k)
-      : k(k), map(k.group.epilogue()), shape(shapeOf(map.getType())),
-        width(k.lanesOf(widestElementOf(k.group))) {
-    SmallVector<Extent> expressions = indexExpressionsOf(k.group);
-    for (auto [axis, extent] : llvm::enumerate(shape)) {
-      if (extent == 1)
-        continue;
-      if (!axes.empty() && runTogether(expressions, axes.back(), axis, extent)) {
-        counts.back() *= extent;
-        axes.back() = axis;
-      } else {
-        counts.push_back(extent);
-        axes.push_back(axis);
-      }
-    }
-    if (counts.empty())
-      counts.push_back(1);
-  }
+      : MapAxes(k.group), k(k), map(k.group.epilogue()),
+        width(k.lanesOf(widestElementOf(k.group))) {}
 
   void emit() {
     k.launch.description = "map " + sizeText(shape);
@@ -107,17 +77,6 @@ public:
   }
 
 private:
-  [[nodiscard]] Shape indicesAt(ArrayRef<Extent> counters) const {
-    Shape indices(shape.size(), 0);
-    for (auto [axis, counter] : llvm::zip(axes, counters))
-      indices[axis] = counter;
-    return indices;
-  }
-
-  [[nodiscard]] std::optional<Extent> strideOf(const Extent &offset, size_t loop) const {
-    return offset.strideOf(Extent::index(axes[loop]));
-  }
-
   /// For a short map that would gather each lane: the loop along which its loads are contiguous.
   std::optional<size_t> loopThatReadsVectors() {
     constexpr int64_t longest = 24;
@@ -158,12 +117,6 @@ private:
     });
   }
 
-  /// The indices of element `position` of the last loop.
-  [[nodiscard]] Shape indicesAt(Shape counters, const Extent &position) const {
-    counters.push_back(position);
-    return indicesAt(counters);
-  }
-
   /// The last axis is so short that the rows of a whole vector are stored as one.
   void emitInterleaved(size_t along) {
     forVectorsAlong(along, [&](const Shape &counters, const Lanes &lanes) {
@@ -201,11 +154,7 @@ private:
 
   Kernel &k;
   MapOp map;
-  Shape shape;
   int64_t width;
-  /// Each loop drives one axis, and through it the axes before that one which merge into it.
-  Shape counts;
-  SmallVector<size_t> axes;
 };
 
 } // namespace

@@ -12,33 +12,6 @@ namespace {
 
 Value onlyLane(Kernel &k, Value vector) { return vector::ExtractOp::create(k, vector, 0); }
 
-/// Unsigned 64-bit integers that are ordered as `values` are.
-Value sortKeys(Kernel &k, Value values, Type element, int64_t count) {
-  Type i64 = k.getI64Type();
-  Value topBit = k.splat(identityOf(BinaryKind::Max, i64), count);
-  if (!element.isFloat()) {
-    Value wide = emitCast(k, values, element, i64);
-    return element.isUnsignedInteger() ? wide : arith::XOrIOp::create(k, wide, topBit);
-  }
-  // Adding zero makes the two zeros one.
-  Type f64 = k.getF64Type();
-  Value wide = arith::AddFOp::create(k, emitCast(k, values, element, f64), k.splat(0, f64, count));
-  Value bits = arith::BitcastOp::create(k, topBit.getType(), wide);
-  Value sign = arith::ShRSIOp::create(k, bits, k.splat(63, i64, count));
-  Value keys = arith::XOrIOp::create(k, bits, arith::OrIOp::create(k, sign, topBit));
-  Value isNaN = arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, wide, wide);
-  return arith::SelectOp::create(k, isNaN, k.splat(-1, i64, count), keys);
-}
-
-BinaryKind combinerOf(ScatterKind kind, Type element) {
-  bool isBoolean = element.isInteger(1);
-  if (kind == ScatterKind::Add)
-    return isBoolean ? BinaryKind::Or : BinaryKind::Add;
-  if (kind == ScatterKind::Mul)
-    return BinaryKind::Mul;
-  return kind == ScatterKind::Min ? BinaryKind::Min : BinaryKind::Max;
-}
-
 /// Covers the elements of `shape` whose indices start with `part`, in order, with vectors of
 /// `width` along the last axis.
 void forElements(Kernel &k, ArrayRef<Extent> shape, const Shape &part, int64_t width,
@@ -156,10 +129,7 @@ void scheduleArgSort(Kernel &k, ArgSortOp op) {
     Run run{row, 0, length};
     k.loop(length, [&](const Extent &position) {
       Value value = k.evaluate(op.getInput(), run.at(position), k.lanes(1));
-      Value key = sortKeys(k, value, elementOf(op.getInput()), 1);
-      if (op.getDescending())
-        key = arith::XOrIOp::create(k, key, k.splat(-1, i64, 1));
-      k.write(items, position * 2, key);
+      k.write(items, position * 2, emitSortKey(k, op, value));
       k.write(items, position * 2 + 1, k.broadcast(k.valueOf(position), 1));
     });
     k.callRuntime("ingot_rt_sort", {}, {items.base, k.valueOf(length), k.valueOf(wanted)});

@@ -14,21 +14,6 @@ using namespace mlir;
 
 namespace ingot {
 
-Value extendAxis(GraphBuilder &g, Value input, int64_t axis, const Extent &amount) {
-  Shape none(rankOf(input), 0);
-  Shape high = none;
-  high[axis] = amount;
-  return g.pad(input, none, high);
-}
-
-Value regroupAxes(GraphBuilder &g, Value input, int64_t axis, int64_t count,
-                  ArrayRef<Extent> extents) {
-  Shape shape = shapeOf(input);
-  shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + count), extents.begin(),
-               extents.end());
-  return g.reshape(input, shape);
-}
-
 Value packIntoPanels(GraphBuilder &g, Value rhs) {
   int64_t last = rankOf(rhs) - 1;
   Extent columns = shapeOf(rhs).back();
@@ -106,30 +91,6 @@ Value prepareMatMul(GraphBuilder &g, MatMulOp op) {
   return multiplyPacked(g, op.getLhs(), g.reshape(op.getRhs(), shape));
 }
 
-/// Repeating each channel makes a convolution with several filters for each plainly depthwise.
-Value prepareDepthwise(GraphBuilder &g, ConvOp op) {
-  Shape shape = shapeOf(op.getInput());
-  auto groups = static_cast<int64_t>(op.getGroups());
-  int64_t outputs = op.getFilter().getType().getShape().back();
-  shape.back() = groups;
-  shape.push_back(1);
-  Value input = g.reshape(op.getInput(), shape);
-  shape.back() = outputs / groups;
-  input = g.broadcast(input, shape);
-  shape.pop_back();
-  shape.back() = outputs;
-  return g.conv(g.reshape(input, shape), op.getFilter(), op.window(), outputs);
-}
-
-/// Sums of 16-bit floats are kept in f32.
-Value widenNarrowFloats(GraphBuilder &g, Operation *anchor) {
-  Type narrow = elementOf(anchor->getResult(0));
-  return g.rebuild(anchor, llvm::map_to_vector(anchor->getOperands(), [&](Value operand) {
-                     return elementOf(operand) == narrow ? g.cast(operand, g.builder.getF32Type())
-                                                         : operand;
-                   }));
-}
-
 struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrepareForCpuPass)
 
@@ -147,7 +108,7 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
     auto conv = dyn_cast<ConvOp>(anchor);
     if (!conv)
       return {};
-    if (conv.getGroups() > 1 && conv.getFilter().getType().getShape().take_back(2)[0] == 1)
+    if (isDepthwise(conv))
       return prepareDepthwise(g, conv);
     return prepareDenseConv(g, conv, tuning, options.winograd);
   }

@@ -8,19 +8,6 @@ using namespace mlir;
 namespace ingot::cpu {
 namespace {
 
-BinaryKind combinerOf(ReduceKind kind) {
-  switch (kind) {
-  case ReduceKind::Product:
-    return BinaryKind::Mul;
-  case ReduceKind::Min:
-    return BinaryKind::Min;
-  case ReduceKind::Max:
-    return BinaryKind::Max;
-  default:
-    return BinaryKind::Add;
-  }
-}
-
 class Reduction {
 public:
   Reduction(Kernel &k, ReduceOp op)

@@ -1,6 +1,5 @@
 #include "lowering/cpu/Schedules.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -30,18 +29,10 @@ LogicalResult scheduleAnchor(Kernel &k, Operation *anchor) {
 
 } // namespace
 
-std::string sizeText(ArrayRef<Extent> shape) {
-  auto text = [](const Extent &extent) {
-    return extent.isConstant() ? extent.str() : "(" + extent.str() + ")";
-  };
-  return shape.empty() ? "scalar" : llvm::join(llvm::map_range(shape, text), "x");
-}
-
 FailureOr<Launch> buildKernel(ModuleOp module, GroupOp group, unsigned number, const Target &target,
                               const Tuning &tuning) {
   Operation *anchor = group.anchor();
-  std::string name =
-      llvm::formatv("kernel_{0}_{1}", number, anchor ? anchor->getName().stripDialect() : "map");
+  std::string name = kernelName(group, number);
   auto b = OpBuilder::atBlockEnd(module.getBody());
   Type pointer = LLVM::LLVMPointerType::get(b.getContext());
   auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),

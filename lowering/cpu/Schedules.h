@@ -26,7 +26,4 @@ void scheduleWinogradConv(Kernel &k, WinogradConvOp op);
 mlir::FailureOr<Launch> buildKernel(mlir::ModuleOp module, GroupOp group, unsigned number,
                                     const Target &target, const Tuning &tuning);
 
-/// As `128x768`.
-std::string sizeText(llvm::ArrayRef<Extent> shape);
-
 } // namespace ingot::cpu

@@ -13,6 +13,7 @@ from ctypes import (
 )
 
 MAX_RANK = 16
+FIRST_VERSION_WITH_GPU = 3
 
 # By element code.
 ELEMENTS = (
@@ -35,6 +36,8 @@ class Options(Structure):
         ("allocator_context", c_void_p),
         ("weights_path", c_char_p),
         ("verify_weights", c_int64),
+        ("device", c_int64),
+        ("stream", c_void_p),
     )
 
 
@@ -80,6 +83,19 @@ class EntryInfo(Structure):
     )
 
 
+class StepInfo(Structure):
+    _fields_ = (
+        ("entry", c_int64),
+        ("kernel", c_char_p),
+        ("description", c_char_p),
+        ("node_count", c_int64),
+        ("nodes", POINTER(c_char_p)),
+        ("flops", c_int64),
+        ("bytes", c_int64),
+        ("host_copy_bytes", c_int64),
+    )
+
+
 _Setter = CFUNCTYPE(c_int32, c_void_p, c_char_p, c_int64, c_int64, c_void_p, c_void_p)
 
 
@@ -95,7 +111,7 @@ class Model(Structure):
         ("entry_count", c_int64),
         ("entries", POINTER(POINTER(EntryInfo))),
         ("step_count", c_int64),
-        ("steps", c_void_p),
+        ("steps", POINTER(POINTER(StepInfo))),
         ("create", CFUNCTYPE(c_int32, POINTER(Options), POINTER(c_void_p))),
         ("clone", CFUNCTYPE(c_int32, c_void_p, POINTER(c_void_p))),
         ("destroy", CFUNCTYPE(None, c_void_p)),
@@ -117,4 +133,6 @@ class Model(Structure):
         ("reset_state", CFUNCTYPE(c_int32, c_void_p, c_char_p)),
         ("get_state", CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(Shape), c_void_p, c_size_t)),
         ("set_state", _Setter),
+        ("trace", c_void_p),
+        ("gpu", c_char_p),
     )

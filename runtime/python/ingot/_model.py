@@ -16,14 +16,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from ingot import _abi
 from ingot._arguments import (
+    Array,
     check_all_names,
     check_maxima,
     check_names,
     infer_dims,
     order_dims,
     read_array,
+    read_destination,
     read_inputs,
 )
+from ingot._device import CudaArray, DeviceArray
 from ingot._library import open_library
 from ingot._signature import (
     Dimension,
@@ -44,25 +47,31 @@ def load(
     *,
     weights: str | os.PathLike[str] | None = None,
     verify_weights: bool = False,
+    device: int = 0,
+    stream: int = 0,
 ) -> "Model":
     """Loads a .so file from `ingot compile`. With `threads` at 0, calls use all available cores.
 
     External weights are read from `weights`, by default `path` followed by ".weights".
-    `verify_weights` reads them all now, and checks their checksum.
+    `verify_weights` reads them all now, and checks their checksum. A library for a GPU runs on
+    the one with the ordinal `device`, and queues its work on the CUstream `stream`.
     """
     descriptor = open_library(Path(path))
     options = _abi.Options(size=ctypes.sizeof(_abi.Options), threads=threads)
+    options.device, options.stream = device, stream
     options.weights_path = None if weights is None else os.fsencode(weights)
     options.verify_weights = bool(verify_weights)
     return Model(descriptor, lambda created: descriptor.create(options, created))
 
 
+def _address(value: Array | _abi.Tensor) -> int:
+    if isinstance(value, DeviceArray):
+        return value.address
+    return value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
+
+
 def _addresses(values: list[Any]) -> "ctypes.Array[ctypes.c_void_p]":
-    addresses = (
-        value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
-        for value in values
-    )
-    return (ctypes.c_void_p * len(values))(*addresses)
+    return (ctypes.c_void_p * len(values))(*map(_address, values))
 
 
 def _copy_out(result: _abi.Tensor, tensor: Tensor) -> NDArray[Any]:
@@ -88,14 +97,14 @@ class _NamedTensors:
         check_names([name], self.tensors, self.what)
         return self.tensors[name]
 
-    def read_value(self, name: str, value: ArrayLike) -> NDArray[Any]:
-        return read_array(value, self.find(name), self.what)
+    def read_value(self, name: str, value: object, has_gpu: bool) -> Array:
+        return read_array(value, self.find(name), self.what, has_gpu)
 
-    def arguments(self, name: str, array: NDArray[Any]) -> tuple[object, ...]:
+    def arguments(self, name: str, array: Array) -> tuple[object, ...]:
         """What follows the instance in a call that sets `name`."""
         element = _abi.ELEMENTS.index(self.tensors[name].element)
         shape = (ctypes.c_int64 * array.ndim)(*array.shape)
-        return self.spellings[name], element, array.ndim, shape, array.ctypes.data
+        return self.spellings[name], element, array.ndim, shape, _address(array)
 
 
 class Model:
@@ -104,6 +113,8 @@ class Model:
     def __init__(self, descriptor: _abi.Model, create: Callable[[ctypes.c_void_p], int]) -> None:
         self.name: str = decode(descriptor.name)
         self.entries: Mapping[str, Entry] = read_entries(descriptor)
+        has_field = descriptor.version >= _abi.FIRST_VERSION_WITH_GPU
+        self.gpu: str | None = (has_field and decode(descriptor.gpu)) or None
         self._descriptor = descriptor
         self._lock = threading.Lock()
         self._instance = ctypes.c_void_p()
@@ -138,19 +149,37 @@ class Model:
         model = self._descriptor
         return read_dimensions(model.state_dimensions, model.state_dimension_count)
 
+    @property
+    def host_steps(self) -> tuple[str, ...]:
+        """What a library for a GPU computes on the host, with copies there and back."""
+        steps = self._descriptor.steps[: self._descriptor.step_count] if self.gpu else []
+        return tuple(decode(step[0].description) for step in steps if step[0].host_copy_bytes >= 0)
+
     def run(
-        self, inputs: Mapping[str, ArrayLike], entry: str | None = None
-    ) -> dict[str, NDArray[Any]]:
-        """Returns new arrays by the model's names, in its order. Shapes settle the dimensions."""
+        self,
+        inputs: Mapping[str, ArrayLike | CudaArray],
+        entry: str | None = None,
+        *,
+        out: Mapping[str, NDArray[Any] | CudaArray] | None = None,
+    ) -> dict[str, Any]:
+        """Returns arrays by the model's names, in its order. Shapes settle the dimensions.
+
+        The arrays are new, but for those in `out`, which are filled in.
+        """
         index, signature = self._find(entry)
-        arrays = read_inputs(signature, inputs)
+        arrays = read_inputs(signature, inputs, bool(self.gpu))
         dims = order_dims(signature, infer_dims(signature, arrays))
+        given = dict(out or {})
+        check_names(given, [tensor.name for tensor in signature.outputs], "output")
+
+        def destination(tensor: Tensor, shape: tuple[int, ...]) -> Array | _abi.Tensor:
+            if tensor.name in given:
+                return read_destination(given[tensor.name], tensor, shape, bool(self.gpu))
+            return _abi.Tensor() if tensor.depends_on_data else np.empty(shape, tensor.dtype)
+
         with self._turn():
             shapes = self._shapes(index, signature, dims)
-            results: list[Any] = [
-                _abi.Tensor() if tensor.depends_on_data else np.empty(shape, tensor.dtype)
-                for tensor, shape in zip(signature.outputs, shapes, strict=True)
-            ]
+            results: list[Any] = list(map(destination, signature.outputs, shapes))
             self._check(
                 self._descriptor.run(
                     self._instance, index, dims.ctypes.data, _addresses(arrays), _addresses(results)
@@ -159,7 +188,7 @@ class Model:
             return {
                 tensor.name: _copy_out(result, tensor) if tensor.depends_on_data else result
                 for tensor, result in zip(signature.outputs, results, strict=True)
-            }
+            } | given
 
     def shapes(
         self, dims: Mapping[str, int] | None = None, entry: str | None = None
@@ -177,9 +206,9 @@ class Model:
         with self._turn():
             self._check(self._descriptor.reserve(self._instance, index, extents.ctypes.data))
 
-    def set_parameter(self, name: str, value: ArrayLike) -> None:
+    def set_parameter(self, name: str, value: ArrayLike | CudaArray) -> None:
         """Copies `value`, which has the model's own layout. Other instances keep theirs."""
-        array = self._parameters.read_value(name, value)
+        array = self._parameters.read_value(name, value, bool(self.gpu))
         arguments = self._parameters.arguments(name, array)
         with self._turn():
             self._check(self._descriptor.set_parameter(self._instance, *arguments))
@@ -196,7 +225,7 @@ class Model:
         with self._turn():
             return self._read_state(state)
 
-    def set_state(self, name: str, value: ArrayLike) -> None:
+    def set_state(self, name: str, value: ArrayLike | CudaArray) -> None:
         self._write_states({name: value})
 
     def get_states(self) -> dict[str, NDArray[Any]]:
@@ -204,7 +233,7 @@ class Model:
         with self._turn():
             return {name: self._read_state(state) for name, state in self.states.items()}
 
-    def set_states(self, values: Mapping[str, ArrayLike]) -> None:
+    def set_states(self, values: Mapping[str, ArrayLike | CudaArray]) -> None:
         """Takes a value for every state. If one is refused, none is set."""
         check_all_names(values, self.states, "state")
         self._write_states(values)
@@ -271,8 +300,11 @@ class Model:
         self._check(get(self._instance, name, None, array.ctypes.data, array.nbytes))
         return array
 
-    def _write_states(self, values: Mapping[str, ArrayLike]) -> None:
-        arrays = {name: self._states.read_value(name, value) for name, value in values.items()}
+    def _write_states(self, values: Mapping[str, ArrayLike | CudaArray]) -> None:
+        arrays = {
+            name: self._states.read_value(name, value, bool(self.gpu))
+            for name, value in values.items()
+        }
         for name, array in arrays.items():
             check_maxima(array, self.states[name], self.state_dimensions)
         with self._turn():

@@ -19,6 +19,11 @@ class Status(enum.IntEnum):
     UNSUPPORTED_CPU = 5
     INVALID_WEIGHTS = 6
     OPERATOR_FAILED = 7
+    NO_DRIVER = 8
+    UNSUPPORTED_DRIVER = 9
+    NO_DEVICE = 10
+    UNSUPPORTED_DEVICE = 11
+    DEVICE_FAILED = 12
 
 
 class IngotError(RuntimeError):

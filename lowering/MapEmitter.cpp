@@ -1,34 +1,20 @@
 // Turns the scalar formula of a map into vector code, for prologues, epilogues and groups that have
 // no anchor. A value that is the same in all lanes stays scalar.
-#include "lowering/cpu/Kernel.h"
+#include "lowering/KernelBuilder.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 bool varies(Value value) { return value && isa<VectorType>(value.getType()); }
 
-/// What a load reads where its guard is false. It is as long as the widest vector.
-LLVM::GlobalOp zeroPage(Kernel &k) {
-  constexpr StringLiteral name = "ingot_zeros";
-  ModuleOp module = k.module();
-  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(name))
-    return global;
-  OpBuilder::InsertionGuard restore(k);
-  k.setInsertionPointToStart(module.getBody());
-  constexpr int bytes = 1024;
-  return LLVM::GlobalOp::create(k, LLVM::LLVMArrayType::get(k.getI8Type(), bytes), true,
-                                LLVM::Linkage::Internal, name,
-                                k.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
-}
-
 class MapEmitter {
 public:
-  MapEmitter(Kernel &k, ArrayRef<Extent> indices, const Lanes &lanes)
+  MapEmitter(KernelBuilder &k, ArrayRef<Extent> indices, const Lanes &lanes)
       : k(k), indices(indices), lanes(lanes) {}
 
   Value emit(MapOp map, Value source) {
@@ -58,8 +44,8 @@ private:
 
   Value laneByLane(function_ref<Value(int64_t)> scalar) {
     auto elements = llvm::map_to_vector(llvm::seq(lanes.count), scalar);
-    return vector::FromElementsOp::create(k, Kernel::vectorOf(elements[0].getType(), lanes.count),
-                                          elements);
+    return vector::FromElementsOp::create(
+        k, KernelBuilder::vectorOf(elements[0].getType(), lanes.count), elements);
   }
 
   void emitArithmetic(Operation &op) {
@@ -69,7 +55,7 @@ private:
       for (OpOperand &operand : copy->getOpOperands())
         operand.set(k.broadcast(operand.get(), lanes.count));
       Value result = copy->getResult(0);
-      result.setType(Kernel::vectorOf(result.getType(), lanes.count));
+      result.setType(KernelBuilder::vectorOf(result.getType(), lanes.count));
     }
     k.insert(copy);
   }
@@ -94,16 +80,9 @@ private:
   }
 
   /// `shift` and `guard` are scalars, or null.
-  Buffer address(Buffer tensor, const Extent &offset, Value shift, Value guard) {
-    tensor = k.advanced(tensor, offset);
-    if (shift) {
-      Value size = k.valueOf(bytesPerElement(tensor.element));
-      tensor.base = k.advance(tensor.base, arith::MulIOp::create(k, shift, size));
-    }
-    if (guard)
-      tensor.base =
-          LLVM::SelectOp::create(k, guard, tensor.base, LLVM::AddressOfOp::create(k, zeroPage(k)));
-    return tensor;
+  Value read(const Buffer &tensor, const Extent &offset, Value shift, Value guard, int64_t count) {
+    Buffer place = k.shifted(k.advanced(tensor, offset), shift);
+    return guard ? k.readIf(guard, place, count) : k.read(place, 0, count);
   }
 
   Value emitLoad(LoadOp load) {
@@ -113,21 +92,16 @@ private:
     Value guard = load.getGuard() ? values.lookup(load.getGuard()) : Value();
     auto scalar = [&](int64_t lane) -> Value {
       Value laneShift = inLane(shift, lane);
-      Buffer place = address(tensor, inLane(offset, lane), laneShift, inLane(guard, lane));
-      return vector::ExtractOp::create(k, k.read(place, 0, 1), 0);
+      Value element = read(tensor, inLane(offset, lane), laneShift, inLane(guard, lane), 1);
+      return vector::ExtractOp::create(k, element, 0);
     };
     auto scattered = [&] { return laneByLane(scalar); };
-    auto contiguous = [&] {
-      return k.read(address(tensor, inLane(offset, 0), shift, guard), 0, lanes.count);
-    };
+    auto contiguous = [&] { return read(tensor, inLane(offset, 0), shift, guard, lanes.count); };
 
     std::optional<Extent> stride = offset.strideOf(lanes.index);
-    if (stride == Extent(1) && varies(guard) && !varies(shift) && !tensor.element.isInteger(1)) {
-      Value zeros = k.splat(0, tensor.element, lanes.count);
-      return LLVM::MaskedLoadOp::create(k, zeros.getType(),
-                                        address(tensor, inLane(offset, 0), shift, {}).base, guard,
-                                        zeros, /*alignment=*/1);
-    }
+    if (stride == Extent(1) && varies(guard) && !varies(shift))
+      if (Value masked = k.readMasked(guard, tensor, inLane(offset, 0), shift))
+        return masked;
     if (!stride || varies(shift) || varies(guard))
       return scattered();
     if (*stride == 0)
@@ -137,11 +111,11 @@ private:
     if (provablyDifferent(*stride, 1) || !provablyAtMost(*stride, 1))
       return scattered();
     // An axis that run time may broadcast seldom is.
-    return k.choose(k.isInside(*stride - 1, 1), Kernel::vectorOf(tensor.element, lanes.count),
-                    contiguous, scattered);
+    return k.choose(k.isInside(*stride - 1, 1),
+                    KernelBuilder::vectorOf(tensor.element, lanes.count), contiguous, scattered);
   }
 
-  Kernel &k;
+  KernelBuilder &k;
   ArrayRef<Extent> indices;
   const Lanes &lanes;
   IRMapping values;
@@ -149,11 +123,12 @@ private:
 
 } // namespace
 
-Value Kernel::evaluate(Value map, ArrayRef<Extent> indices, const Lanes &lanes, Value source) {
+Value KernelBuilder::evaluate(Value map, ArrayRef<Extent> indices, const Lanes &lanes,
+                              Value source) {
   return MapEmitter(*this, indices, lanes).emit(map.getDefiningOp<MapOp>(), source);
 }
 
-void Kernel::finish(ArrayRef<Extent> indices, const Lanes &lanes, Value anchor) {
+void KernelBuilder::finish(ArrayRef<Extent> indices, const Lanes &lanes, Value anchor) {
   Value value = evaluate(group.epilogue(), indices, lanes, anchor);
   Extent offset = group.getStore().at(indices);
   if (lanes.count == 1 || offset.strideOf(lanes.index) == Extent(1))
@@ -163,28 +138,4 @@ void Kernel::finish(ArrayRef<Extent> indices, const Lanes &lanes, Value anchor) 
           vector::ShuffleOp::create(*this, value, value, ArrayRef(lane)));
 }
 
-std::pair<Buffer, Extent> Kernel::locate(Value map, ArrayRef<Extent> indices) {
-  auto load = cast<LoadOp>(map.getDefiningOp<MapOp>().getBody()->front());
-  return {input(load.getTensor()), load.getOffset().at(indices)};
-}
-
-int64_t Kernel::costOf(Value map) {
-  constexpr int64_t polynomial = 16;
-  MapOp op = map.getDefiningOp<MapOp>();
-  size_t rank = op.getType().getRank();
-  int64_t cost = 1;
-  for (Operation &step : op.getBody()->without_terminator()) {
-    auto load = dyn_cast<LoadOp>(step);
-    std::optional<Extent> stride = load ? load.getOffset().strideOf(Extent::index(rank - 1)) : 0;
-    bool scatters = stride && provablyLess(1, *stride);
-    bool isFunction = isa<math::MathDialect>(step.getDialect()) &&
-                      !isa<math::RoundEvenOp, math::FloorOp, math::CeilOp, math::AbsFOp>(step);
-    if (scatters || isFunction || isa<arith::RemFOp>(step))
-      cost += polynomial;
-    else if (!isa<arith::ConstantOp, arith::CmpFOp>(step))
-      ++cost;
-  }
-  return cost;
-}
-
-} // namespace ingot::cpu
+} // namespace ingot
