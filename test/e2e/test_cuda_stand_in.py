@@ -414,6 +414,34 @@ def test_lanes_meet_again_when_a_branch_is_laid_out_last():
     assert driver().counter("global_store_sectors") == 4
 
 
+def test_indexed_branch():
+    body = f"""{OWN_WORD} rem.u32 %r1, %r0, 3; table: .branchtargets twice, done, once;
+        brx.idx %r1, table;
+        twice: add.u32 %r0, %r0, 100;
+        once: add.u32 %r0, %r0, 100;
+        done: st.global.u32 [%rd1], %r0;"""
+    assert run_by_hand(body).tolist() == [i + (200, 0, 100)[i % 3] for i in range(32)]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "result"),
+    [
+        ("cvt.rna.tf32.f32 %r1, 0f3F801000", 0x3F802000),  # the tie goes away from zero
+        ("cvt.rn.relu.f16x2.f32 %r1, 0f3F800000, 0fBF800000", 0x3C000000),
+        ("cvt.rz.f16x2.f32 %r1, 0f7F000000, 0f7F800000", 0x7BFF7C00),
+        ("cvt.sat.s8.s32 %r1, -200", 0xFFFFFF80),
+        ("mul.ftz.f32 %r1, 0f80000001, 0f7F000000", 0x80000000),
+        ("max.NaN.f32 %r1, 0f3F800000, 0fFFC00000", 0x7FFFFFFF),
+        ("lop3.b32 %r1, 0xF0, 0xCC, 0xAA, 0x1E", 0x1E),
+        ("bfe.s32 %r1, 0xA50, 8, 4", 0xFFFFFFFA),
+        ("bfi.b32 %r1, 0xAB, 0x1234, 4, 4", 0x12B4),
+        ("shl.b32 %r1, 1, 32", 0),
+    ],
+)
+def test_corner_cases(instruction, result):
+    assert run_by_hand(f"{instruction}; st.global.u32 [%rd0], %r1;", 1) == [result]
+
+
 @pytest.mark.parametrize(("stride", "sectors"), [(0, 1), (4, 4), (8, 8), (128, 32)])
 def test_sectors_show_whether_loads_coalesce(stride, sectors):
     run_by_hand(f"mad.wide.u32 %rd1, %r0, {stride}, %rd0; ld.global.u32 %r1, [%rd1];", 1024)
@@ -504,6 +532,14 @@ def test_work_waits_in_its_stream(word, stream):
     assert (driver().download(word, 1, np.uint32), result) == ([0], [1])
     driver().call("cuStreamSynchronize", stream)
     assert result == [7]
+
+
+def test_a_plain_upload_may_not_have_reached_a_non_blocking_stream(word, stream):
+    source, result = np.uint32([7]), np.uint32([1])
+    driver().call("cuMemcpyHtoD_v2", word, source.ctypes.data, 4)
+    driver().call("cuMemcpyDtoHAsync_v2", result.ctypes.data, word, 4, stream)
+    driver().call("cuStreamSynchronize", stream)
+    assert (result, driver().download(word, 1, np.uint32)) == ([0], [7])
 
 
 def test_the_null_stream_waits_for_blocking_streams(word):

@@ -21,7 +21,7 @@ Handle loadModule(const void *image) {
   return enroll(driver().modules, std::move(module));
 }
 
-/// A log among the options of cuModuleLoadDataEx: a buffer, then its size as the next option.
+/// A log among the options of cuModuleLoadDataEx: a buffer, whose size is the option numbered next.
 class Log {
 public:
   Log(int bufferOption, unsigned count, const int *options, void **values) {

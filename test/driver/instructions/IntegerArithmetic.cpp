@@ -1,6 +1,7 @@
 #include "test/driver/instructions/Lanewise.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace standin {
 namespace {

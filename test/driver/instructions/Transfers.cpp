@@ -31,11 +31,27 @@ struct Transfer {
   uint32_t size;
 };
 
+/// The load that products spend their time in.
+void loadFourWords(Warp &warp, const PerLane<uint8_t *> &from, const std::vector<Register> &to) {
+  Row *rows[4];
+  for (int index = 0; index < 4; ++index)
+    rows[index] = warp.rows + to[index].row;
+  for (int lane = 0; lane < warpSize; ++lane) {
+    uint32_t words[4];
+    std::memcpy(words, from[lane], sizeof words);
+#pragma unroll
+    for (int index = 0; index < 4; ++index)
+      (*rows[index])[lane] = words[index];
+  }
+}
+
 template <class T>
 OperationPtr load(const Transfer &transfer, Address address, const std::vector<Register> &to) {
   return operation([=](Warp &warp) {
     auto from = resolve(warp, {transfer.space, Intent::Load, transfer.size, warp.active},
                         address.evaluate(warp));
+    if (sizeof(T) == 4 && warp.active == allLanes && to.size() == 4 && to[0].bits == 32)
+      return loadFourWords(warp, from, to);
     for (int index = 0; index < transfer.count; ++index) {
       Register element = to[index];
       Row *rows = warp.rows + element.row;

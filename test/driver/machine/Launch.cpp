@@ -83,7 +83,7 @@ BlockRunner::BlockRunner(const Launch &launch, const DeviceMemory &memory, int d
 
   uint32_t threads = volume(launch.block);
   warps.resize((threads + warpSize - 1) / warpSize);
-  rows.reset(new Row[warps.size() * kernel.rowCount]);
+  rows = std::make_unique_for_overwrite<Row[]>(warps.size() * kernel.rowCount);
   std::memset(rows.get(), poison, warps.size() * kernel.rowCount * sizeof(Row));
   for (uint32_t index = 0; index < warps.size(); ++index) {
     ScheduledWarp &warp = warps[index];
