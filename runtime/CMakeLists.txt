@@ -55,7 +55,7 @@ endforeach()
 # NVIDIA's libdevice comes only with the CUDA toolkit, so GPU kernels take these from LLVM's libclc.
 find_file(INGOT_LIBCLC nvptx64--.bc PATHS /usr/lib/clc /usr/share/clc REQUIRED)
 find_program(INGOT_OPT opt HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED NO_DEFAULT_PATH)
-set(functions _Z3powff,_Z3powdd,_Z4fmodff,_Z4fmoddd,_Z3expd,_Z3logd,_Z3erfd,_Z4tanhd)
+set(functions _Z3powff,_Z3powdd,_Z4fmoddd,_Z3expd,_Z3logd,_Z3erfd,_Z4tanhd)
 foreach(name sin cos tan asin acos atan sinh cosh asinh acosh atanh)
   string(LENGTH ${name} length)
   string(APPEND functions ,_Z${length}${name}f,_Z${length}${name}d)

@@ -4,6 +4,8 @@
 #include "runtime/Embedded.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -38,6 +40,20 @@ std::unique_ptr<TargetMachine> createMachine(const cuda::Target &target) {
                                 {}, std::nullopt));
 }
 
+/// libclc indexes its tables by such conversions, even of a NaN whose result it then drops.
+void saturateConversions(Function &function) {
+  for (Instruction &conversion : make_early_inc_range(instructions(function))) {
+    if (!isa<FPToSIInst, FPToUIInst>(conversion))
+      continue;
+    IRBuilder<> builder(&conversion);
+    conversion.replaceAllUsesWith(builder.CreateIntrinsic(
+        conversion.getType(),
+        isa<FPToSIInst>(conversion) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
+        conversion.getOperand(0)));
+    conversion.eraseFromParent();
+  }
+}
+
 void linkMathematics(Module &kernels) {
   std::unique_ptr<Module> library = cantFail(
       getLazyBitcodeModule(MemoryBufferRef(gpuMathBitcode(), "libclc"), kernels.getContext()));
@@ -49,6 +65,7 @@ void linkMathematics(Module &kernels) {
   for (Function &function : kernels) {
     if (function.isDeclaration() || function.getCallingConv() == CallingConv::PTX_Kernel)
       continue;
+    saturateConversions(function);
     function.setLinkage(GlobalValue::InternalLinkage);
     function.removeFnAttr("target-features");
     function.removeFnAttr(Attribute::NoInline);

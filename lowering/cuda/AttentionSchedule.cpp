@@ -157,8 +157,15 @@ private:
                                            k.splat(identityOf(BinaryKind::Max, f32), 1));
     Value base = arith::SelectOp::create(k, isMasked, k.splat(0, f32, 1), raised);
     auto weightOf = [&](Value x) -> Value {
-      return math::ExpOp::create(
-          k, arith::SubFOp::create(k, x, k.broadcast(base, Kernel::widthOf(x))));
+      int64_t width = Kernel::widthOf(x);
+      Value weight = math::ExpOp::create(k, arith::SubFOp::create(k, x, k.broadcast(base, width)));
+      if (!op.getZeroNan())
+        return weight;
+      // After a NaN or an infinity all weights count as 0, but still meet a NaN among the values.
+      Value isDefined = arith::CmpFOp::create(k, arith::CmpFPredicate::OLT,
+                                              vector::ExtractOp::create(k, raised, 0),
+                                              emitNumber(k, f32, HUGE_VAL));
+      return arith::SelectOp::create(k, isDefined, weight, k.splat(0, f32, width));
     };
     Value decay = weightOf(std::exchange(largest, raised));
     Value weights = weightOf(scores);
@@ -173,16 +180,14 @@ private:
     Values results;
     for (Value part : totals) {
       Value total = foldThreads(BinaryKind::Add, part);
-      Value scale = arith::DivFOp::create(k, k.splat(1, f32, 1), total);
-      Value counts = op.getZeroNan() ? arith::CmpFOp::create(k, arith::CmpFPredicate::OGT,
-                                                             vector::ExtractOp::create(k, total, 0),
-                                                             emitNumber(k, f32, 0))
-                                     : k.isLess(0, keys);
-      for (Value sum : sums.slice(results.size(), sumsEach)) {
-        int64_t width = Kernel::widthOf(sum);
-        Value result = arith::MulFOp::create(k, sum, k.broadcast(scale, width));
-        results.push_back(arith::SelectOp::create(k, counts, result, k.splat(0, f32, width)));
-      }
+      Value one = k.splat(1, f32, 1);
+      Value hasWeights = op.getZeroNan() ? arith::CmpFOp::create(k, arith::CmpFPredicate::OGT,
+                                                                 total, k.splat(0, f32, 1))
+                                         : k.isLess(0, keys);
+      Value scale =
+          arith::SelectOp::create(k, hasWeights, arith::DivFOp::create(k, one, total), one);
+      for (Value sum : sums.slice(results.size(), sumsEach))
+        results.push_back(arith::MulFOp::create(k, sum, k.broadcast(scale, Kernel::widthOf(sum))));
     }
     return results;
   }

@@ -188,13 +188,18 @@ int64_t Kernel::vectorWidth(Value map, size_t axis, int64_t most) {
   return 1;
 }
 
-int64_t Kernel::distanceAlong(Value map, size_t axis) {
+LoadOp Kernel::mainLoadOf(Value map) {
   auto loads = map.getDefiningOp<MapOp>().getOps<LoadOp>();
-  if (loads.empty() || shapeOf(map)[axis] == 1)
-    return std::numeric_limits<int64_t>::max();
   auto sizeOf = [&](LoadOp load) { return typical(bytesOf(load.getTensor().getType())); };
-  LoadOp largest =
-      *llvm::max_element(loads, [&](LoadOp a, LoadOp b) { return sizeOf(a) < sizeOf(b); });
+  auto largest =
+      llvm::max_element(loads, [&](LoadOp a, LoadOp b) { return sizeOf(a) < sizeOf(b); });
+  return largest == loads.end() ? LoadOp() : *largest;
+}
+
+int64_t Kernel::distanceAlong(Value map, size_t axis) {
+  LoadOp largest = mainLoadOf(map);
+  if (!largest || shapeOf(map)[axis] == 1)
+    return std::numeric_limits<int64_t>::max();
   Shape first(rankOf(map), 0);
   Shape second = first;
   second[axis] = 1;

@@ -48,7 +48,9 @@ public:
 
   /// How many neighbours along `axis`, up to `most`, a thread can take from `map` as one vector.
   int64_t vectorWidth(mlir::Value map, size_t axis, int64_t most);
-  /// How far apart in memory neighbours along `axis` typically are, in the largest tensor of `map`.
+  /// The load from the largest tensor of `map`, if it has any.
+  LoadOp mainLoadOf(mlir::Value map);
+  /// How far apart in that tensor neighbours along `axis` typically are.
   int64_t distanceAlong(mlir::Value map, size_t axis);
 
   Buffer allocateShared(int64_t count, mlir::Type element);

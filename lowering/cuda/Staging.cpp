@@ -22,6 +22,8 @@ StagedOperand::StagedOperand(Kernel &k, Matrix operand, const Extent &origin, Ti
   Type stored = storedType(format.element);
   int64_t perAccess = widestAccess / bytesPerElement(stored);
   int64_t most = std::min({perAccess, int64_t{8}, format.side * format.depth / k.threads});
+  if (LoadOp load = k.mainLoadOf(matrix.map))
+    most = std::min(most, widestAccess / bytesPerElement(load.getType()));
   width = k.vectorWidth(matrix.map, readsAlongDepth ? depthAxis : sideAxis, most);
 
   // The padding spreads what a warp reads at once over all banks. Fragments of tf32 take 8

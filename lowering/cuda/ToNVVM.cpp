@@ -1,5 +1,6 @@
 // From the `gpu.module` to LLVM IR, by upstream conversions.
 #include "lowering/Lowering.h"
+#include "lowering/ScalarOps.h"
 #include "lowering/ToLLVM.h"
 #include "lowering/cpu/VectorMath.h"
 
@@ -33,7 +34,9 @@ std::optional<StringRef> libraryFunctionOf(Operation *op) {
 
 Value callForEachLane(gpu::GPUModuleOp module, Operation *op, StringRef name) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  Type type = getElementTypeOrSelf(op->getResult(0));
+  Type given = getElementTypeOrSelf(op->getResult(0));
+  // libclc's remainder of floats is wrong for denormal numbers. That of doubles is exact for them.
+  Type type = isa<arith::RemFOp>(op) ? b.getF64Type() : given;
   std::string symbol = llvm::formatv("_Z{0}{1}{2}", name.size(), name,
                                      std::string(op->getNumOperands(), type.isF32() ? 'f' : 'd'));
   auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(symbol);
@@ -44,14 +47,19 @@ Value callForEachLane(gpu::GPUModuleOp module, Operation *op, StringRef name) {
         LLVM::LLVMFunctionType::get(type, SmallVector<Type>(op->getNumOperands(), type)));
   }
   auto vector = dyn_cast<VectorType>(op->getResult(0).getType());
-  if (!vector)
-    return LLVM::CallOp::create(b, function, op->getOperands()).getResult();
-  auto lanes = llvm::map_to_vector(llvm::seq(vector.getNumElements()), [&](int64_t lane) -> Value {
-    auto arguments = llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {
-      return vector::ExtractOp::create(b, operand, lane);
+  auto call = [&](int64_t lane) {
+    auto arguments = llvm::map_to_vector(op->getOperands(), [&](Value x) {
+      return emitCast(b, vector ? vector::ExtractOp::create(b, x, lane) : x, given, type);
     });
-    return LLVM::CallOp::create(b, function, arguments).getResult();
-  });
+    // Its power of doubles overflows on the way with a vast exponent. This one gives the same.
+    if (isa<math::PowFOp>(op) && type.isF64())
+      for (auto [kind, bound] : {std::pair(BinaryKind::Min, 0x1p80), {BinaryKind::Max, -0x1p80}})
+        arguments[1] = emitBinary(b, kind, type, arguments[1], emitNumber(b, type, bound));
+    return emitCast(b, LLVM::CallOp::create(b, function, arguments).getResult(), type, given);
+  };
+  if (!vector)
+    return call(0);
+  auto lanes = llvm::map_to_vector(llvm::seq(vector.getNumElements()), call);
   return vector::FromElementsOp::create(b, vector, lanes);
 }
 

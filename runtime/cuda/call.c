@@ -20,6 +20,7 @@ static void lay_out(struct ingot_carver *carver) {
   struct ingot_cuda *cuda = ingot_rt_carve(carver, 1, sizeof *cuda);
   struct ingot_cuda layout = {0};
   layout.queue = ingot_rt_carve(carver, INGOT_CUDA_QUEUE_WORDS, sizeof *layout.queue);
+  layout.kept = ingot_rt_carve(carver, INGOT_CUDA_KEPT_WORDS, sizeof *layout.kept);
   layout.host_flags = ingot_rt_carve(carver, flag_bytes(), 1);
   layout.tensors = (void **)ingot_rt_carve(carver, most_tensors(), sizeof *layout.tensors);
   layout.tensor_copies = ingot_rt_carve(carver, most_tensors(), sizeof *layout.tensor_copies);
@@ -74,7 +75,10 @@ static ingot_status reserve(ingot_instance *instance, int64_t index) {
     if (!is_owned_by_instance(entry, i))
       status = ingot_rt_grow(instance, &instance->cuda->tensor_copies[i],
                              instance->plans[index].tensor_bytes[i], false);
-  return status;
+  /* Conditions and sizes come to the host through the first copy. */
+  if (status == INGOT_OK && ingot_rt_program.cuda->host_copy_count > 0)
+    ingot_rt_cuda_download(instance, 0, NULL, sizeof(int64_t));
+  return ingot_rt_cuda_take_status(instance, status);
 }
 
 /* Finds the kernels a place for the caller's tensor. Returns whether it is on the host. */

@@ -25,11 +25,11 @@ struct ingot_replay {
   uint64_t hash;
   int64_t length;
   int64_t last_use;
-  int64_t *words;
+  const int64_t *words;
   CUgraphExec graph;
 };
 
-enum { INGOT_CUDA_REPLAYS = 64, INGOT_CUDA_QUEUE_WORDS = 1 << 15 };
+enum { INGOT_CUDA_REPLAYS = 64, INGOT_CUDA_QUEUE_WORDS = 1 << 14, INGOT_CUDA_KEPT_WORDS = 1 << 16 };
 
 struct ingot_cuda {
   struct ingot_gpu *gpu;
@@ -40,6 +40,9 @@ struct ingot_cuda {
   int64_t *queue;
   int64_t queued;
   struct ingot_replay replays[INGOT_CUDA_REPLAYS];
+  /* The lists that have a graph, one after another. */
+  int64_t *kept;
+  int64_t kept_words;
   int64_t flushes;
   CUstream capture_stream;
 

@@ -148,7 +148,8 @@ void *ingot_rt_cuda_download(ingot_instance *instance, int32_t number, const voi
     /* The caller may have given the last call's output as an input, which is still on its way. */
     ingot_rt_cuda_wait(instance);
     ingot_rt_release(&instance->options, copy->data);
-    *copy = (struct ingot_block){ingot_rt_allocate_plain(&instance->options, bytes), bytes};
+    int64_t room = copy->data && bytes < 2 * copy->bytes ? 2 * copy->bytes : bytes;
+    *copy = (struct ingot_block){ingot_rt_allocate_plain(&instance->options, room), room};
   }
   if (!copy->data)
     ingot_rt_cuda_fail(instance, INGOT_OUT_OF_MEMORY, "out of memory for %" PRId64 " bytes", bytes);

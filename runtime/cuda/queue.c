@@ -55,11 +55,23 @@ static CUgraphExec capture(struct ingot_cuda *cuda) {
 }
 
 /* The driver keeps a graph that is running until it has ended. */
-static void forget(ingot_instance *instance, struct ingot_replay *replay, bool has_context) {
-  if (replay->graph && has_context)
+static void forget(struct ingot_replay *replay) {
+  if (replay->graph)
     ingot_rt_cu.GraphExecDestroy(replay->graph);
-  ingot_rt_release(&instance->options, replay->words);
   *replay = (struct ingot_replay){0};
+}
+
+static void keep(struct ingot_cuda *cuda, struct ingot_replay *replay) {
+  if (cuda->kept_words + cuda->queued > INGOT_CUDA_KEPT_WORDS) {
+    for (int i = 0; i < INGOT_CUDA_REPLAYS; ++i)
+      if (cuda->replays[i].words)
+        forget(&cuda->replays[i]);
+    cuda->kept_words = 0;
+  }
+  replay->words =
+      memcpy(cuda->kept + cuda->kept_words, cuda->queue, cuda->queued * sizeof *cuda->queue);
+  cuda->kept_words += cuda->queued;
+  replay->graph = capture(cuda);
 }
 
 static uint64_t hash_of(const int64_t *words, int64_t count) {
@@ -72,8 +84,7 @@ static uint64_t hash_of(const int64_t *words, int64_t count) {
 }
 
 /* The graph of the queued launches, or null. */
-static CUgraphExec find_graph(ingot_instance *instance) {
-  struct ingot_cuda *cuda = instance->cuda;
+static CUgraphExec find_graph(struct ingot_cuda *cuda) {
   if (length_of(cuda->queue) == cuda->queued)
     return NULL;
   uint64_t hash = hash_of(cuda->queue, cuda->queued);
@@ -87,13 +98,11 @@ static CUgraphExec find_graph(ingot_instance *instance) {
     if (seen->hash != hash || seen->length != cuda->queued)
       continue;
     seen->last_use = cuda->flushes;
-    if (!seen->words && (seen->words = ingot_rt_allocate_plain(&instance->options, bytes))) {
-      memcpy(seen->words, cuda->queue, bytes);
-      seen->graph = capture(cuda);
-    }
+    if (!seen->words)
+      keep(cuda, seen);
     return seen->graph && memcmp(seen->words, cuda->queue, bytes) == 0 ? seen->graph : NULL;
   }
-  forget(instance, oldest, true);
+  forget(oldest);
   *oldest = (struct ingot_replay){hash, cuda->queued, cuda->flushes};
   return NULL;
 }
@@ -102,7 +111,7 @@ void ingot_rt_cuda_flush(ingot_instance *instance) {
   struct ingot_cuda *cuda = instance->cuda;
   if (cuda->queued > 0 && ingot_rt_cuda_enter(instance) == INGOT_OK) {
     CUstream stream = instance->options.stream;
-    CUgraphExec graph = find_graph(instance);
+    CUgraphExec graph = find_graph(cuda);
     ingot_rt_cuda_check(instance,
                         graph ? ingot_rt_cu.GraphLaunch(graph, stream) : issue(cuda, stream),
                         "launch the kernels");
@@ -164,13 +173,13 @@ ingot_status ingot_rt_cuda_settle(ingot_instance *instance, ingot_status status)
 
 void ingot_rt_cuda_forget_replays(ingot_instance *instance) {
   struct ingot_cuda *cuda = instance->cuda;
-  bool has_context = ingot_rt_cuda_enter(instance) == INGOT_OK;
+  if (ingot_rt_cuda_enter(instance) != INGOT_OK)
+    return;
   for (int i = 0; i < INGOT_CUDA_REPLAYS; ++i)
-    forget(instance, &cuda->replays[i], has_context);
-  if (has_context && cuda->capture_stream)
+    forget(&cuda->replays[i]);
+  if (cuda->capture_stream)
     ingot_rt_cu.StreamDestroy(cuda->capture_stream);
-  if (has_context)
-    ingot_rt_cuda_leave();
+  ingot_rt_cuda_leave();
 }
 
 void *ingot_rt_cuda_flag(ingot_instance *instance, int32_t step) {

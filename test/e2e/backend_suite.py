@@ -31,6 +31,7 @@ from onnx.backend.test.runner import Runner
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "runtime" / "python"))
 import ingot  # noqa: E402
+from cuda import stand_in  # noqa: E402
 
 INGOT = os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot")
 PASSING = Path(__file__).with_name("backend_suite_passing.txt")
@@ -44,6 +45,7 @@ NOISY_INVERSE_DFTS = ("test_dft_inverse", "test_dft_inverse_opset19")
 class Verdict(enum.StrEnum):
     PASS = "pass"
     PASS_WITH_CONST = "pass with --const"
+    PASS_ON_HOST = "pass with a step on the host"
     REFUSED = "refused"
     STORED_OUTPUT_OFF = "right, but the stored output is off"
     WRONG = "wrong"
@@ -73,13 +75,13 @@ def chooses_axes(graph: onnx.GraphProto, name: str) -> bool:
     return False
 
 
-def judge_data_set(case: TestCase, data: Path, scratch: Path) -> Outcome:
+def judge_data_set(case: TestCase, data: Path, scratch: Path, target: str) -> Outcome:
     model = data.parent / "model.onnx"
     graph = onnx.load(model).graph
     weights = {tensor.name for tensor in graph.initializer}
     names = [value.name for value in graph.input if value.name not in weights]
     library = scratch / "libcase.so"
-    command = [INGOT, "compile", model, "-o", library, "--quiet"]
+    command = [INGOT, "compile", model, "-o", library, "--quiet", "--target", target]
     bound: list[str] = []
     while (compiled := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
         message = " ".join(compiled.stderr.replace(f"{model}: ", "").split())
@@ -98,6 +100,8 @@ def judge_data_set(case: TestCase, data: Path, scratch: Path) -> Outcome:
         bound.append(asked[0])
 
     inputs = dict(zip(names, read_tensors(data, "input"), strict=True))
+    if target == "cuda":
+        stand_in.driver()
     net = ingot.load(library, threads=1)
     try:
         results = net.run({name: value for name, value in inputs.items() if name not in bound})
@@ -113,19 +117,21 @@ def judge_data_set(case: TestCase, data: Path, scratch: Path) -> Outcome:
         Runner.assert_similar_outputs([parts], outputs, case.rtol, case.atol)
         return Verdict.STORED_OUTPUT_OFF, "it matches NumPy's transform in float64"
     Runner.assert_similar_outputs(read_tensors(data, "output"), outputs, case.rtol, case.atol)
+    if net.host_steps:
+        return Verdict.PASS_ON_HOST, "; ".join(net.host_steps)
     return (Verdict.PASS_WITH_CONST, " ".join(bound)) if bound else (Verdict.PASS, "")
 
 
-def judge(case: TestCase, scratch: Path, answer: Connection) -> None:
+def judge(case: TestCase, scratch: Path, target: str, answer: Connection) -> None:
     signal.alarm(SECONDS_UNTIL_HUNG)
     try:
         (data,) = Path(str(case.model_dir)).glob("test_data_set_*")
-        answer.send(judge_data_set(case, data, scratch))
+        answer.send(judge_data_set(case, data, scratch, target))
     except Exception as error:
         answer.send((Verdict.WRONG, " ".join(f"{type(error).__name__}: {error}".split())))
 
 
-def judge_all(cases: Sequence[TestCase], jobs: int) -> Iterator[tuple[str, Outcome]]:
+def judge_all(cases: Sequence[TestCase], jobs: int, target: str) -> Iterator[tuple[str, Outcome]]:
     """Each case runs in a fork of its own, so that a signal is blamed on the right one."""
     context = multiprocessing.get_context("fork")
     waiting = list(reversed(cases))
@@ -134,7 +140,7 @@ def judge_all(cases: Sequence[TestCase], jobs: int) -> Iterator[tuple[str, Outco
         while waiting and len(running) < jobs:
             case, scratch = waiting.pop(), tempfile.TemporaryDirectory()
             receiver, sender = context.Pipe(duplex=False)
-            process = context.Process(target=judge, args=(case, Path(scratch.name), sender))
+            process = context.Process(target=judge, args=(case, Path(scratch.name), target, sender))
             process.start()
             sender.close()
             running[receiver] = case, process, scratch
@@ -156,22 +162,28 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", help="regular expressions; one must occur in a name")
     parser.add_argument("-j", "--jobs", type=int, default=1)
+    parser.add_argument(
+        "--target", choices=["cpu", "cuda"], default="cpu", help="cuda: the stand-in"
+    )
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth case")
     parser.add_argument("--json", type=Path, help="write every verdict here")
     parser.add_argument("--extend", action="store_true", help=f"add the passes to {PASSING.name}")
     arguments = parser.parse_args()
 
     wanted = re.compile("|".join(arguments.patterns))
     cases = [c for kind in KINDS for c in load_model_tests(kind=kind) if wanted.search(c.name)]
+    cases = sorted(cases, key=lambda case: case.name)[:: arguments.every]
     if not cases:
         parser.error("no case has such a name")
     outcomes = {}
-    for name, (verdict, detail) in judge_all(sorted(cases, key=lambda c: c.name), arguments.jobs):
+    for name, (verdict, detail) in judge_all(cases, arguments.jobs, arguments.target):
         outcomes[name] = verdict, detail
         if verdict != Verdict.PASS:
             print(f"{verdict}: {name}: {detail[:400]}", flush=True)
 
     counts = Counter(verdict for verdict, _ in outcomes.values())
-    print(f"{len(outcomes)} cases: " + ", ".join(f"{counts[v]} {v}" for v in Verdict))
+    shown = [v for v in Verdict if v != Verdict.PASS_ON_HOST or arguments.target == "cuda"]
+    print(f"{len(outcomes)} cases: " + ", ".join(f"{counts[v]} {v}" for v in shown))
     if arguments.json:
         arguments.json.write_text(json.dumps(outcomes, indent=1))
     if arguments.extend:

@@ -1,6 +1,7 @@
 """Fixtures and options for all end-to-end tests."""
 
 import itertools
+import os
 import zlib
 
 import numpy as np
@@ -9,11 +10,31 @@ import pytest
 import ingot
 from bench.cache import DownloadError, UnavailableError, download
 from bench.models import MINILM
-from support import compile_model
+from cuda import stand_in
+from support import TARGET_FLAGS, compile_model
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also test the large models")
+    parser.addoption(
+        "--cuda", action="store_true", help="run the `any_target` tests on the stand-in GPU"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--cuda"):
+        TARGET_FLAGS.append("--target=cuda")
+        stand_in.driver()
+        os.environ["LD_LIBRARY_PATH"] = str(stand_in.FOLDER)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--cuda"):
+        items[:] = [
+            item
+            for item in items
+            if item.get_closest_marker("any_target") and not item.get_closest_marker("cpu_only")
+        ]
 
 
 def pytest_runtest_setup(item):
@@ -47,9 +68,9 @@ def load(tmp_path):
     # dlopen would answer a path it has seen with the earlier library.
     names = (f"model{i}" for i in itertools.count())
 
-    def compile_and_load(model, *flags, threads=1):
+    def compile_and_load(model, *flags, threads=1, **options):
         library = compile_model(model, tmp_path, *flags, name=next(names))
-        return ingot.load(library, threads=threads)
+        return ingot.load(library, threads=threads, **options)
 
     return compile_and_load
 
@@ -71,3 +92,17 @@ def pytest_terminal_summary(terminalreporter):
         for report in terminalreporter.getreports(outcome):
             if totals := dict(report.user_properties).get("totals"):
                 terminalreporter.write_line(f"{report.head_line}: {totals}")
+
+
+@pytest.fixture
+def gpu():
+    """The stand-in driver, which libraries in this process then use, with its counters at zero."""
+    driver = stand_in.driver()
+    driver.clear_fault()
+    driver.reset_counters()
+    return driver
+
+
+@pytest.fixture
+def load_on_gpu(load, gpu):
+    return lambda model, *flags, **options: load(model, "--target=cuda", *flags, **options)

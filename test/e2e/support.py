@@ -19,6 +19,8 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 INGOT = Path(os.environ.get("INGOT_EXECUTABLE", ROOT / "build" / "bin" / "ingot"))
+# What `compile_model` adds to every command. `pytest --cuda` fills it.
+TARGET_FLAGS: list[str] = []
 
 Tensors = Mapping[str, NDArray[Any]]
 Model = onnx.ModelProto | Path
@@ -99,7 +101,7 @@ def compile_model(model: Model, directory: Path, *flags: object, name: str = "mo
         onnx.save(model, path)
         model = path
     library = directory / f"lib{name}.so"
-    run_ingot("compile", model, "-o", library, *flags)
+    run_ingot("compile", model, "-o", library, *TARGET_FLAGS, *flags)
     return library
 
 

@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 import ingot
 from support import compile_model
 
+pytestmark = pytest.mark.any_target
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):

@@ -15,6 +15,8 @@ from native import STRICT, execute
 from onnx_text import parse
 from support import INGOT, ROOT, assert_close, make_model, node, run_ingot, shared
 
+pytestmark = pytest.mark.any_target
+
 EXAMPLES = ROOT / "docs/examples/custom"
 FIXTURES = Path(__file__).parent / "custom_ops"
 

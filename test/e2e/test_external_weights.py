@@ -23,6 +23,8 @@ from support import (
     run_ingot,
 )
 
+pytestmark = pytest.mark.any_target
+
 EXTERNAL = ["--weights", "external"]
 X = {"x": np.linspace(-1, 1, 3 * 96, dtype=np.float32).reshape(3, 96)}
 
@@ -56,6 +58,7 @@ def library(tmp_path, compiled):
     return copy
 
 
+@pytest.mark.cpu_only
 def test_files_summary_and_depfile(tmp_path, compiled):
     flags = ["-o", "libmodel.so", "--depfile", "d", *EXTERNAL]
     printed = run_ingot("compile", compiled.with_name("model.onnx"), *flags, cwd=tmp_path).stdout
@@ -159,6 +162,7 @@ def test_embedded_weights_take_no_file(tmp_path, compiled):
     ("file", "architecture"),
     [("libm.a", platform.machine()), ("m.o", OTHER_ARCHITECTURE), ("m.so", OTHER_ARCHITECTURE)],
 )
+@pytest.mark.cpu_only
 def test_programs_find_the_file_from_any_folder(tmp_path, file, architecture):
     weights = {"w": np.arange(2000, dtype=np.float32)}
     model = make_model([node("Add", "x w", "y")], {"x": [2000]}, "y", weights)
@@ -193,6 +197,7 @@ def add_external_tensor(model, folder, name, shape):
 
 
 @pytest.mark.full
+@pytest.mark.cpu_only
 def test_weights_past_2_gib(tmp_path, rng):
     """One tensor alone passes 2 GiB, and the product's weight lies behind it."""
     rows, width = 2**19 + 2**12, 1024
@@ -217,6 +222,7 @@ def test_weights_past_2_gib(tmp_path, rng):
 
 
 @pytest.mark.full
+@pytest.mark.cpu_only
 def test_product_with_one_weight_past_2_gib(tmp_path, rng):
     depth, columns = 4096, 2**17 + 1000
     model = make_model([node("MatMul", "x w", "y")], {"x": ["n", depth]}, "y")

@@ -8,6 +8,8 @@ from onnx import TensorProto, numpy_helper
 from onnx_cases import Cases, floats, ints
 from support import assert_close, assert_outputs_close, make_model, node
 
+pytestmark = pytest.mark.any_target
+
 
 class Faults(Cases):
     """`f.expect(f.Relu(x), values)` says what an output holds; nodes are inner ones until then."""

@@ -6,8 +6,9 @@ from kernels import ops
 from kernels.checker import checker_fixture
 from kernels.graph import Case, Tensor
 from kernels.surroundings import epilogue, finished, random_window
+from kernels.targets import CPUS
 
-check = checker_fixture()
+check = checker_fixture(CPUS)
 
 
 def dense(x: Tensor, columns: int, window: ops.Window | None = None) -> Tensor:

@@ -10,10 +10,10 @@ from kernels import ops
 from kernels.checker import checker_fixture
 from kernels.graph import BFLOAT16, Case, is_float, least, size, write_module
 from kernels.surroundings import RAGGED, TINY, WIDE, exact_input, finished, permutation
-from kernels.targets import INSTRUCTION_SETS, RunError
+from kernels.targets import CUDA, INSTRUCTION_SETS, RunError
 
 check = checker_fixture()
-check_running = checker_fixture(INSTRUCTION_SETS)
+check_running = checker_fixture([*INSTRUCTION_SETS, CUDA])
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 HALVES = [np.float16, BFLOAT16]

@@ -9,9 +9,10 @@ from kernels import ops
 from kernels.checker import Checker, checker_fixture
 from kernels.graph import Case, Tensor
 from kernels.surroundings import finished, operand
+from kernels.targets import CPUS
 from support import make_model, node
 
-check = checker_fixture()
+check = checker_fixture(CPUS)
 
 Build = Callable[[Case], Tensor]
 

@@ -11,6 +11,8 @@ import pytest
 from bench.environments import python_of
 from support import ROOT, assert_close, assert_outputs_close, run_ingot
 
+pytestmark = pytest.mark.any_target
+
 FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
 
 

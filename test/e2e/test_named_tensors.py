@@ -9,6 +9,8 @@ from native import COUNTING_ALLOCATOR, build_program, execute, scaling
 from support import compile_model, make_model, node, run_ingot
 from test_custom_operators import EXAMPLES, build_operator
 
+pytestmark = pytest.mark.any_target
+
 WIDTH = 4
 X = np.array([[1, 2, 3, 4]], np.float32)
 IDENTITY = np.eye(WIDTH, dtype=np.float32)
@@ -147,7 +149,7 @@ def test_values_are_copied_at_any_alignment(run_main):
 
 def test_plain_library_says_what_it_lacks(run_main, plain_library):
     body = """
-    CHECK(model_model()->version == 2);
+    CHECK(model_model()->version == 3);
     CHECK(model_model()->state_count == 0 && model_model()->parameter_count == 0);
     CHECK(model_create(NULL, &net) == INGOT_OK);
     REFUSED(set_weight(net, 1), INVALID_ARGUMENT);

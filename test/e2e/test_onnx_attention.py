@@ -1,8 +1,11 @@
 """The default domain's attention and its kin, with dynamic extents."""
 
 import numpy as np
+import pytest
 
 from onnx_cases import Cases
+
+pytestmark = pytest.mark.any_target
 
 SIZES = [
     {"b": 1, "s": 1, "past": 0, "total": 1},

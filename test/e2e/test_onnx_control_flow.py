@@ -8,6 +8,8 @@ from ingot import IngotError
 from onnx_text import check, parse
 from support import assert_close, run_ingot
 
+pytestmark = pytest.mark.any_target
+
 
 def refusal(model, tmp_path):
     onnx.save(model, tmp_path / "m.onnx")

@@ -9,6 +9,8 @@ from ingot import IngotError
 from onnx_text import check, parse
 from support import assert_close, run_ingot
 
+pytestmark = pytest.mark.any_target
+
 MOST, LEAST = 2**63 - 1, -(2**63)
 
 

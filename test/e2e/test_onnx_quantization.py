@@ -7,6 +7,8 @@ from onnx import TensorProto, helper
 from onnx_cases import Cases, floats
 from support import assert_close, compile_model
 
+pytestmark = pytest.mark.any_target
+
 MICROSOFT = {"domain": "com.microsoft"}
 
 

@@ -8,6 +8,8 @@ from kernels.steps import steps_of
 from onnx_cases import Cases
 from support import assert_close, reference, run_ingot
 
+pytestmark = pytest.mark.any_target
+
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 SIZES = [{"T": 5, "N": 3}, {"T": 1, "N": 1}, {"T": 23, "N": 8}]
 
@@ -142,6 +144,7 @@ def test_a_length_beyond_the_sequence_is_a_status(load, rng):
 
 
 @pytest.mark.parametrize(("op", "products"), [("RNN", 2), ("GRU", 3), ("LSTM", 2)])
+@pytest.mark.cpu_only
 def test_products_run_on_the_register_tile_with_weights_packed_ahead(tmp_path, rng, op, products):
     c = Cases(rng)
     layer(c, op, having="B")

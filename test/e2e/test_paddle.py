@@ -9,6 +9,8 @@ import pytest
 
 from support import assert_close, reference, run_ingot, shared
 
+pytestmark = pytest.mark.any_target
+
 FIXTURES = Path(__file__).parent / "paddle_fixtures"
 FORMATS = {"program_desc": ".pdmodel", "pir": ".json"}
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from kernels.targets import NATIVE
+from kernels.targets import CUDA, NATIVE
 from random_graphs.check import GRAPHS_PER_MODEL, faults
 from random_graphs.generator import generate, model_of
 from random_graphs.nodes import CONTROL_FLOW
@@ -14,9 +14,10 @@ SEEDS = range(300)
 
 
 @pytest.mark.parametrize("first", SEEDS[::GRAPHS_PER_MODEL])
-def test_graphs_match_numpy(first, tmp_path, tmp_path_factory):
-    runner = NATIVE.build_runner(tmp_path_factory.getbasetemp())
-    found = faults([generate(first + i) for i in range(GRAPHS_PER_MODEL)], tmp_path, runner)
+@pytest.mark.parametrize("target", [NATIVE, CUDA], ids=lambda target: target.name)
+def test_graphs_match_numpy(first, target, tmp_path, tmp_path_factory):
+    runner = target.build_runner(tmp_path_factory.getbasetemp())
+    found = faults([generate(first + i) for i in range(GRAPHS_PER_MODEL)], tmp_path, runner, target)
     assert not found, "\n".join(f"seed {seed}: {fault}" for seed, fault in found.items())
 
 

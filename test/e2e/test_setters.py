@@ -29,6 +29,8 @@ from support import (
 from test_paddle import FIXTURES as PADDLE
 from test_paddle import check_runs
 
+pytestmark = pytest.mark.any_target
+
 ALL = ["--settable", "*"]
 MXNET = Path(__file__).parent / "mxnet_fixtures"
 IMAGE = {"x": np.sin(np.arange(16 * 16 * 16, dtype=np.float32)).reshape(1, 16, 16, 16)}
@@ -116,6 +118,7 @@ def test_a_wrong_name_type_or_shape_changes_nothing(library):
     check_layers(net, FIRST)
 
 
+@pytest.mark.cpu_only
 def test_calls_run_the_kernels_of_a_frozen_library(library, tmp_path):
     def kernels(path):
         report = run_ingot("bench", path, "--runs", 1, "--profile", "--json").stdout

@@ -22,6 +22,8 @@ from support import (
     shared,
 )
 
+pytestmark = pytest.mark.any_target
+
 # Caches that grow directly, and through transposes, reshapes and casts; and a state that is
 # replaced. `pick` can fail the call after all of them have been written.
 DECODER = parse("""
@@ -390,6 +392,7 @@ def test_writes_keep_their_order_in_loops_and_branches(load):
         np.testing.assert_equal(net.get_states(), {"journal": journal, "last": last})
 
 
+@pytest.mark.cpu_only
 def test_silero_keeps_two_interleaved_streams(load):
     model = shared("models", "silero-vad", "silero_vad.onnx")
     session = onnxruntime_session(model)

@@ -46,7 +46,9 @@ def sweep(stride):
     return np.concatenate([patterns, bends, extremes, near, -near])
 
 
-@pytest.fixture(scope="module", params=targets.INSTRUCTION_SETS, ids=lambda target: target.name)
+@pytest.fixture(
+    scope="module", params=[*targets.INSTRUCTION_SETS, targets.CUDA], ids=lambda target: target.name
+)
 def compute(request, tmp_path_factory):
     """`compute(x, ...)` gives, for each array, every function's values by name."""
     target = request.param

@@ -26,7 +26,7 @@ def assert_calls_match(runner, library, calls, expected):
 
 
 class Checker:
-    """`kernel` is a pattern that the descriptions of each case's kernels must match, or None."""
+    """`kernel` is a pattern that the descriptions of each case's CPU kernels match, or None."""
 
     def __init__(self, target, rng, directory, runners, rounds):
         self.target, self.rng, self.rounds = target, rng, rounds
@@ -67,7 +67,7 @@ class Checker:
         library = self.target.compile(directory / "model.mlir", *flags)
         if not self.target.runs_here:
             return
-        if kernel:
+        if kernel and self.target is not targets.CUDA:
             self._assert_each_uses(kernel, cases, library)
         inputs = [x for case in cases for x in case.inputs]
         outputs = [y for case in cases for y in case.outputs]

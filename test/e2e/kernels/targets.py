@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from cuda import stand_in
 from support import ROOT, compile_model
 
 ARM_ROOT = Path("/usr/aarch64-linux-gnu")
@@ -62,6 +63,8 @@ class Target:
             command += ["-nostdlib", ARM_ROOT / "lib/Scrt1.o", ARM_ROOT / "lib/libc.so.6"]
         if not runner.exists():
             subprocess.run(command, check=True)
+        if self is CUDA:
+            return ["env", f"LD_LIBRARY_PATH={stand_in.FOLDER}", runner]
         return ["qemu-aarch64", "-L", ARM_ROOT, runner] if self.emulated else [runner]
 
 
@@ -73,9 +76,11 @@ def _x86(cpu, share, features=()):
 NATIVE = Target("native", ("--cpu", "native"))
 AVX512 = _x86("x86-64-v4", 0.25, X86_64_V4)
 NEON = Target("neon", ("--triple", "aarch64-linux-gnu"), 0.25, "aarch64")
+CUDA = Target("cuda", ("--target", "cuda"), 0.5)
 INSTRUCTION_SETS = [NATIVE, _x86("x86-64-v3", 0.5, X86_64_V3), _x86("x86-64", 0.25), NEON]
 # The last one has AVX-512's tiles in the host's instructions, so that any machine checks them.
-TARGETS = [*INSTRUCTION_SETS, AVX512, Target("512x32", share=0.25, vector_shape="512x32")]
+CPUS = [*INSTRUCTION_SETS, AVX512, Target("512x32", share=0.25, vector_shape="512x32")]
+TARGETS = [*CPUS, CUDA]
 
 
 def call(runner, library, calls, output_types, threads=1, guard="end"):

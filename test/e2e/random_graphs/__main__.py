@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernels.targets import NATIVE
+from kernels.targets import CUDA, NATIVE
 from random_graphs.check import GRAPHS_PER_MODEL, faults
 from random_graphs.generator import generate
 
@@ -15,16 +15,18 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many seeds")
     parser.add_argument("--save", type=Path, help="keep the last model in this folder")
+    parser.add_argument("--cuda", action="store_true", help="run them on the stand-in GPU")
     options = parser.parse_args()
+    target = CUDA if options.cuda else NATIVE
     seeds = range(options.first, options.first + options.count)
     failed = 0
     with tempfile.TemporaryDirectory() as scratch:
         directory = options.save or Path(scratch)
         directory.mkdir(parents=True, exist_ok=True)
-        runner = NATIVE.build_runner(Path(scratch))
+        runner = target.build_runner(Path(scratch))
         for start in range(0, len(seeds), GRAPHS_PER_MODEL):
             some = seeds[start : start + GRAPHS_PER_MODEL]
-            for seed, fault in faults(list(map(generate, some)), directory, runner).items():
+            for seed, fault in faults(list(map(generate, some)), directory, runner, target).items():
                 print(f"seed {seed}: {fault}")
                 failed += 1
             print(f"checked {seeds[0]} to {some[-1]}: {failed} failed", flush=True)
