@@ -8,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -31,6 +32,10 @@ std::unique_ptr<TargetMachine> createMachine(const cuda::Target &target) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    // It would read three elements as four, past the end of a caller's tensor.
+    cl::getRegisteredOptions()
+        .lookup("disable-nvptx-load-store-vectorizer")
+        ->addOccurrence(0, "", "true");
   });
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;

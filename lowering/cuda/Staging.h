@@ -28,7 +28,7 @@ struct TileFormat {
 class StagedOperand {
 public:
   /// The tiles begin at `origin` along the side, a multiple of their size.
-  StagedOperand(Kernel &k, Matrix matrix, const Extent &origin, TileFormat format);
+  StagedOperand(Kernel &k, Matrix operand, const Extent &origin, TileFormat format);
 
   /// This thread's share of the tile for `step`. Past the depth's end it is zeros.
   Emitter::Values fetch(const Extent &step);

@@ -17,7 +17,7 @@ public:
   /// How deep a staged tile is: two instructions' worth.
   [[nodiscard]] int64_t stagedDepth() const { return 2 * depth; }
   Emitter::Values multiply(StagedOperand &left, StagedOperand &right, const Extent &slot,
-                           mlir::ValueRange sums);
+                           mlir::ValueRange before);
 
   SumPlaces places;
 

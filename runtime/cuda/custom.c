@@ -2,7 +2,7 @@
 #include "runtime/cuda/instance.h"
 
 static int64_t bytes_of(const ingot_op_tensor *tensor) {
-  static const int8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  static const uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
   _Static_assert(sizeof sizes == INGOT_OP_F64 + 1, "one for each type");
   int64_t bytes = sizes[tensor->element];
   for (int64_t axis = 0; axis < tensor->rank; ++axis)

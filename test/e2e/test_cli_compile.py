@@ -233,7 +233,7 @@ def test_full_disk_leaves_earlier_outputs(folder):
         ([], 2, "--output is required"),
         (["-o", "net.dll"], 2, "must end in .so, .a or .o"),
         (["-o", "net.so", "--turbo"], 2, "--turbo"),
-        (["-o", "net.so", "--emit", "ptx"], 2, "not 'ptx'"),
+        (["-o", "net.so", "--emit", "sass"], 2, "not 'sass'"),
         (["-o", "net.so", "--name", "a-b"], 2, "not a C identifier"),
         (["-o", "libpthread.so"], 2, "would clash"),
         (["-o", "net.so", "--dim", "rows=few"], 2, "few"),

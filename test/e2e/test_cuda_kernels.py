@@ -132,6 +132,12 @@ def test_other_kernels_are_coalesced(load_on_gpu, gpu, normal, op, attributes, s
     assert (gpu.counter("shuffles") > 0) == shuffles
 
 
+def test_three_elements_are_not_read_as_four(load_on_gpu, normal):
+    x = normal(3)
+    nodes = [node("Split", "x", "a b c", num_outputs=3), node("Sum", "a b c", "y")]
+    assert_close(load_on_gpu(make_model(nodes, {"x": x}, "y")).run({"x": x})["y"], x.sum()[None])
+
+
 def test_attention_stores_no_scores(load_on_gpu, gpu, normal):
     inputs = {name: normal(1, 2, 200, 64) for name in "qkv"}
     model = make_model([node("Attention", "q k v", "y")], inputs, "y", opset=23)

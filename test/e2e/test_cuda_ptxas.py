@@ -11,6 +11,7 @@ import pytest
 
 from bench.suites import SUITES
 from support import make_model, node, run_ingot, shared
+from test_paddle_models import seeded
 
 ARCHITECTURES = ["sm_80", "sm_90"]
 PTXAS = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
@@ -77,6 +78,15 @@ def test_benchmark_model(tmp_path, name, architecture):
         assemble(file, tmp_path, architecture, *model.compile_flags, "--precision=f16")
         if model.dimensions:
             assemble(file, tmp_path, architecture, *model.naming_flags)
+
+
+@needs_ptxas
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("task", ["det", "rec"])
+@pytest.mark.full
+def test_ocr_v5_with_seeded_weights(tmp_path, task, architecture):
+    model = seeded(shared("models", "paddle-graphs", f"ppocr-{task}-v5.json"), tmp_path)
+    assert assemble(model, tmp_path, architecture, *BENCHMARK[f"ocr_{task}_v5"].compile_flags)
 
 
 @needs_ptxas

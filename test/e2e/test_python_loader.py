@@ -144,3 +144,18 @@ def test_other_files_are_refused(tmp_path, library):
     ]:
         with pytest.raises(OSError, match=message):
             ingot.load(path)
+
+
+def test_outputs_go_into_the_callers_arrays(load, normal):
+    net = load(make_model([node("Neg", "x", "y")], {"x": ["n"]}, ["y", "y"]))
+    x, y = normal(2, 4)
+    assert net.run({"x": x}, out={"y": y})["y"] is y
+    np.testing.assert_array_equal(y, -x)
+    for unfit, error, message in [
+        (np.zeros(5, np.float32), ValueError, r"has the shape \[4\], but \[5\]"),
+        (np.zeros(4), TypeError, "is float32, but float64"),
+        (np.zeros(8, np.float32)[::2], ValueError, "contiguous and writable"),
+        ([0.0] * 4, TypeError, "needs an array, not list"),
+    ]:
+        with pytest.raises(error, match=message):
+            net.run({"x": x}, out={"y": unfit})

@@ -170,11 +170,13 @@ class Model:
         arrays = read_inputs(signature, inputs, bool(self.gpu))
         dims = order_dims(signature, infer_dims(signature, arrays))
         given = dict(out or {})
+        unused = dict(given)
         check_names(given, [tensor.name for tensor in signature.outputs], "output")
 
         def destination(tensor: Tensor, shape: tuple[int, ...]) -> Array | _abi.Tensor:
-            if tensor.name in given:
-                return read_destination(given[tensor.name], tensor, shape, bool(self.gpu))
+            # An output that the model lists twice takes the caller's array once.
+            if tensor.name in unused:
+                return read_destination(unused.pop(tensor.name), tensor, shape, bool(self.gpu))
             return _abi.Tensor() if tensor.depends_on_data else np.empty(shape, tensor.dtype)
 
         with self._turn():
