@@ -56,6 +56,8 @@ GpuKernelInfo Kernel::close() {
   auto function = cast<gpu::GPUFuncOp>(entry.getParentOp());
   function.setFunctionType(getFunctionType(entry.getArgumentTypes(), {}));
   function.setKnownBlockSizeAttr(getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
+  // Otherwise ptxas spills a few registers wherever one more block then fits on a processor.
+  function->setAttr("nvvm.minctasm", getI32IntegerAttr(1));
   for (size_t i = 0; group && i <= group.getInputs().size(); ++i) {
     function.setArgAttr(i, LLVM::LLVMDialect::getNoAliasAttrName(), getUnitAttr());
     if (i < group.getInputs().size())

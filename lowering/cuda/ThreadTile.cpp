@@ -62,7 +62,7 @@ ThreadTile::ThreadTile(Kernel &k, BlockTile tile, int64_t threadsAcross) : k(k) 
 
 Emitter::Values ThreadTile::multiply(const Buffer &left, int64_t leftPitch, const Buffer &right,
                                      int64_t rightPitch, int64_t depth, ValueRange sums) {
-  return k.loop(depth, sums, [&](const Extent &step, ValueRange before) {
+  Emitter::Values results = k.loop(depth, sums, [&](const Extent &step, ValueRange before) {
     Emitter::Values columns;
     for (const Extent &column : places.columns)
       columns.push_back(k.read(right, step * rightPitch + column, places.width));
@@ -78,6 +78,13 @@ Emitter::Values ThreadTile::multiply(const Buffer &left, int64_t leftPitch, cons
     }
     return after;
   });
+  // Given all steps in a row, ptxas starts every load at once and runs out of registers.
+  auto unrolled =
+      LLVM::LoopUnrollAttr::get(k.getContext(), {}, k.getI32IntegerAttr(8), {}, {}, {}, {}, {});
+  results.front().getDefiningOp()->setAttr(
+      "loop_annotation", LLVM::LoopAnnotationAttr::get(k.getContext(), {}, {}, {}, unrolled, {}, {},
+                                                       {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  return results;
 }
 
 } // namespace ingot::cuda

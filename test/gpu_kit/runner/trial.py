@@ -86,9 +86,8 @@ def try_call(net: ingot.Model, case: Case, call: Call, options: Options, result:
     sample = draw(options.kit, call, 0)
     check("through host pointers", net.run(sample.inputs), sample)
 
-    # `out` goes by name, so an output that is listed twice comes back to the host instead.
     names = [each.name for each in net.outputs if not each.depends_on_data]
-    sized = {name: sample.expected[name] for name in names if names.count(name) == 1}
+    sized = {name: sample.expected[name] for name in names}
     with buffers(sample.inputs) as inputs, buffers(sized) as outputs:
         run = partial(net.run, inputs, out=outputs)
 
