@@ -1,7 +1,9 @@
 // The grammar of the command line. Only this file includes CLI11, which is slow to compile.
 #include "cli/Commands.h"
+#include "cli/Grammar.h"
 #include "compiler/output/Version.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
@@ -12,6 +14,16 @@
 using namespace ingot::cli;
 
 namespace {
+
+constexpr llvm::StringLiteral examplesHeading = "Examples:";
+constexpr llvm::StringLiteral exampleStart = "\n  ";
+
+void addExamples(CLI::App &command, std::initializer_list<llvm::StringRef> lines) {
+  command.footer((examplesHeading + exampleStart + llvm::join(lines, exampleStart)).str());
+}
+
+/// A check that stays out of the help, where it would crowd the value's form.
+CLI::Validator unlisted(const CLI::Validator &check) { return check.description(""); }
 
 void addRepeatable(CLI::App &command, const char *name, std::vector<std::string> &values,
                    const char *form, const char *help) {
@@ -49,8 +61,11 @@ void addCode(CLI::App &command, CodeArguments &code) {
   command
       .add_option("--gpu-arch", code.gpuArchitecture, "The oldest GPU to run on; by default sm_80")
       ->type_name("sm_NN");
-  command.add_option("--cpu", code.cpu, "native (the default), or a name such as x86-64-v3")
-      ->type_name("NAME");
+  command
+      .add_option("--cpu", code.cpu,
+                  "By default native; a name such as x86-64-v3; or, to choose at load, several "
+                  "names or portable")
+      ->type_name("native|portable|NAME[,NAME]");
   command
       .add_option("--precision", code.precision,
                   "What products round their operands to; by default, the model's own types")
@@ -65,7 +80,8 @@ void addCall(CLI::App &command, CallArguments &call) {
   command.add_option("--entry", call.entry, "Which entry to call, if there are several")
       ->type_name("NAME");
   command.add_option("--threads", call.threads, "How many threads work; by default, all cores")
-      ->check(CLI::Range(0, 256));
+      ->type_name("N")
+      ->check(unlisted(CLI::Range(0, 256)));
 }
 
 CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
@@ -77,8 +93,8 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
   command.add_option("--name", arguments.name, "The C prefix; by default from the output's name")
       ->type_name("NAME");
   addCode(command, arguments.code);
-  command.add_option("--triple", arguments.code.triple, "x86_64-linux-gnu or aarch64-linux-gnu")
-      ->type_name("TRIPLE");
+  command.add_option("--triple", arguments.code.triple, "The target; by default, this machine")
+      ->type_name("x86_64-linux-gnu|aarch64-linux-gnu");
   command
       .add_option("--weights", arguments.weights,
                   "In the output or beside it; by default, beside it past 1.5 GiB")
@@ -89,9 +105,15 @@ CLI::App &addCompile(CLI::App &app, CompileArguments &arguments) {
       ->type_name("FILE");
   command
       .add_option("-j,--jobs", arguments.jobs, "How many threads compile; by default, all cores")
-      ->check(CLI::Range(1, 256));
+      ->type_name("N")
+      ->check(unlisted(CLI::Range(1, 256)));
   command.add_flag("-q,--quiet", arguments.quiet, "Print nothing but errors");
-  command.footer("Example: ingot compile resnet50.onnx -o libresnet.so --dim batch=1");
+  addExamples(command, {"ingot compile resnet50.onnx -o libresnet.so --dim batch=1",
+                        "ingot compile bert.onnx -o libbert.a --dim seq=1:128:512 --cpu portable",
+                        "ingot compile ocr/ -o libocr.so --shape x=1,3,48,width",
+                        "ingot compile gpt2.onnx -o libgpt2.so --state 'past.*=present.*'",
+                        "ingot compile encode=enc.onnx decode=dec.onnx -o libcodec.so",
+                        "ingot compile resnet50.onnx -o resnet.o --triple aarch64-linux-gnu"});
   return command;
 }
 
@@ -102,6 +124,8 @@ CLI::App &addInspect(CLI::App &app, InspectArguments &arguments) {
   command.add_flag("--values", arguments.values, "List the values that can be fetched or fed");
   command.add_flag("--kernels", arguments.kernels, "List the nodes that share each kernel");
   command.add_flag("--json", arguments.json, "Print JSON");
+  addExamples(command,
+              {"ingot inspect resnet50.onnx --values", "ingot inspect libresnet.so --json"});
   return command;
 }
 
@@ -113,7 +137,8 @@ CLI::App &addRun(CLI::App &app, RunArguments &arguments) {
       ->type_name("DIR");
   addCode(command, arguments.code);
   addWeights(command, arguments.call.weights);
-  command.footer("Example: ingot run libresnet.so --input image=cat.npy --output-dir out");
+  addExamples(command, {"ingot run libresnet.so --input image=cat.npy --output-dir out",
+                        "ingot run resnet50.onnx --input image=cat.npy --fetch features"});
   return command;
 }
 
@@ -128,9 +153,10 @@ CLI::App &addCheck(CLI::App &app, CheckArguments &arguments) {
   command
       .add_option("--tolerance", arguments.tolerance,
                   "The error allowed, as a share of a value's largest element; by default 1e-4")
-      ->check(CLI::Range(0.0, 1.0));
+      ->type_name("T")
+      ->check(unlisted(CLI::Range(0.0, 1.0)));
   addCode(command, arguments.code);
-  command.footer("Example: ingot check resnet50.onnx --input image=cat.npy --expect values.npz");
+  addExamples(command, {"ingot check resnet50.onnx --input image=cat.npy --expect values.npz"});
   return command;
 }
 
@@ -147,20 +173,57 @@ void addBench(CLI::App &app, BenchArguments &arguments) {
   addWeights(command, arguments.call.weights);
   CLI::Option *seconds =
       command.add_option("--seconds", arguments.seconds, "How long to measure; by default 2")
-          ->check(CLI::Range(0.0, 86400.0));
+          ->type_name("SECONDS")
+          ->check(unlisted(CLI::Range(0.0, 86400.0)));
   command.add_option("--runs", arguments.runs, "Measure exactly this many calls")
-      ->check(CLI::Range(1, 100000000))
+      ->type_name("N")
+      ->check(unlisted(CLI::Range(1, 100000000)))
       ->excludes(seconds);
   command.add_flag("--profile", arguments.profile, "Time each step");
   command
       .add_option("--trace", arguments.trace, "Write the steps of a call as a trace for Perfetto")
       ->type_name("FILE.json");
   command.add_flag("--json", arguments.json, "Print JSON");
-  command.footer("Example: ingot bench libresnet.so --threads 1 --profile");
+  addExamples(command, {"ingot bench libresnet.so --threads 1 --profile",
+                        "ingot bench libbert.so --dim seq=384 --runs 100 --json"});
+}
+
+OptionGrammar describe(const CLI::Option &option) {
+  OptionGrammar grammar;
+  for (const std::string &name : option.get_snames())
+    grammar.names.push_back("-" + name);
+  for (const std::string &name : option.get_lnames())
+    grammar.names.push_back("--" + name);
+  if (option.get_items_expected_max() > 0)
+    grammar.value = option.get_type_name();
+  grammar.help = option.get_description();
+  grammar.required = option.get_required();
+  grammar.repeatable = option.get_expected_max() > 1;
+  return grammar;
+}
+
+CommandGrammar describe(const CLI::App &command) {
+  CommandGrammar grammar;
+  grammar.name = command.get_name();
+  grammar.help = command.get_description();
+  const std::string footer = command.get_footer();
+  for (llvm::StringRef line : llvm::split(footer, exampleStart))
+    if (line != examplesHeading)
+      grammar.examples.push_back(line.str());
+  for (const CLI::Option *option : command.get_options())
+    (option->get_positional() ? grammar.operands : grammar.options).push_back(describe(*option));
+  for (const CLI::App *subcommand : command.get_subcommands({}))
+    grammar.subcommands.push_back(describe(*subcommand));
+  return grammar;
 }
 
 int parseAndRun(int argc, char **argv) {
-  CLI::App app("Ingot compiles a saved model into a native library.", "ingot");
+  CLI::App app("Ingot compiles a saved ONNX, PaddlePaddle or MXNet model into a native library and "
+               "a C header.",
+               "ingot");
+  addExamples(app, {"ingot inspect resnet50.onnx", "ingot compile resnet50.onnx -o libresnet.so",
+                    "ingot run libresnet.so --input image=cat.npy --output-dir out",
+                    "ingot compile --help"});
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
   app.require_subcommand(0, 1);
 
@@ -175,8 +238,23 @@ int parseAndRun(int argc, char **argv) {
   CLI::App &check = addCheck(app, checkArguments);
   addBench(app, benchArguments);
   CLI::App &operators = *app.add_subcommand("operators", "List the operators that compile");
+  addExamples(operators, {"ingot operators | grep -i conv"});
   CLI::App &header = *app.add_subcommand("header", "Print ingot_op.h, for custom operators");
-  header.add_option("which", "op")->required()->check(CLI::IsMember({"op"}));
+  header.add_option("which", "The header to print")
+      ->required()
+      ->type_name("op")
+      ->check(unlisted(CLI::IsMember({"op"})));
+  addExamples(header, {"ingot header op > ingot_op.h"});
+  CLI::App &manual = *app.add_subcommand("manual", "Print the man page");
+  addExamples(manual, {"ingot manual | man -l -"});
+  std::string shell;
+  CLI::App &completion = *app.add_subcommand("completion", "Print a shell's completion script");
+  completion.add_option("shell", shell, "The shell that will read it")
+      ->required()
+      ->type_name("bash|zsh|fish")
+      ->check(unlisted(CLI::IsMember({"bash", "zsh", "fish"})));
+  addExamples(completion, {"source <(ingot completion bash)", "source <(ingot completion zsh)",
+                           "ingot completion fish > ~/.config/fish/completions/ingot.fish"});
 
   try {
     app.parse(argc, argv);
@@ -186,6 +264,14 @@ int parseAndRun(int argc, char **argv) {
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return 2;
+  }
+  if (manual) {
+    writeManPage(describe(app), llvm::outs());
+    return 0;
+  }
+  if (completion) {
+    writeCompletion(describe(app), shell, llvm::outs());
+    return 0;
   }
   if (compile)
     return finish(compileCommand(compileArguments));
