@@ -1,5 +1,6 @@
 #include "cli/BenchPeak.h"
 
+#include "cli/Library.h"
 #include "compiler/output/Targets.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -165,8 +166,9 @@ StringRef arithmeticOf(const ingot_step_info &step) {
 std::optional<double> measurePeak(const ingot_model &model, StringRef arithmetic, int64_t threads) {
   // A virtual machine may hide what the processor's name implies.
   auto isUsable = [&](StringRef feature) {
-    return feature.empty() || (hasFeature(resolveTarget(model.triple, model.cpu), feature) &&
-                               hasFeature(resolveTarget(), feature));
+    return feature.empty() ||
+           (hasFeature(resolveTarget(model.triple, chosenCpuOf(model)), feature) &&
+            hasFeature(resolveTarget(), feature));
   };
   const PeakLoop *loop = find_if(loops, [&](const PeakLoop &each) {
     return each.arithmetic == arithmetic && isUsable(each.feature);

@@ -118,14 +118,18 @@ Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArgu
     return error;
   // A GPU's host does little, and is seldom the machine that compiles.
   bool isForGpu = options.preparation.gpu.has_value();
-  StringRef cpu = isForGpu && code.cpu.empty() ? "generic" : StringRef(code.cpu);
-  if (Error error = resolveTarget(code.triple, cpu).moveInto(options.target))
+  StringRef cpus = isForGpu && code.cpu.empty() ? "generic" : StringRef(code.cpu);
+  std::vector<cpu::Target> &processors = options.processors;
+  if (Error error = resolveTargets(code.triple, cpus).moveInto(processors))
     return blameCommandLine(std::move(error));
-  options.preparation.target = options.target;
+  if (isForGpu)
+    processors.erase(processors.begin(), processors.end() - 1);
+  // The one copy of the weights is packed in a form that every version has instructions for.
+  options.preparation.target = processors.back();
   if (Error error = readPrecision(code.precision, isForGpu).moveInto(options.preparation.precision))
     return error;
   if (Error error =
-          readImportOptions(model, options.target.triple, custom).moveInto(options.import))
+          readImportOptions(model, processors.front().triple, custom).moveInto(options.import))
     return error;
   for (const std::string &text : model.constants)
     options.otherSources.push_back(splitConstant(text).second.str());
@@ -177,9 +181,9 @@ void printSummary(const CompileOptions &options, StringRef precision, const Prog
   std::string files = options.output;
   if (program.externalWeights)
     files += ", " + options.weightsFile;
-  outs() << formatv("Wrote {0} and {1} for {2} in {3:f1} s\n", printable(files),
-                    printable(options.header),
-                    program.gpu ? program.gpu->target.name() : options.target.cpu, seconds);
+  outs() << formatv(
+      "Wrote {0} and {1} for {2} in {3:f1} s\n", printable(files), printable(options.header),
+      program.gpu ? program.gpu->target.name() : namesOf(options.processors), seconds);
   outs() << formatv("{0}, {1} of {2}weights, {3}\n", formatCount(program.kernelCount, "kernel"),
                     formatBytes(program.weightBytes), program.externalWeights ? "external " : "",
                     describeArena(program));
@@ -189,8 +193,8 @@ void printSummary(const CompileOptions &options, StringRef precision, const Prog
   outs() << formatv(
       "Products round to {0}; `ingot run {1}--precision {0}` on the model shows the error\n",
       precision, program.gpu ? "--target cuda " : "");
-  if (!program.gpu && cpu::NarrowInstructions::of(options.target).bf16Dot == 0)
-    outs() << options.target.cpu
+  if (!program.gpu && cpu::NarrowInstructions::of(options.preparation.target).bf16Dot == 0)
+    outs() << options.preparation.target.cpu
            << " has no bf16 instructions: the weights are smaller, but it multiplies in float32\n";
 }
 

@@ -99,8 +99,14 @@ std::string formatType(const ingot_tensor_info &tensor) {
   return formatv("{0}[{1}]", elementFacts[tensor.element].name, join(texts, ", "));
 }
 
+constexpr int64_t firstVersionWithGpu = 3;
+
+StringRef chosenCpuOf(const ingot_model &model) {
+  const char *name = model.version < firstVersionWithGpu ? model.cpu : model.chosen_cpu();
+  return name ? name : "";
+}
+
 std::optional<StringRef> gpuOf(const ingot_model &model) {
-  constexpr int64_t firstVersionWithGpu = 3;
   if (model.version < firstVersionWithGpu || *model.gpu == '\0')
     return std::nullopt;
   return model.gpu;

@@ -54,6 +54,8 @@ inline auto axesOf(const ingot_tensor_info &tensor) { return items(tensor.axes, 
 /// As `float32[batch, 3]`.
 std::string formatType(const ingot_tensor_info &tensor);
 
+/// The processor whose version of the code this machine runs; empty if it can run none.
+llvm::StringRef chosenCpuOf(const ingot_model &model);
 /// As "sm_80", unless the library runs on the CPU.
 std::optional<llvm::StringRef> gpuOf(const ingot_model &model);
 /// The steps that a library for a GPU runs on the host.

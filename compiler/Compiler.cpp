@@ -3,6 +3,7 @@
 #include "compiler/CustomFiles.h"
 #include "compiler/Depfile.h"
 #include "compiler/Diagnostics.h"
+#include "compiler/Versions.h"
 #include "compiler/output/Codegen.h"
 #include "compiler/output/Header.h"
 #include "compiler/output/LibraryModule.h"
@@ -84,8 +85,8 @@ private:
     passes.addPass(createFormGroupsPass());
     if (failed(passes.run(*module)))
       return diagnostics.takeError();
-    mlir::FailureOr<Program> lowered =
-        lowerToKernels(*module, options.target, options.preparation.gpu);
+    Versions versions(*module, options.processors);
+    mlir::FailureOr<Program> lowered = versions.lowerToKernels(options.preparation.gpu);
     if (failed(lowered))
       return diagnostics.takeError();
     program = std::move(*lowered);
@@ -109,11 +110,11 @@ private:
       if (options.kind == OutputKind::Ptx)
         return output.write(program.gpu->ptx);
     }
-    std::unique_ptr<llvm::Module> library = lowerToLLVM(*module, options.target, llvmContext);
+    std::unique_ptr<llvm::Module> library = versions.lowerToLLVM(llvmContext);
     if (!library)
       return diagnostics.takeError();
-    if (Error error =
-            completeLibraryModule(*library, program, options.target, options.name, runtimeForm()))
+    if (Error error = completeLibraryModule(*library, program, options.processors, options.name,
+                                            runtimeForm()))
       return llvm::createFileError(entries.files(), std::move(error));
     return generate(*library);
   }
@@ -183,7 +184,7 @@ private:
     Expected<StagedFile> linked = StagedFile::createTemporary();
     if (!linked)
       return linked.takeError();
-    if (Error error = linkSharedLibrary(code, llvm::Triple(options.target.triple),
+    if (Error error = linkSharedLibrary(code, llvm::Triple(options.processors.front().triple),
                                         llvm::sys::path::filename(options.output), *linked,
                                         customCode.sharedLibraries))
       return error;

@@ -29,7 +29,8 @@ struct CompileOptions {
   /// The files that `import` was read from.
   std::vector<std::string> otherSources;
   PreparationOptions preparation;
-  cpu::Target target;
+  /// The library holds a version of its code for each, the most capable first.
+  std::vector<cpu::Target> processors;
 
   /// The prefix of the C names.
   std::string name;

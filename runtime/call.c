@@ -79,7 +79,7 @@ static ingot_status update_plan(ingot_instance *instance, int64_t index, const i
   if (status == INGOT_OK)
     status = measure_inputs(instance, entry, plan->dims, plan->tensor_bytes);
   if (status == INGOT_OK)
-    status = ingot_rt_program.entries[index]->plan(instance, plan->dims, plan->results);
+    status = instance->code[index]->plan(instance, plan->dims, plan->results);
   if (status == INGOT_OK && !(instance->is_reserving && ingot_rt_program.state))
     status = measure_outputs(instance, entry, plan->results + INGOT_PLAN_EXTENTS,
                              plan->tensor_bytes + entry->input_count);
@@ -236,8 +236,8 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
   if (ingot_rt_program.device)
     status = ingot_rt_program.device->run(instance, entry, inputs, outputs);
   else
-    status = ingot_rt_program.entries[entry]->run(instance, plan->dims, inputs, outputs,
-                                                  instance->arena, instance->weights);
+    status = instance->code[entry]->run(instance, plan->dims, inputs, outputs, instance->arena,
+                                        instance->weights);
   ingot_rt_end_launches(instance);
   if (ingot_rt_program.state)
     ingot_rt_program.parts[INGOT_PART_STATE]->after_call(instance, status == INGOT_OK);

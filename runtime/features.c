@@ -1,4 +1,5 @@
-/* Whether this processor can run the kernels. The runtime itself uses only baseline instructions.
+/* Which version of the kernels this processor runs. The runtime itself uses only baseline
+ * instructions.
  */
 #include "runtime/instance.h"
 
@@ -33,24 +34,38 @@ static bool is_present(const struct ingot_feature *feature) {
 }
 #endif
 
+static const struct ingot_version *chosen;
 static char refusal[1024];
 
-static void find_missing_features(void) {
+/* Says so in `refusal` if it does. */
+static bool lacks_features(const struct ingot_version *version) {
   size_t length = 0;
-  for (int64_t i = 0; i < ingot_rt_program.feature_count && length < sizeof refusal; ++i) {
-    const struct ingot_feature *feature = ingot_rt_program.features[i];
-    if (!is_present(feature))
+  for (int64_t i = 0; i < version->feature_count && length < sizeof refusal; ++i)
+    if (!is_present(version->features[i]))
       length += snprintf(refusal + length, sizeof refusal - length, "%s%s",
-                         length ? ", " : "this processor lacks ", feature->name);
-  }
+                         length ? ", " : "this processor lacks ", version->features[i]->name);
   if (length > 0 && length < sizeof refusal)
     (void)snprintf(refusal + length, sizeof refusal - length,
                    ": the library was compiled for %s; compile the model with another --cpu",
                    ingot_rt_model.cpu);
+  return length > 0;
 }
 
-ingot_status ingot_rt_check_features(void) {
+static void choose_version(void) {
+  for (int64_t i = 0; i < ingot_rt_program.version_count && !chosen; ++i)
+    if (!lacks_features(ingot_rt_program.versions[i]))
+      chosen = ingot_rt_program.versions[i];
+}
+
+const struct ingot_version *ingot_rt_chosen_version(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, find_missing_features);
-  return refusal[0] ? ingot_rt_fail_globally(INGOT_UNSUPPORTED_CPU, refusal) : INGOT_OK;
+  pthread_once(&once, choose_version);
+  return chosen;
+}
+
+const char *ingot_rt_chosen_cpu(void) { return ingot_rt_chosen_version() ? chosen->cpu : NULL; }
+
+ingot_status ingot_rt_check_features(void) {
+  return ingot_rt_chosen_version() ? INGOT_OK
+                                   : ingot_rt_fail_globally(INGOT_UNSUPPORTED_CPU, refusal);
 }

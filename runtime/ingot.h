@@ -156,7 +156,7 @@ typedef struct ingot_model {
   const char *name;
   const char *compiler;
   const char *triple;
-  const char *cpu;
+  const char *cpu; /* with commas between them, if it holds code for several */
   int64_t weight_bytes;
   int64_t kernel_count;
   int64_t entry_count;
@@ -205,6 +205,8 @@ typedef struct ingot_model {
 
   /* Since version 3. As "sm_80", or empty for a library that runs on the CPU. */
   const char *gpu;
+  /* Which of `cpu` this machine runs the code for, or null if it can run none. */
+  const char *(*chosen_cpu)(void);
 } ingot_model;
 
 #ifdef __cplusplus

@@ -50,7 +50,7 @@ static int64_t plan_result_count(const ingot_entry_info *entry) {
 
 static void lay_out(struct ingot_carver *carver, const ingot_options *options) {
   ingot_instance *instance = ingot_rt_carve(carver, 1, sizeof *instance);
-  ingot_instance layout = {.options = *options};
+  ingot_instance layout = {.options = *options, .code = ingot_rt_chosen_version()->entries};
   layout.lanes = ingot_rt_carve(carver, options->threads, sizeof *layout.lanes);
   layout.buffers = ingot_rt_carve(carver, ingot_rt_program.buffer_count, sizeof *layout.buffers);
   layout.plans = ingot_rt_carve(carver, ingot_rt_model.entry_count, sizeof *layout.plans);

@@ -25,6 +25,7 @@ enum { INGOT_PLAN_ARENA, INGOT_PLAN_SCRATCH, INGOT_PLAN_EXTENTS };
 struct ingot_instance {
   ingot_options options; /* with the thread count settled */
 
+  const struct ingot_entry_code *const *code; /* of the version for this machine */
   const char *host_weights;
   const char *weights; /* where kernels find them */
   /* How many instances share this mapping of external weights. Null if they are embedded. */
@@ -146,6 +147,9 @@ ingot_status ingot_rt_map_weights(const ingot_options *options, const char **wei
 void ingot_rt_unmap_weights(const char *weights);
 
 /* features.c */
+/* Null if this machine can run none. */
+const struct ingot_version *ingot_rt_chosen_version(void);
+const char *ingot_rt_chosen_cpu(void);
 ingot_status ingot_rt_check_features(void);
 
 #endif

@@ -21,8 +21,19 @@ struct ingot_feature {
   int64_t state; /* the bits of XCR0 by which the system says that it saves the registers */
 };
 
-struct ingot_program {
+/* The code for one processor. */
+struct ingot_version {
+  const char *cpu;
+  int64_t feature_count;
+  const struct ingot_feature *const *features;
+  /* The descriptor's entries, and then the derivations, which have no `plan`. */
   const struct ingot_entry_code *const *entries;
+};
+
+struct ingot_program {
+  /* The first that a machine can run is the best for it. */
+  int64_t version_count;
+  const struct ingot_version *const *versions;
   /* Either the weights are embedded, or there are these two functions. */
   const char *weights;
   ingot_status (*map_weights)(const ingot_options *options, const char **weights);
@@ -31,8 +42,6 @@ struct ingot_program {
   const char *weights_name;
   int64_t stored_bytes; /* of the weights with their slack */
   int64_t buffer_count;
-  int64_t feature_count;
-  const struct ingot_feature *const *features;
 
   /* Each is null in a library that has no use for it. */
   const struct ingot_part *parts[INGOT_PART_COUNT];

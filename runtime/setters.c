@@ -123,7 +123,8 @@ static ingot_status derive_slot(ingot_instance *instance, int64_t index, char *a
   if (status != INGOT_OK)
     return status;
   void *output = slot->block->data;
-  status = derivation->run(instance, NULL, NULL, &output, arena, instance->weights);
+  status = instance->code[derivation->entry]->run(instance, NULL, NULL, &output, arena,
+                                                  instance->weights);
   status = ingot_rt_settle(instance, status);
   slot->is_stale = status != INGOT_OK;
   return status;

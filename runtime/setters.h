@@ -14,8 +14,7 @@ struct ingot_setter_slot {
 
 /* A piece of the startup function. It is an entry without inputs, whose output is the parameter. */
 struct ingot_derivation {
-  ingot_status (*run)(ingot_instance *instance, const int64_t *dims, const void *const *inputs,
-                      void *const *outputs, char *arena, const char *weights);
+  int64_t entry; /* in an `ingot_version` */
   int64_t arena_bytes;
   int64_t scratch_bytes;
   int64_t source_count;

@@ -3,6 +3,7 @@
 #include "compiler/output/Elements.h"
 #include "compiler/output/Features.h"
 #include "compiler/output/TableBuilder.h"
+#include "compiler/output/Targets.h"
 #include "compiler/output/Version.h"
 #include "compiler/output/Weights.h"
 #include "runtime/cuda/table.h"
@@ -51,8 +52,8 @@ Constant *describeEntry(TableBuilder &tables, const EntryInfo &entry) {
                                          entry.maxScratchBytes);
 }
 
-Constant *describeModel(TableBuilder &tables, const Program &program, const cpu::Target &target,
-                        StringRef name) {
+Constant *describeModel(TableBuilder &tables, const Program &program,
+                        ArrayRef<cpu::Target> processors, StringRef name) {
   GlobalVariable *nameText = tables.newGlobal(tables.characters(name));
   nameText->setSection(nameSection);
   Constant *entries = tables.list(
@@ -69,15 +70,15 @@ Constant *describeModel(TableBuilder &tables, const Program &program, const cpu:
   Constant *stateDimensions = describeDimensions(tables, program.stateDimensions);
   auto runtime = [&](StringRef function) { return tables.symbol("ingot_rt_" + function); };
   return tables.record<ingot_model>(
-      int64_t{INGOT_MODEL_VERSION}, nameText, "Ingot " INGOT_VERSION, target.triple, target.cpu,
-      program.weightBytes, program.kernelCount, program.entries.size(), entries,
-      program.steps.size(), steps, runtime("create"), runtime("clone"), runtime("destroy"),
+      int64_t{INGOT_MODEL_VERSION}, nameText, "Ingot " INGOT_VERSION, processors.front().triple,
+      namesOf(processors), program.weightBytes, program.kernelCount, program.entries.size(),
+      entries, program.steps.size(), steps, runtime("create"), runtime("clone"), runtime("destroy"),
       runtime("error"), runtime("shapes"), runtime("reserve"), runtime("run"), runtime("threads"),
       runtime("profile"), program.externalWeights.has_value(),
       program.externalWeights.value_or(ExternalWeights()).fingerprint, program.settables.size(),
       parameters, program.states.size(), states, program.stateDimensions.size(), stateDimensions,
       runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"),
-      runtime("trace"), program.gpu ? program.gpu->target.name() : "");
+      runtime("trace"), program.gpu ? program.gpu->target.name() : "", runtime("chosen_cpu"));
 }
 
 /// The address of the `ingot_setters_table`, or null if the library needs none.
@@ -91,9 +92,8 @@ Constant *describeSetters(TableBuilder &tables, const Program &program) {
   Constant *derivations = tables.list(program.derived, [&](const DerivedInfo &derived) {
     Constant *sources =
         tables.list(derived.sources, [&](unsigned slot) { return tables.record<int64_t>(slot); });
-    return tables.record<ingot_derivation>(tables.symbol("ingot_run_" + Twine(derived.function)),
-                                           derived.arenaBytes, derived.scratchBytes,
-                                           derived.sources.size(), sources);
+    return tables.record<ingot_derivation>(derived.function, derived.arenaBytes,
+                                           derived.scratchBytes, derived.sources.size(), sources);
   });
   return tables.addressOf(tables.record<ingot_setters_table>(all.size(), slots, derivations));
 }
@@ -164,17 +164,29 @@ Constant *describeGpu(TableBuilder &tables, const std::optional<GpuProgram> &gpu
       gpu->constants, gpu->constants.size(), gpu->hostCopies));
 }
 
-Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
-                          const cpu::Target &target) {
-  Constant *entries = tables.list(seq(program.entries.size()), [&](size_t index) {
-    return tables.record<ingot_entry_code>(
-        module.getFunction("ingot_plan_" + std::to_string(index)),
-        module.getFunction("ingot_run_" + std::to_string(index)));
-  });
-  std::vector<ingot_feature> required = requiredFeatures(target);
+Constant *describeVersion(TableBuilder &tables, const Program &program,
+                          const cpu::Target &processor, size_t number) {
+  Constant *entries =
+      tables.list(seq(program.entries.size() + program.derived.size()), [&](size_t index) {
+        auto function = [&](const std::string &name) {
+          return tables.symbol(nameInVersion(name + std::to_string(index), number));
+        };
+        bool isDerivation = index >= program.entries.size();
+        return tables.record<ingot_entry_code>(
+            isDerivation ? tables.null() : function("ingot_plan_"), function("ingot_run_"));
+      });
+  std::vector<ingot_feature> required = requiredFeatures(processor);
   Constant *features = tables.list(required, [&](const ingot_feature &feature) {
     return tables.record<ingot_feature>(feature.name, feature.leaf, feature.subleaf, feature.word,
                                         feature.bit, feature.state);
+  });
+  return tables.record<ingot_version>(processor.cpu, required.size(), features, entries);
+}
+
+Constant *describeProgram(TableBuilder &tables, Module &module, const Program &program,
+                          ArrayRef<cpu::Target> processors) {
+  Constant *versions = tables.list(seq(processors.size()), [&](size_t number) {
+    return describeVersion(tables, program, processors[number], number);
   });
   Constant *null = tables.null();
   Constant *setters = describeSetters(tables, program);
@@ -188,21 +200,25 @@ Constant *describeProgram(TableBuilder &tables, Module &module, const Program &p
   const std::optional<ExternalWeights> &external = program.externalWeights;
   auto ifExternal = [&](StringRef name) { return external ? module.getFunction(name) : null; };
   return tables.record<ingot_program>(
-      entries, external ? null : addWeightsPlaceholder(module), ifExternal("ingot_rt_map_weights"),
-      ifExternal("ingot_rt_unmap_weights"), external ? external->fileName : "",
-      storedBytes(program), program.growableBuffers, required.size(), features, part(cuda, "cuda"),
-      part(setters, "setters"), part(state, "state"), part(custom, "custom"), setters, state,
-      custom, hasNames ? tables.symbol("ingot_rt_named_checks") : null,
+      processors.size(), versions, external ? null : addWeightsPlaceholder(module),
+      ifExternal("ingot_rt_map_weights"), ifExternal("ingot_rt_unmap_weights"),
+      external ? external->fileName : "", storedBytes(program), program.growableBuffers,
+      part(cuda, "cuda"), part(setters, "setters"), part(state, "state"), part(custom, "custom"),
+      setters, state, custom, hasNames ? tables.symbol("ingot_rt_named_checks") : null,
       program.gpu ? tables.symbol("ingot_rt_cuda_device") : null, cuda);
 }
 
 } // namespace
 
-void defineDescriptor(Module &module, const Program &program, const cpu::Target &target,
+std::string nameInVersion(StringRef function, size_t number) {
+  return number == 0 ? function.str() : (function + ".version" + Twine(number)).str();
+}
+
+void defineDescriptor(Module &module, const Program &program, ArrayRef<cpu::Target> processors,
                       StringRef name) {
   TableBuilder tables(module);
-  tables.define("ingot_rt_model", describeModel(tables, program, target, name));
-  tables.define("ingot_rt_program", describeProgram(tables, module, program, target));
+  tables.define("ingot_rt_model", describeModel(tables, program, processors, name));
+  tables.define("ingot_rt_program", describeProgram(tables, module, program, processors));
 }
 
 } // namespace ingot

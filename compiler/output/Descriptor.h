@@ -11,8 +11,11 @@ namespace ingot {
 /// Holds the library's name, so that a loader can find `NAME_model` without being told.
 inline constexpr llvm::StringLiteral nameSection = ".ingot.name";
 
+/// What a function of the lowered code is called in the version for processor `number`.
+std::string nameInVersion(llvm::StringRef function, size_t number);
+
 /// Defines the tables that runtime/program.h declares. `module` already holds the runtime.
-void defineDescriptor(llvm::Module &module, const Program &program, const cpu::Target &target,
-                      llvm::StringRef name);
+void defineDescriptor(llvm::Module &module, const Program &program,
+                      llvm::ArrayRef<cpu::Target> processors, llvm::StringRef name);
 
 } // namespace ingot

@@ -1,5 +1,6 @@
 #include "compiler/output/Jit.h"
 
+#include "compiler/output/Codegen.h"
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Parts.h"
 #include "compiler/output/Weights.h"
@@ -15,6 +16,7 @@ namespace {
 Expected<std::unique_ptr<MemoryBuffer>> compileObject(Module &module, const Program &program,
                                                       const cpu::Target &target, unsigned jobs) {
   constexpr RuntimeForm form = RuntimeForm::Precompiled;
+  dedicateTo(module, target);
   if (Error error = completeLibraryModule(module, program, target, "jit", form))
     return error;
   Expected<std::string> code = generateObject(module, form, jobs);

@@ -82,8 +82,8 @@ void internalize(Module &module) {
 
 } // namespace
 
-Error completeLibraryModule(Module &module, const Program &program, const cpu::Target &target,
-                            StringRef name, RuntimeForm form) {
+Error completeLibraryModule(Module &module, const Program &program,
+                            ArrayRef<cpu::Target> processors, StringRef name, RuntimeForm form) {
   if (program.entries.empty())
     return createStringError("the model has no public function to compile");
   for (const EntryInfo &entry : program.entries)
@@ -94,13 +94,12 @@ Error completeLibraryModule(Module &module, const Program &program, const cpu::T
 
   module.setModuleIdentifier(name);
   module.setSourceFileName(name);
-  dedicateTo(module, target);
   if (form == RuntimeForm::Bitcode)
     linkRuntime(module);
   else
     declareRuntime(module);
   internalize(module);
-  defineDescriptor(module, program, target, name);
+  defineDescriptor(module, program, processors, name);
   defineExports(module, program, name);
   if (form == RuntimeForm::Precompiled)
     showTablesToRuntime(module);

@@ -17,11 +17,11 @@ enum class RuntimeForm : uint8_t {
   Precompiled,
 };
 
-/// Dedicates the result of `lowerToLLVM` to `target`, then adds the runtime, the descriptor and the
+/// To code that has been dedicated to `processors`, adds the runtime, the descriptor and the
 /// exported functions. Nothing is inlined afterwards, so all but the kernels stays baseline code
 /// that can refuse an older processor.
 llvm::Error completeLibraryModule(llvm::Module &module, const Program &program,
-                                  const cpu::Target &target, llvm::StringRef name,
+                                  llvm::ArrayRef<cpu::Target> processors, llvm::StringRef name,
                                   RuntimeForm form);
 
 } // namespace ingot

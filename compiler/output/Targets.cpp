@@ -63,11 +63,6 @@ Expected<cpu::Target> resolveTarget(StringRef tripleText, StringRef cpu) {
   Expected<Triple> triple = resolveTriple(tripleText);
   if (!triple)
     return triple.takeError();
-  if (cpu == "portable" || cpu.contains(','))
-    return createStringError("--cpu " + cpu +
-                             " is not supported: a library holds code for one processor; name the "
-                             "oldest that it must run on, such as x86-64-v3");
-
   bool isHost = triple->getArch() == Triple(sys::getProcessTriple()).getArch();
   if (cpu == "native" && !isHost)
     return createStringError("--cpu native means this machine, which is not " +
@@ -84,13 +79,43 @@ Expected<cpu::Target> resolveTarget(StringRef tripleText, StringRef cpu) {
   };
   if (!subtarget("", "")->isCPUStringValid(cpu) ||
       !subtarget(cpu, "")->checkFeatures(triple->isAArch64() ? "+neon" : "+64bit"))
-    return createStringError("'" + cpu + "' is not a known " + triple->getArchName() +
-                             " processor; --cpu takes native or one of LLVM's names, such as " +
-                             (triple->isAArch64() ? "generic, cortex-a76 or neoverse-v1"
-                                                  : "x86-64-v3, skylake-avx512 or znver3"));
+    return createStringError(
+        "'" + cpu + "' is not a known " + triple->getArchName() +
+        " processor; --cpu takes native, portable or one of LLVM's names, such as " +
+        (triple->isAArch64() ? "generic, cortex-a76 or neoverse-v1"
+                             : "x86-64-v3, skylake-avx512 or znver3"));
   std::string changes = isNative ? hostFeatures(*triple) : "";
   return cpu::Target::describe(triple->str(), cpu.str(),
                                listFeatures(*subtarget(cpu, changes), *subtarget(cpu, "")));
+}
+
+Expected<std::vector<cpu::Target>> resolveTargets(StringRef tripleText, StringRef cpus) {
+  Expected<Triple> triple = resolveTriple(tripleText);
+  if (!triple)
+    return triple.takeError();
+  // NEON is in every Arm processor, and float32 kernels use nothing later.
+  if (cpus == "portable")
+    cpus = triple->isAArch64() ? "generic" : "x86-64,x86-64-v3,x86-64-v4";
+  std::vector<cpu::Target> processors;
+  for (StringRef name : split(cpus, ',')) {
+    if (cpus.contains(',') && (name.empty() || name == "portable"))
+      return createStringError(
+          "--cpu takes portable alone, or names with commas between them, not '" + cpus + "'");
+    Expected<cpu::Target> processor = resolveTarget(tripleText, name);
+    if (!processor)
+      return processor.takeError();
+    if (none_of(processors, [&](const cpu::Target &x) { return x.cpu == processor->cpu; }))
+      processors.push_back(*processor);
+  }
+  llvm::sort(processors, [](const cpu::Target &a, const cpu::Target &b) {
+    return std::pair(requiredFeatures(a).size(), a.cpu) >
+           std::pair(requiredFeatures(b).size(), b.cpu);
+  });
+  return processors;
+}
+
+std::string namesOf(ArrayRef<cpu::Target> processors) {
+  return join(map_range(processors, [](const cpu::Target &x) { return x.cpu; }), ",");
 }
 
 } // namespace ingot

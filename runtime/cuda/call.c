@@ -129,9 +129,9 @@ static ingot_status run(ingot_instance *instance, int64_t index, const void *con
 
   ingot_status status = cuda->status;
   if (status == INGOT_OK)
-    status = ingot_rt_program.entries[index]->run(
-        instance, plan->dims, (const void *const *)cuda->tensors, cuda->tensors + first_output,
-        instance->arena, instance->weights);
+    status = instance->code[index]->run(instance, plan->dims, (const void *const *)cuda->tensors,
+                                        cuda->tensors + first_output, instance->arena,
+                                        instance->weights);
   for (int64_t i = first_output; i < first_output + entry->output_count && status == INGOT_OK; ++i)
     hand_back(instance, outputs[i - first_output], cuda->tensors[i], plan->tensor_bytes[i]);
 

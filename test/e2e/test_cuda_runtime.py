@@ -108,6 +108,8 @@ def test_it_needs_only_the_c_library(library, tmp_path):
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", execute("readelf", "-d", library)))
     assert "libdl.so.2" in needed
     assert needed <= {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"}
+    versions = re.findall(r"GLIBC_2\.(\d+)", execute("readelf", "--dyn-syms", "-W", library))
+    assert max(map(int, versions)) <= 28
     assert b"libcuda" not in compile_model(MODEL, tmp_path).read_bytes()
 
 

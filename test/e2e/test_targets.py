@@ -57,6 +57,7 @@ def emulate(tmp_path, rng):
         ("x86_64", "x86-64", "qemu64"),
         ("x86_64", "x86-64-v2", "Nehalem"),
         ("aarch64", "generic", "cortex-a53"),
+        ("aarch64", "portable", "cortex-a53"),
         ("aarch64", "neoverse-n1", "neoverse-n1"),
     ],
 )
@@ -95,8 +96,9 @@ def test_loaders_name_a_foreign_architecture(tmp_path):
         (["--triple", "arm64-apple-darwin"], "cannot compile for 'arm64-apple-darwin'"),
         (["--cpu", "quantum9"], "'quantum9' is not a known"),
         (["--triple", "x86_64-linux-gnu", "--cpu", "i386"], "'i386' is not a known x86_64"),
-        (["--cpu", "portable"], "--cpu portable is not supported"),
-        (["--cpu", "haswell,znver3"], "--cpu haswell,znver3 is not supported"),
+        (["--cpu", "portable,native"], "--cpu takes portable alone"),
+        (["--cpu", "generic,"], "names with commas between them, not 'generic,'"),
+        (["--cpu", "generic,quantum9"], "'quantum9' is not a known"),
         (["--triple", f"{OTHER_ARCHITECTURE}-linux", "--cpu", "native"], "means this machine"),
     ],
 )
