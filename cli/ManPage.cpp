@@ -55,7 +55,7 @@ void writeSynopsis(const CommandGrammar &command, llvm::raw_ostream &out) {
     else
       takesMore |= option.names.back() != "--help";
   }
-  out << (takesMore ? " [" + italic("OPTION") + "]..." : "") << "\n.br\n";
+  out << (takesMore ? " [" + italic("OPTION") + "]..." : "") << '\n';
 }
 
 void writeOption(const OptionGrammar &option, llvm::raw_ostream &out) {
@@ -103,8 +103,9 @@ void writeManPage(const CommandGrammar &program, llvm::raw_ostream &out) {
   // No date, so that equal sources give equal bytes. A hyphenated option cannot be searched for.
   out << ".TH INGOT 1 \"\" \"ingot " INGOT_VERSION "\" \"User Commands\"\n.nh\n.ad l\n"
       << ".SH NAME\ningot \\- compile a saved model into a native library\n.SH SYNOPSIS\n";
-  for (const CommandGrammar &command : program.subcommands)
-    writeSynopsis(command, out);
+  llvm::interleave(
+      program.subcommands, out, [&](const CommandGrammar &command) { writeSynopsis(command, out); },
+      ".br\n");
   out << ".SH DESCRIPTION\n" << escaped(program.help) << "\n.SH OPTIONS\n";
   for (const OptionGrammar &option : program.options)
     writeOption(option, out);
