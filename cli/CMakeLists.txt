@@ -2,7 +2,8 @@ find_package(ZLIB REQUIRED)
 ingot_library(IngotCommands
   SOURCES Bench.cpp BenchPeak.cpp BenchTrace.cpp Call.cpp Check.cpp Compare.cpp Compile.cpp
           Completion.cpp ManPage.cpp
-          Inspect.cpp Library.cpp Npy.cpp Npz.cpp Operators.cpp Run.cpp Text.cpp
+          Graph.cpp GraphDot.cpp GraphProfile.cpp Inspect.cpp InspectLibrary.cpp
+          Library.cpp Npy.cpp Npz.cpp Operators.cpp Run.cpp Text.cpp
   LINK IngotCompiler ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 find_package(CLI11 REQUIRED)

@@ -75,7 +75,10 @@ struct CompileArguments {
 
 struct InspectArguments {
   ModelArguments model;
+  CodeArguments code;
   WeightsArguments weights;
+  std::string graph;
+  std::vector<std::string> profiles;
   bool values = false;
   bool kernels = false;
   bool json = false;

@@ -109,33 +109,6 @@ Expected<ConstantOption> readConstant(StringRef text) {
                         std::string(array->bytes().begin(), array->bytes().end())};
 }
 
-/// All but the outputs and the name.
-Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code,
-                                     CustomOperators &custom) {
-  CompileOptions options;
-  options.preparation.winograd = !code.noWinograd;
-  if (Error error = readGpu(code).moveInto(options.preparation.gpu))
-    return error;
-  // A GPU's host does little, and is seldom the machine that compiles.
-  bool isForGpu = options.preparation.gpu.has_value();
-  StringRef cpus = isForGpu && code.cpu.empty() ? "generic" : StringRef(code.cpu);
-  std::vector<cpu::Target> &processors = options.processors;
-  if (Error error = resolveTargets(code.triple, cpus).moveInto(processors))
-    return blameCommandLine(std::move(error));
-  if (isForGpu)
-    processors.erase(processors.begin(), processors.end() - 1);
-  // The one copy of the weights is packed in a form that every version has instructions for.
-  options.preparation.target = processors.back();
-  if (Error error = readPrecision(code.precision, isForGpu).moveInto(options.preparation.precision))
-    return error;
-  if (Error error =
-          readImportOptions(model, processors.front().triple, custom).moveInto(options.import))
-    return error;
-  for (const std::string &text : model.constants)
-    options.otherSources.push_back(splitConstant(text).second.str());
-  return options;
-}
-
 /// Shows each phase if standard error is a terminal.
 Expected<Program> compileWithProgress(const Entries &model, CompileOptions options) {
   if (!errs().is_displayed())
@@ -234,6 +207,32 @@ Expected<ImportOptions> readImportOptions(const ModelArguments &model, StringRef
   if (Error error = loadCustomOperators(model.customOperators, triple).moveInto(custom))
     return error;
   options->customOperators = &custom;
+  return options;
+}
+
+Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code,
+                                     CustomOperators &custom) {
+  CompileOptions options;
+  options.preparation.winograd = !code.noWinograd;
+  if (Error error = readGpu(code).moveInto(options.preparation.gpu))
+    return error;
+  // A GPU's host does little, and is seldom the machine that compiles.
+  bool isForGpu = options.preparation.gpu.has_value();
+  StringRef cpus = isForGpu && code.cpu.empty() ? "generic" : StringRef(code.cpu);
+  std::vector<cpu::Target> &processors = options.processors;
+  if (Error error = resolveTargets(code.triple, cpus).moveInto(processors))
+    return blameCommandLine(std::move(error));
+  if (isForGpu)
+    processors.erase(processors.begin(), processors.end() - 1);
+  // The one copy of the weights is packed in a form that every version has instructions for.
+  options.preparation.target = processors.back();
+  if (Error error = readPrecision(code.precision, isForGpu).moveInto(options.preparation.precision))
+    return error;
+  if (Error error =
+          readImportOptions(model, processors.front().triple, custom).moveInto(options.import))
+    return error;
+  for (const std::string &text : model.constants)
+    options.otherSources.push_back(splitConstant(text).second.str());
   return options;
 }
 

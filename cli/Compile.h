@@ -14,6 +14,10 @@ namespace ingot::cli {
 llvm::Expected<ImportOptions> readImportOptions(const ModelArguments &model, llvm::StringRef triple,
                                                 CustomOperators &custom);
 
+/// All but the outputs and the name.
+llvm::Expected<CompileOptions> readOptions(const ModelArguments &model, const CodeArguments &code,
+                                           CustomOperators &custom);
+
 /// A model that is compiled and loaded for one command.
 struct TemporaryLibrary {
   static llvm::Expected<TemporaryLibrary>

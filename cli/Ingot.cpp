@@ -123,9 +123,17 @@ CLI::App &addInspect(CLI::App &app, InspectArguments &arguments) {
   addWeights(command, arguments.weights);
   command.add_flag("--values", arguments.values, "List the values that can be fetched or fed");
   command.add_flag("--kernels", arguments.kernels, "List the nodes that share each kernel");
+  CLI::Option *graph = command
+                           .add_option("--graph", arguments.graph,
+                                       "Draw the fusion groups, as .svg, .png, .pdf or .dot")
+                           ->type_name("FILE");
+  addRepeatable(command, "--profile", arguments.profiles, "FILE.json",
+                "Draw each group's time, from the output of bench --profile --json");
+  command.get_option("--profile")->needs(graph);
+  addCode(command, arguments.code);
   command.add_flag("--json", arguments.json, "Print JSON");
-  addExamples(command,
-              {"ingot inspect resnet50.onnx --values", "ingot inspect libresnet.so --json"});
+  addExamples(command, {"ingot inspect resnet50.onnx --values", "ingot inspect libresnet.so --json",
+                        "ingot inspect resnet50.onnx --graph resnet.svg --profile times.json"});
   return command;
 }
 

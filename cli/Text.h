@@ -23,6 +23,18 @@ std::string formatShape(llvm::ArrayRef<int64_t> shape);
 /// Prints indented columns. Each letter of `alignment` is `l` or `r`.
 void printTable(llvm::StringRef alignment, llvm::ArrayRef<std::vector<std::string>> rows);
 
+/// A titled table with a row for each item, or nothing if there are none.
+template <typename Range, typename MakeRow>
+void printSection(llvm::StringRef title, llvm::StringRef alignment, const Range &range,
+                  MakeRow makeRow) {
+  std::vector<std::vector<std::string>> rows;
+  llvm::transform(range, std::back_inserter(rows), makeRow);
+  if (rows.empty())
+    return;
+  llvm::outs() << '\n' << title << '\n';
+  printTable(alignment, rows);
+}
+
 /// A JSON string for text that need not be UTF-8.
 llvm::json::Value jsonText(llvm::StringRef text);
 

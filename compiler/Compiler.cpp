@@ -320,7 +320,8 @@ Expected<Program> compile(const Entries &entries, const CompileOptions &options)
   return Compilation(entries, options, std::move(*output), std::move(*derivedBytes)).run();
 }
 
-Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options) {
+Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options,
+                               const PreparationOptions &preparation) {
   Expected<StagedFile> derivedBytes = StagedFile::createTemporary();
   if (!derivedBytes)
     return derivedBytes.takeError();
@@ -358,7 +359,7 @@ Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &opti
     if (!needsWhole)
       listParameters(*inspection->module, facts);
     DiagnosticLog diagnostics(entries.context(), model.report.file);
-    model.savings = measureSavings(*inspection);
+    model.savings = measureSavings(*inspection, preparation);
     if (!model.savings && model.report.problem.empty())
       model.report.problem = llvm::toString(diagnostics.takeError());
   }

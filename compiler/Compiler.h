@@ -75,6 +75,7 @@ struct LibraryFacts {
   std::string problem;
 };
 
-llvm::Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options);
+llvm::Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options,
+                                     const PreparationOptions &preparation);
 
 } // namespace ingot

@@ -22,7 +22,7 @@ struct RewriteLog final : remark::detail::MLIRRemarkStreamerBase {
   Savings &savings;
 };
 
-LogicalResult runPasses(ModuleOp module, Savings &savings) {
+LogicalResult runPasses(ModuleOp module, const PreparationOptions &preparation, Savings &savings) {
   MLIRContext &context = *module.getContext();
   if (failed(remark::enableOptimizationRemarks(context, std::make_unique<RewriteLog>(savings),
                                                std::make_unique<remark::RemarkEmittingPolicyAll>(),
@@ -30,7 +30,7 @@ LogicalResult runPasses(ModuleOp module, Savings &savings) {
     return failure();
   llvm::scope_exit stopLogging([&] { context.setRemarkEngine(nullptr); });
   PassManager passes(&context);
-  buildOptimizationPipeline(passes, {.sideFile = nullptr});
+  buildOptimizationPipeline(passes, {.sideFile = nullptr, .preparation = preparation});
   passes.addPass(createFormGroupsPass());
   return passes.run(module);
 }
@@ -69,10 +69,10 @@ bool isStoredIntermediate(Value value) {
 
 } // namespace
 
-FailureOr<Savings> measureSavings(Inspection &inspection) {
+FailureOr<Savings> measureSavings(Inspection &inspection, const PreparationOptions &preparation) {
   Savings savings;
   ModuleOp module = *inspection.module;
-  if (failed(runPasses(module, savings)))
+  if (failed(runPasses(module, preparation, savings)))
     return failure();
   savings.parameterBytes = parameterBytesOf(module);
   for (auto entry : module.getOps<func::FuncOp>()) {

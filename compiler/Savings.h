@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/Model.h"
-#include "lowering/Program.h"
+#include "lowering/Lowering.h"
 
 #include <map>
 
@@ -28,6 +28,7 @@ struct Savings {
 
 /// Takes the inspected module through the passes before lowering, without reading any weight.
 /// Failures are reported as diagnostics.
-mlir::FailureOr<Savings> measureSavings(Inspection &inspection);
+mlir::FailureOr<Savings> measureSavings(Inspection &inspection,
+                                        const PreparationOptions &preparation);
 
 } // namespace ingot
