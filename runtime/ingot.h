@@ -207,6 +207,8 @@ typedef struct ingot_model {
   const char *gpu;
   /* Which of `cpu` this machine runs the code for, or null if it can run none. */
   const char *(*chosen_cpu)(void);
+  /* 1 if calls may change more than `states`, as custom and random operators do. */
+  int64_t has_hidden_state;
 } ingot_model;
 
 #ifdef __cplusplus

@@ -78,7 +78,8 @@ Constant *describeModel(TableBuilder &tables, const Program &program,
       program.externalWeights.value_or(ExternalWeights()).fingerprint, program.settables.size(),
       parameters, program.states.size(), states, program.stateDimensions.size(), stateDimensions,
       runtime("set_parameter"), runtime("reset_state"), runtime("get_state"), runtime("set_state"),
-      runtime("trace"), program.gpu ? program.gpu->target.name() : "", runtime("chosen_cpu"));
+      runtime("trace"), program.gpu ? program.gpu->target.name() : "", runtime("chosen_cpu"),
+      !program.customNodes.empty() || program.mutableParameters.size() > program.states.size());
 }
 
 /// The address of the `ingot_setters_table`, or null if the library needs none.

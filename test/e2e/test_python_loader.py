@@ -1,6 +1,5 @@
 """The `ingot` Python package."""
 
-import copy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -111,10 +110,8 @@ def test_threads_take_turns_with_one_instance(net):
         assert all(executor.map(difference, [1, 3, 5, 8]))
 
 
-def test_closed_model_refuses_calls_and_none_is_copied(net):
+def test_closed_model_refuses_calls(net):
     with net:
-        with pytest.raises(TypeError, match="use clone"):
-            copy.copy(net)
         clone = net.clone()
     net.close()
     with pytest.raises(ValueError, match="closed"):

@@ -135,4 +135,6 @@ class Model(Structure):
         ("set_state", _Setter),
         ("trace", c_void_p),
         ("gpu", c_char_p),
+        ("chosen_cpu", CFUNCTYPE(c_char_p)),
+        ("has_hidden_state", c_int64),
     )

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ingot._device import DeviceArray, on_device
+from ingot._device import ForeignArray, Gpu, read_cuda_array
+from ingot._dlpack import read_dlpack
 from ingot._signature import Dimension, Entry, Tensor
 
 _MOST_NAMES_SHOWN = 12
 
-Array = NDArray[Any] | DeviceArray
+# A foreign one is on the GPU.
+Array = NDArray[Any] | ForeignArray
 
 
 def check_names(given: Iterable[str], known: Collection[str], what: str) -> None:
@@ -46,26 +48,49 @@ def _check_form(array: Array, tensor: Tensor, what: str, shape: tuple[int | str,
         )
 
 
-def _read_on_device(value: object, tensor: Tensor, what: str, has_gpu: bool) -> DeviceArray | None:
-    array = on_device(value)
-    if array and not has_gpu:
-        raise TypeError(f"{what} {tensor.name!r} is on a GPU, but the library runs on the CPU")
-    if array and not (array.is_dense and array.dtype.isnative):
-        raise ValueError(f"{what} {tensor.name!r} is on the GPU, where it must be contiguous")
+def _read_foreign(value: object, subject: str, gpu: Gpu | None) -> ForeignArray | None:
+    if hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__"):
+        try:
+            return read_dlpack(value, subject, gpu)
+        except BufferError as error:
+            if not hasattr(value, "__cuda_array_interface__") and not hasattr(value, "__array__"):
+                raise BufferError(f"{subject} cannot be exported: {error}") from error
+    return read_cuda_array(value, subject)
+
+
+def _borrow(value: object, tensor: Tensor, what: str, gpu: Gpu | None) -> Array | None:
+    """The value's own memory, with bfloat16 as uint16; None if it is no array."""
+    if isinstance(value, np.ndarray):
+        is_narrow = tensor.element == "bfloat16" and value.dtype.name == "bfloat16"
+        return value.view(np.uint16) if is_narrow else value
+    subject = f"{what} {tensor.name!r}"
+    array = _read_foreign(value, subject, gpu)
+    if array is None:
+        return None
+    if array.is_on_gpu and not gpu:
+        raise TypeError(f"{subject} is on a GPU, but the library runs on the CPU")
+    if array.element not in (tensor.element, tensor.dtype.name):
+        raise TypeError(f"{subject} is {tensor.element}, but {array.element} was given")
+    if not array.is_on_gpu:
+        return array.view()
+    if not (array.is_dense and array.dtype.isnative):
+        raise ValueError(f"{subject} is on the GPU, where it must be contiguous")
     return array
 
 
-def read_destination(value: object, tensor: Tensor, shape: tuple[int, ...], has_gpu: bool) -> Array:
+def read_destination(
+    value: object, tensor: Tensor, shape: tuple[int, ...], gpu: Gpu | None
+) -> Array:
     """The caller's own array for an output."""
     if tensor.depends_on_data:
         raise ValueError(
             f"the shape of output {tensor.name!r} depends on data, so it takes no array"
         )
-    array = _read_on_device(value, tensor, "output", has_gpu) or value
-    if not isinstance(array, np.ndarray | DeviceArray):
+    array = _borrow(value, tensor, "output", gpu)
+    if array is None:
         raise TypeError(f"output {tensor.name!r} needs an array, not {type(value).__name__}")
     _check_form(array, tensor, "output", shape)
-    if isinstance(array, DeviceArray):
+    if isinstance(array, ForeignArray):
         is_usable = array.is_writable
     else:
         is_usable = array.flags.carray and array.dtype.isnative
@@ -74,11 +99,14 @@ def read_destination(value: object, tensor: Tensor, shape: tuple[int, ...], has_
     return array
 
 
-def read_array(value: Any, tensor: Tensor, what: str, has_gpu: bool) -> Array:
+def read_array(value: Any, tensor: Tensor, what: str, gpu: Gpu | None) -> Array:
     """Arrays must have the tensor's type. Python's own numbers take it, if they are of its kind."""
-    if on_gpu := _read_on_device(value, tensor, what, has_gpu):
-        _check_form(on_gpu, tensor, what, tensor.shape)
-        return on_gpu
+    borrowed = _borrow(value, tensor, what, gpu)
+    if isinstance(borrowed, ForeignArray):
+        _check_form(borrowed, tensor, what, tensor.shape)
+        return borrowed
+    if borrowed is not None:
+        value = borrowed
     array = np.asarray(value)
     if array.dtype.name == tensor.element == "bfloat16":
         array = array.view(np.uint16)
@@ -90,10 +118,10 @@ def read_array(value: Any, tensor: Tensor, what: str, has_gpu: bool) -> Array:
     return np.require(array, tensor.dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def read_inputs(entry: Entry, inputs: Mapping[str, object], has_gpu: bool) -> list[Array]:
+def read_inputs(entry: Entry, inputs: Mapping[str, object], gpu: Gpu | None) -> list[Array]:
     """Dense arrays in the entry's order."""
     check_all_names(inputs, [tensor.name for tensor in entry.inputs], "input")
-    return [read_array(inputs[tensor.name], tensor, "input", has_gpu) for tensor in entry.inputs]
+    return [read_array(inputs[tensor.name], tensor, "input", gpu) for tensor in entry.inputs]
 
 
 def infer_dims(entry: Entry, arrays: list[Array]) -> dict[str, int]:

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -26,8 +26,10 @@ from ingot._arguments import (
     read_destination,
     read_inputs,
 )
-from ingot._device import CudaArray, DeviceArray
+from ingot._device import CudaArray, ForeignArray, Gpu
+from ingot._dlpack import DLPackArray
 from ingot._library import open_library
+from ingot._origin import LoadedFile, Origin, digest
 from ingot._signature import (
     Dimension,
     Entry,
@@ -39,6 +41,8 @@ from ingot._signature import (
     read_entries,
     read_tensors,
 )
+
+Value = ArrayLike | DLPackArray | CudaArray
 
 
 def load(
@@ -56,16 +60,40 @@ def load(
     `verify_weights` reads them all now, and checks their checksum. A library for a GPU runs on
     the one with the ordinal `device`, and queues its work on the CUstream `stream`.
     """
+    library = LoadedFile.at(Path(path).absolute())
     descriptor = open_library(Path(path))
     options = _abi.Options(size=ctypes.sizeof(_abi.Options), threads=threads)
     options.device, options.stream = device, stream
     options.weights_path = None if weights is None else os.fsencode(weights)
     options.verify_weights = bool(verify_weights)
-    return Model(descriptor, lambda created: descriptor.create(options, created))
+    weights = None if weights is None else Path(weights).absolute()
+    files = [library]
+    if descriptor.external_weights:
+        # If they are missing, `create` says so.
+        with suppress(OSError):
+            beside = Path(f"{library.path.resolve()}.weights")
+            files.append(LoadedFile.at(weights or beside, is_weights=True))
+    origin = Origin(library.path, threads, weights, verify_weights, device, stream, tuple(files))
+    return Model(descriptor, origin, lambda created: descriptor.create(options, created))
+
+
+def _unpickle(
+    path: str, options: dict[str, Any], digests: list[str], states: dict[str, NDArray[Any]]
+) -> "Model":
+    model = load(path, **options)
+    for file, expected in zip(model._origin.files, digests, strict=False):
+        if digest(file) != expected:
+            raise OSError(f"{file.path} is not the file that the pickled model was loaded from")
+    for name, state in states.items():
+        # Setting an unused state would settle the extents that its first call may choose.
+        first = model.get_state(name)
+        if (first.shape, first.tobytes()) != (state.shape, state.tobytes()):
+            model.set_state(name, state)
+    return model
 
 
 def _address(value: Array | _abi.Tensor) -> int:
-    if isinstance(value, DeviceArray):
+    if isinstance(value, ForeignArray):
         return value.address
     return value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
 
@@ -97,8 +125,8 @@ class _NamedTensors:
         check_names([name], self.tensors, self.what)
         return self.tensors[name]
 
-    def read_value(self, name: str, value: object, has_gpu: bool) -> Array:
-        return read_array(value, self.find(name), self.what, has_gpu)
+    def read_value(self, name: str, value: object, gpu: Gpu | None) -> Array:
+        return read_array(value, self.find(name), self.what, gpu)
 
     def arguments(self, name: str, array: Array) -> tuple[object, ...]:
         """What follows the instance in a call that sets `name`."""
@@ -110,12 +138,19 @@ class _NamedTensors:
 class Model:
     """Made by `load`. Its calls release the GIL but take turns; `clone` it for parallel calls."""
 
-    def __init__(self, descriptor: _abi.Model, create: Callable[[ctypes.c_void_p], int]) -> None:
+    def __init__(
+        self, descriptor: _abi.Model, origin: Origin, create: Callable[[ctypes.c_void_p], int]
+    ) -> None:
         self.name: str = decode(descriptor.name)
         self.entries: Mapping[str, Entry] = read_entries(descriptor)
         has_field = descriptor.version >= _abi.FIRST_VERSION_WITH_GPU
         self.gpu: str | None = (has_field and decode(descriptor.gpu)) or None
         self._descriptor = descriptor
+        self._origin = origin
+        self._place = Gpu(origin.device, origin.stream or 0) if self.gpu else None
+        self._replaced: frozenset[str] = frozenset()
+        self._may_have_hidden_state = has_field and bool(descriptor.has_hidden_state)
+        self._has_run = False
         self._lock = threading.Lock()
         self._instance = ctypes.c_void_p()
         self._check(create(self._instance))
@@ -150,6 +185,13 @@ class Model:
         return read_dimensions(model.state_dimensions, model.state_dimension_count)
 
     @property
+    def cpu(self) -> str:
+        """The processor whose version of the code this machine runs."""
+        model = self._descriptor
+        has_field = model.version >= _abi.FIRST_VERSION_WITH_GPU
+        return decode(model.chosen_cpu() if has_field else model.cpu)
+
+    @property
     def host_steps(self) -> tuple[str, ...]:
         """What a library for a GPU computes on the host, with copies there and back."""
         steps = self._descriptor.steps[: self._descriptor.step_count] if self.gpu else []
@@ -157,17 +199,17 @@ class Model:
 
     def run(
         self,
-        inputs: Mapping[str, ArrayLike | CudaArray],
+        inputs: Mapping[str, Value],
         entry: str | None = None,
         *,
-        out: Mapping[str, NDArray[Any] | CudaArray] | None = None,
+        out: Mapping[str, NDArray[Any] | DLPackArray | CudaArray] | None = None,
     ) -> dict[str, Any]:
         """Returns arrays by the model's names, in its order. Shapes settle the dimensions.
 
         The arrays are new, but for those in `out`, which are filled in.
         """
         index, signature = self._find(entry)
-        arrays = read_inputs(signature, inputs, bool(self.gpu))
+        arrays = read_inputs(signature, inputs, self._place)
         dims = order_dims(signature, infer_dims(signature, arrays))
         given = dict(out or {})
         unused = dict(given)
@@ -176,12 +218,13 @@ class Model:
         def destination(tensor: Tensor, shape: tuple[int, ...]) -> Array | _abi.Tensor:
             # An output that the model lists twice takes the caller's array once.
             if tensor.name in unused:
-                return read_destination(unused.pop(tensor.name), tensor, shape, bool(self.gpu))
+                return read_destination(unused.pop(tensor.name), tensor, shape, self._place)
             return _abi.Tensor() if tensor.depends_on_data else np.empty(shape, tensor.dtype)
 
         with self._turn():
             shapes = self._shapes(index, signature, dims)
             results: list[Any] = list(map(destination, signature.outputs, shapes))
+            self._has_run = True
             self._check(
                 self._descriptor.run(
                     self._instance, index, dims.ctypes.data, _addresses(arrays), _addresses(results)
@@ -208,18 +251,20 @@ class Model:
         with self._turn():
             self._check(self._descriptor.reserve(self._instance, index, extents.ctypes.data))
 
-    def set_parameter(self, name: str, value: ArrayLike | CudaArray) -> None:
+    def set_parameter(self, name: str, value: Value) -> None:
         """Copies `value`, which has the model's own layout. Other instances keep theirs."""
-        array = self._parameters.read_value(name, value, bool(self.gpu))
+        array = self._parameters.read_value(name, value, self._place)
         arguments = self._parameters.arguments(name, array)
         with self._turn():
             self._check(self._descriptor.set_parameter(self._instance, *arguments))
+            self._replaced |= {name}
 
     def reset_state(self, name: str | None = None) -> None:
         """Without a name, resets every state and that of custom operators."""
         spelling = None if name is None else self._states.spellings[self._states.find(name).name]
         with self._turn():
             self._check(self._descriptor.reset_state(self._instance, spelling))
+            self._has_run &= name is not None
 
     def get_state(self, name: str) -> NDArray[Any]:
         """Returns a copy."""
@@ -227,7 +272,7 @@ class Model:
         with self._turn():
             return self._read_state(state)
 
-    def set_state(self, name: str, value: ArrayLike | CudaArray) -> None:
+    def set_state(self, name: str, value: Value) -> None:
         self._write_states({name: value})
 
     def get_states(self) -> dict[str, NDArray[Any]]:
@@ -235,7 +280,7 @@ class Model:
         with self._turn():
             return {name: self._read_state(state) for name, state in self.states.items()}
 
-    def set_states(self, values: Mapping[str, ArrayLike | CudaArray]) -> None:
+    def set_states(self, values: Mapping[str, Value]) -> None:
         """Takes a value for every state. If one is refused, none is set."""
         check_all_names(values, self.states, "state")
         self._write_states(values)
@@ -243,9 +288,13 @@ class Model:
     def clone(self) -> "Model":
         """Another instance, with this one's options and parameters, and a copy of its states."""
         with self._turn():
-            return Model(
-                self._descriptor, lambda created: self._descriptor.clone(self._instance, created)
+            copy = Model(
+                self._descriptor,
+                self._origin,
+                lambda created: self._descriptor.clone(self._instance, created),
             )
+            copy._replaced, copy._has_run = self._replaced, self._has_run
+            return copy
 
     def close(self) -> None:
         """Frees the instance now, and not when it is collected."""
@@ -258,8 +307,40 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> str:
-        raise TypeError("a model cannot be copied or pickled; use clone(), or load it again")
+    def __copy__(self) -> "Model":
+        self._refuse_hidden_state("copied")
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """By path, with the options and the states. What cannot go along is refused."""
+        origin = self._origin
+        with self._turn():
+            self._refuse_hidden_state("pickled")
+            if self._replaced:
+                raise TypeError(
+                    f"the model cannot be pickled with the parameters {sorted(self._replaced)} "
+                    "set; pickle it before, and set them afterwards"
+                )
+            if self._place and self._place.stream:
+                raise TypeError("the model cannot be pickled, since its stream is this process's")
+            states = {name: self._read_state(state) for name, state in self.states.items()}
+        options = {
+            "threads": origin.threads,
+            "weights": origin.weights and str(origin.weights),
+            "verify_weights": origin.verify_weights,
+            "device": origin.device,
+        }
+        return _unpickle, (str(origin.path), options, list(map(digest, origin.files)), states)
+
+    def _refuse_hidden_state(self, verb: str) -> None:
+        if self._may_have_hidden_state and self._has_run:
+            raise TypeError(
+                f"the model cannot be {verb} once it has run, since it has state without a name, "
+                "as custom and random operators do; call reset_state() first"
+            )
 
     @cached_property
     def _parameters(self) -> _NamedTensors:
@@ -302,9 +383,9 @@ class Model:
         self._check(get(self._instance, name, None, array.ctypes.data, array.nbytes))
         return array
 
-    def _write_states(self, values: Mapping[str, ArrayLike | CudaArray]) -> None:
+    def _write_states(self, values: Mapping[str, Value]) -> None:
         arrays = {
-            name: self._states.read_value(name, value, bool(self.gpu))
+            name: self._states.read_value(name, value, self._place)
             for name, value in values.items()
         }
         for name, array in arrays.items():
