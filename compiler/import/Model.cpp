@@ -4,6 +4,7 @@
 #include "compiler/import/Options.h"
 #include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/mxnet/Reader.h"
 #include "compiler/import/onnx/Reader.h"
 #include "compiler/import/onnx/Wire.h"
@@ -248,13 +249,14 @@ private:
 };
 
 std::vector<std::string> filesOf(StringRef file, ModuleOp module, const SideFile &sideFile) {
+  llvm::SmallSetVector<StringRef, 4> named(llvm::from_range, takeSourceFiles(module));
+  for (GlobalOp global : module.getOps<GlobalOp>())
+    if (BytesAttr bytes = global.getInitialAttr())
+      named.insert(bytes.getFile());
   std::vector<std::string> files{file.str()};
-  for (GlobalOp global : module.getOps<GlobalOp>()) {
-    BytesAttr bytes = global.getInitialAttr();
-    if (bytes && bytes.getFile() != sideFile.path() &&
-        !llvm::is_contained(files, bytes.getFile()) && !fs::equivalent(bytes.getFile(), file))
-      files.push_back(bytes.getFile().str());
-  }
+  for (StringRef other : named)
+    if (other != file && other != sideFile.path() && !fs::equivalent(other, file))
+      files.push_back(other.str());
   return files;
 }
 
@@ -291,8 +293,11 @@ Expected<OwningOpRef<ModuleOp>> Model::import(const ImportOptions &options, Side
       return typed.takeError();
     Expected<OwningOpRef<ModuleOp>> module = importWithSettables(
         *typed, [&](const ImportOptions &asked) { return reader->import(asked, sideFile); });
-    if (module && files)
-      *files = filesOf(file, **module, sideFile);
+    if (!module)
+      return module;
+    std::vector<std::string> read = filesOf(file, **module, sideFile);
+    if (files)
+      *files = std::move(read);
     return module;
   });
 }

@@ -14,7 +14,7 @@ import pytest
 
 import ingot
 from native import execute, scaling, two_layers
-from support import INGOT, assert_outputs_close, make_model, node, reference, run_ingot
+from support import INGOT, ROOT, assert_outputs_close, make_model, node, reference, run_ingot
 
 
 @pytest.fixture
@@ -177,6 +177,31 @@ def test_depfile_lists_every_file_read(tmp_path):
     target, *sources = (tmp_path / "net.d").read_text().rstrip().split(" \\\n  ")
     assert target == "net.so:"
     assert [os.path.basename(source) for source in sources] == ["my\\ net.onnx", "w\\#1"]
+
+
+def test_depfile_lists_files_that_no_parameter_points_into(tmp_path):
+    def listed(model):
+        run_ingot("compile", model, "--emit=imported", "-o", "text", "--depfile=d", cwd=tmp_path)
+        assert "import.files" not in (tmp_path / "text").read_text()
+        return sorted(
+            map(os.path.basename, (tmp_path / "d").read_text().rstrip().split(" \\\n  ")[1:])
+        )
+
+    model = make_model([node("Mul", "x w", "y")], {"x": [2]}, "y", {"w": np.float32([2, 3])})
+    onnx.save(
+        model, tmp_path / "m.onnx", save_as_external_data=True, location="w", size_threshold=0
+    )
+    assert listed("m.onnx") == ["m.onnx", "w"]
+    tests = ROOT / "test/e2e"
+    assert listed(tests / "paddle_fixtures/pir/shapes") == ["shapes.json", "shapes.pdiparams"]
+    (tmp_path / "m-symbol.json").write_text(
+        '{"nodes": [{"op": "null", "name": "x", "inputs": [], "attrs": {"__shape__": "(2,)"}},'
+        '{"op": "relu", "name": "y", "inputs": [[0, 0, 0]]}],'
+        '"arg_nodes": [0], "heads": [[1, 0, 0]]}'
+    )
+    np.uint64([0x112, 0, 0, 0]).tofile(tmp_path / "m-0000.params")
+    for named in ("m-symbol.json", "m-0000.params"):
+        assert listed(named) == ["m-0000.params", "m-symbol.json"]
 
 
 def faulty_models(folder):

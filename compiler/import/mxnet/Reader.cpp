@@ -3,6 +3,7 @@
 #include "compiler/import/Custom.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/mxnet/Node.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -127,6 +128,7 @@ public:
       weights = parametersBeside(file->getBufferIdentifier());
     }
     symbol = parseSymbol(file->getBuffer());
+    symbolName = file->getBufferIdentifier();
     weightsName = weights ? weights->getBufferIdentifier().str()
                           : (prefixOf(file->getBufferIdentifier()) + "-NNNN.params").str();
     try {
@@ -444,11 +446,17 @@ private:
     finishMain(builder, function,
                llvm::map_to_vector(cut.outputs, [&](Entry x) { return valueAt(values, x); }),
                llvm::map_to_vector(cut.outputs, [&](Entry x) { return nameOf(x); }));
+    SmallVector<StringRef> files{symbolName};
+    SmallString<256> realWeights;
+    if (weights && !fs::real_path(weightsName, realWeights))
+      files.push_back(realWeights);
+    setSourceFiles(*module, files);
     return module;
   }
 
   MLIRContext &context;
   Symbol symbol;
+  std::string symbolName;
   /// Null if there is no such file.
   std::unique_ptr<MemoryBuffer> weights;
   std::string weightsName;

@@ -2,6 +2,7 @@
 
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
@@ -215,6 +216,7 @@ private:
     checkOutputs(graph, results);
     finishMain(builder, function, results,
                llvm::map_to_vector(graph.output(), [](const auto &x) { return x.name(); }));
+    setSourceFiles(*module, store.externalFiles());
     return module;
   }
 

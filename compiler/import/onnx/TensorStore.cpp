@@ -273,7 +273,9 @@ BytesAttr TensorStore::findExternal(const proto::Tensor &tensor, int64_t length)
     throw ModelError("its external data file '{0}' is truncated: it has {1} bytes, but the tensor "
                      "takes {2} from byte {3} on",
                      location, size, length, offset);
-  return BytesAttr::get(context, file, offset, length);
+  auto place = BytesAttr::get(context, file, offset, length);
+  external.insert(place.getFile());
+  return place;
 }
 
 /// A model must not be able to copy just any file into its library. Hugging Face's cache links

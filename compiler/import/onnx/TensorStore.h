@@ -47,6 +47,10 @@ public:
   }
   /// The elements themselves, however many.
   mlir::DenseElementsAttr decode(const proto::Tensor &tensor);
+  /// Those that the tensors so far lie in.
+  [[nodiscard]] llvm::ArrayRef<llvm::StringRef> externalFiles() const {
+    return external.getArrayRef();
+  }
 
 private:
   mlir::Value loadFourBits(IdiomBuilder &builder, const proto::Tensor &tensor,
@@ -62,6 +66,7 @@ private:
   const llvm::MemoryBuffer &modelFile;
   /// Absolute, with links resolved.
   std::string realPath;
+  llvm::SetVector<llvm::StringRef> external;
   TensorSource &source;
   mlir::MLIRContext *context;
 };

@@ -5,6 +5,7 @@
 #include "compiler/import/Regions.h"
 #include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/paddle/Complex.h"
 #include "compiler/import/paddle/Node.h"
 #include "compiler/import/paddle/Weights.h"
@@ -254,6 +255,7 @@ public:
     for (const auto &[name, global] : state)
       store(name, global, importer.valueOf(name));
     finish(llvm::map_to_vector(request.outputs, [&](auto &x) { return importer.valueOf(x); }));
+    setSourceFiles(function->getParentOfType<ModuleOp>(), weights.openedFiles());
   }
 
 private:

@@ -27,6 +27,9 @@ public:
   StoredTensor find(const std::string &parameter, bool mayBeMissing);
   /// Only the type, for a parameter whose stored value is of no use.
   StoredTensor declared(const std::string &parameter);
+  [[nodiscard]] llvm::SmallVector<llvm::StringRef> openedFiles() const {
+    return llvm::map_to_vector(files, [](auto &file) { return file->getBufferIdentifier(); });
+  }
 
 private:
   void read(llvm::StringRef file, llvm::ArrayRef<std::string> parameters);
