@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT CMAKE_C_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "Ingot builds with Clang: configure with CC=clang-22 CXX=clang++-22")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -44,4 +48,16 @@ add_subdirectory(lowering)
 add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(cli)
-add_subdirectory(test)
+
+# What find_package(Ingot) gives, for a project that adds this one as a subdirectory.
+add_executable(Ingot::ingot ALIAS ingot)
+add_executable(Ingot::ingot-opt ALIAS ingot-opt)
+add_library(IngotOperatorHeader INTERFACE)
+target_include_directories(IngotOperatorHeader INTERFACE ${PROJECT_BINARY_DIR}/include)
+add_library(Ingot::op ALIAS IngotOperatorHeader)
+include(runtime/cmake/IngotModels.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(cli/package)
+  add_subdirectory(test)
+endif()
