@@ -206,7 +206,7 @@ typedef struct ingot_model {
   /* Since version 3. As "sm_80", or empty for a library that runs on the CPU. */
   const char *gpu;
   /* Which of `cpu` this machine runs the code for, or null if it can run none. */
-  const char *(*chosen_cpu)(void);
+  const char *(*chosen_cpu)(void); /* NOLINT(modernize-redundant-void-arg): this is C too */
   /* 1 if calls may change more than `states`, as custom and random operators do. */
   int64_t has_hidden_state;
 } ingot_model;

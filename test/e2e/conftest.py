@@ -1,5 +1,6 @@
 """Fixtures and options for all end-to-end tests."""
 
+import gc
 import itertools
 import os
 import zlib
@@ -98,6 +99,8 @@ def pytest_terminal_summary(terminalreporter):
 def gpu():
     """The stand-in driver, which libraries in this process then use, with its counters at zero."""
     driver = stand_in.driver()
+    # An earlier test's instance would otherwise end in the middle of a count.
+    gc.collect()
     driver.clear_fault()
     driver.reset_counters()
     return driver

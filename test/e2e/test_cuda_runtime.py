@@ -245,7 +245,6 @@ def test_a_custom_cuda_function_gets_the_stream(load_on_gpu, load, gpu, tmp_path
     net = load_on_gpu(model, flag, stream=stream)
     x = normal(6)
     given, y = OnGpu(x), OnGpu(x)
-    gc.collect()  # an earlier test's instance synchronises as it is destroyed
     gpu.reset_counters()
     net.run({"x": given}, out={"y": y})
     assert (net.host_steps, gpu.counter("synchronizations"), gpu.counter("launches")) == ((), 0, 0)
