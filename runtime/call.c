@@ -1,5 +1,6 @@
 /* Checking a call's arguments, planning its memory and running it. */
 #include "runtime/device.h"
+#include "runtime/float_mode.h"
 
 #include <inttypes.h>
 
@@ -232,6 +233,8 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
     status = make_room(instance, plan);
   if (status != INGOT_OK)
     return status;
+  struct ingot_saved_float_mode callers_mode;
+  ingot_rt_enter_float_mode(ingot_rt_float_mode(), &callers_mode);
   ingot_rt_begin_launches(instance);
   if (ingot_rt_program.device)
     status = ingot_rt_program.device->run(instance, entry, inputs, outputs);
@@ -239,6 +242,7 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
     status = instance->code[entry]->run(instance, plan->dims, inputs, outputs, instance->arena,
                                         instance->weights);
   ingot_rt_end_launches(instance);
+  ingot_rt_leave_float_mode(&callers_mode);
   if (ingot_rt_program.state)
     ingot_rt_program.parts[INGOT_PART_STATE]->after_call(instance, status == INGOT_OK);
   return status;

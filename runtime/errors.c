@@ -3,30 +3,49 @@
 #include "runtime/services.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 
-static const char *_Atomic global_error = "";
+/* A failure with no instance is kept for the thread that met it. Thread-local storage would not do:
+ * the loader allocates it at first use, and ends the process if it cannot. */
+enum { KEPT = 64, NONE = -1 };
+static _Atomic pthread_t owners[KEPT];
+static char messages[KEPT][PATH_MAX + 256];
+static atomic_uint claimed;
+static atomic_int latest = NONE;
+
+static int own_message(void) {
+  pthread_t self = pthread_self();
+  for (int i = 0; i < KEPT; ++i)
+    if (owners[i] == self)
+      return i;
+  return NONE;
+}
 
 const char *ingot_rt_error(const ingot_instance *instance) {
-  return instance ? instance->error : atomic_load(&global_error);
+  if (instance)
+    return instance->error;
+  int index = own_message();
+  if (index == NONE)
+    index = latest;
+  return index == NONE ? "" : messages[index];
 }
 
-ingot_status ingot_rt_fail_globally(ingot_status status, const char *message) {
-  atomic_store(&global_error, message);
+ingot_status ingot_rt_fail_globally(ingot_status status, const char *format, ...) {
+  int index = own_message();
+  if (index == NONE) {
+    index = (int)(atomic_fetch_add(&claimed, 1) % KEPT);
+    owners[index] = pthread_self();
+  }
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(messages[index], sizeof *messages, format, arguments);
+  va_end(arguments);
+  latest = index;
   return status;
-}
-
-void ingot_rt_keep_error(const ingot_instance *instance) {
-  /* Threads that fail at the same time get different buffers. */
-  enum { MESSAGES = 16 };
-  static char messages[MESSAGES][sizeof instance->error];
-  static atomic_uint used;
-  char *message = messages[atomic_fetch_add(&used, 1) % MESSAGES];
-  memcpy(message, instance->error, sizeof *messages);
-  atomic_store(&global_error, message);
 }
 
 ingot_status ingot_rt_failf(ingot_instance *instance, ingot_status status, const char *format,

@@ -67,5 +67,5 @@ const char *ingot_rt_chosen_cpu(void) { return ingot_rt_chosen_version() ? chose
 
 ingot_status ingot_rt_check_features(void) {
   return ingot_rt_chosen_version() ? INGOT_OK
-                                   : ingot_rt_fail_globally(INGOT_UNSUPPORTED_CPU, refusal);
+                                   : ingot_rt_fail_globally(INGOT_UNSUPPORTED_CPU, "%s", refusal);
 }

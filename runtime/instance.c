@@ -102,7 +102,7 @@ static ingot_status attach_parts(ingot_instance *instance, const ingot_instance 
       status = part->attach(instance, original);
   }
   if (status != INGOT_OK)
-    ingot_rt_keep_error(instance);
+    ingot_rt_fail_globally(status, "%s", instance->error);
   return status;
 }
 
@@ -144,7 +144,7 @@ ingot_status ingot_rt_create(const ingot_options *options, ingot_instance **crea
   ingot_options settled;
   const char *fault = read_options(options, &settled);
   if (fault)
-    return ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, fault);
+    return ingot_rt_fail_globally(INGOT_INVALID_ARGUMENT, "%s", fault);
   return make_instance(&settled, NULL, created);
 }
 

@@ -130,10 +130,9 @@ const char *ingot_rt_error(const ingot_instance *instance);
 __attribute__((format(printf, 3, 4))) ingot_status ingot_rt_failf(ingot_instance *instance,
                                                                   ingot_status status,
                                                                   const char *format, ...);
-/* For a failure with no instance to hold it. `message` must outlive every reader. */
-ingot_status ingot_rt_fail_globally(ingot_status status, const char *message);
-/* Keeps the failure of an instance that is about to be destroyed. */
-void ingot_rt_keep_error(const ingot_instance *instance);
+/* For a failure with no instance to hold it. */
+__attribute__((format(printf, 2, 3))) ingot_status ingot_rt_fail_globally(ingot_status status,
+                                                                          const char *format, ...);
 
 static inline ingot_status ingot_rt_check_instance(const ingot_instance *instance) {
   if (instance)

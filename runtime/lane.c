@@ -1,15 +1,5 @@
 #include "runtime/lane.h"
-
-#include <stdbool.h>
-
-#ifdef __x86_64__
-enum { EXCEPTION_FLAGS = 0x3f };
-uint32_t ingot_rt_float_mode(void) { return __builtin_ia32_stmxcsr() & ~EXCEPTION_FLAGS; }
-static void set_float_mode(uint32_t mode) { __builtin_ia32_ldmxcsr(mode); }
-#else
-uint32_t ingot_rt_float_mode(void) { return __builtin_arm_rsr64("fpcr"); }
-static void set_float_mode(uint32_t mode) { __builtin_arm_wsr64("fpcr", mode); }
-#endif
+#include "runtime/float_mode.h"
 
 enum { NO_TASK = -1 };
 
@@ -58,15 +48,12 @@ void ingot_rt_run_lane(struct ingot_lane *lane) {
   ingot_kernel kernel = lane->kernel;
   const void *arguments = lane->arguments;
   char *scratch = lane->scratch;
-  uint32_t callers_mode = lane->float_mode;
-  uint32_t own_mode = ingot_rt_float_mode();
-  if (own_mode != callers_mode)
-    set_float_mode(callers_mode);
+  struct ingot_saved_float_mode own_mode;
+  ingot_rt_enter_float_mode(lane->float_mode, &own_mode);
 
   ingot_rt_mark_new_launch(scratch);
   for (int64_t task = next_task(lane); task != NO_TASK; task = next_task(lane))
     kernel(arguments, task, scratch);
 
-  if (own_mode != callers_mode)
-    set_float_mode(own_mode);
+  ingot_rt_leave_float_mode(&own_mode);
 }

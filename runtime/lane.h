@@ -25,9 +25,6 @@ static inline uint64_t ingot_rt_range(uint32_t begin, uint32_t end) {
   return ((uint64_t)end << 32) | begin;
 }
 
-/* The calling thread's rounding mode and treatment of denormals. */
-uint32_t ingot_rt_float_mode(void);
-
 static inline void ingot_rt_mark_new_launch(char *scratch) { *(int64_t *)scratch = 0; }
 
 /* Does this lane's tasks, then any that are left in the other lanes. */

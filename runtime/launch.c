@@ -1,5 +1,6 @@
 /* Sharing a kernel's tasks among threads. */
 #include "runtime/clock.h"
+#include "runtime/float_mode.h"
 #include "runtime/instance.h"
 
 /* In nanoseconds of effort. */

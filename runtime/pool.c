@@ -6,6 +6,7 @@
  * more than its help gains, it rests for long enough that stalls stay a small part of all time. */
 #include "runtime/pool.h"
 #include "runtime/clock.h"
+#include "runtime/lock.h"
 #include "runtime/processors.h"
 
 #include <limits.h>
@@ -56,7 +57,7 @@ struct worker {
 static struct worker workers[INGOT_MAX_THREADS - 1];
 static _Atomic int32_t worker_count;
 
-static pthread_mutex_t membership = PTHREAD_MUTEX_INITIALIZER;
+static struct ingot_lock membership;
 static int64_t workers_wanted;
 static pid_t owning_process;
 
@@ -220,15 +221,17 @@ void ingot_rt_pool_run(struct ingot_lane *lanes, int32_t count) {
 }
 
 static void forget_workers(void) {
-  memset(workers, 0, atomic_exchange(&worker_count, 0) * sizeof *workers);
+  /* The count goes last, so that the child of a fork in between clears them again. */
+  memset(workers, 0, worker_count * sizeof *workers);
+  worker_count = 0;
 }
 
 static void lock_membership(void) {
-  pthread_mutex_lock(&membership);
+  ingot_rt_lock(&membership);
   /* The child of a fork inherits the table of workers, but not their threads. */
   if (owning_process != getpid()) {
-    owning_process = getpid();
     forget_workers();
+    owning_process = getpid();
   }
 }
 
@@ -254,7 +257,7 @@ void ingot_rt_pool_join(int64_t threads) {
       break;
   }
   pthread_sigmask(SIG_SETMASK, &callers, NULL);
-  pthread_mutex_unlock(&membership);
+  ingot_rt_unlock(&membership);
 }
 
 void ingot_rt_pool_leave(int64_t threads) {
@@ -269,5 +272,5 @@ void ingot_rt_pool_leave(int64_t threads) {
       pthread_join(workers[i].thread, NULL);
     forget_workers();
   }
-  pthread_mutex_unlock(&membership);
+  ingot_rt_unlock(&membership);
 }

@@ -1,10 +1,11 @@
 /* Replacing parameters, and deriving again what depends on them. */
 #include "runtime/setters.h"
 #include "runtime/device.h"
+#include "runtime/float_mode.h"
+#include "runtime/lock.h"
 #include "runtime/services.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <string.h>
 
 /* A value that was set or derived. Clones share it, and it is written only while it has one user.
@@ -23,7 +24,7 @@ struct slot {
 
 struct ingot_setters {
   /* Several threads may clone one instance at once, and the first of them derives for it. */
-  pthread_mutex_t cloning;
+  struct ingot_lock cloning;
   bool has_changed;
   struct slot slots[];
 };
@@ -123,9 +124,12 @@ static ingot_status derive_slot(ingot_instance *instance, int64_t index, char *a
   if (status != INGOT_OK)
     return status;
   void *output = slot->block->data;
+  struct ingot_saved_float_mode callers_mode;
+  ingot_rt_enter_float_mode(ingot_rt_float_mode(), &callers_mode);
   status = instance->code[derivation->entry]->run(instance, NULL, NULL, &output, arena,
                                                   instance->weights);
   status = ingot_rt_settle(instance, status);
+  ingot_rt_leave_float_mode(&callers_mode);
   slot->is_stale = status != INGOT_OK;
   return status;
 }
@@ -173,7 +177,7 @@ static ingot_status before_call(ingot_instance *instance, int64_t entry) {
  * the original is written. */
 static ingot_status share(ingot_instance *clone, struct ingot_setters *original) {
   struct ingot_setters *own = clone->setters;
-  pthread_mutex_lock(&original->cloning);
+  ingot_rt_lock(&original->cloning);
   clone->setters = original;
   ingot_status status = derive(clone);
   clone->setters = own;
@@ -182,7 +186,7 @@ static ingot_status share(ingot_instance *clone, struct ingot_setters *original)
     if (own->slots[i].block)
       atomic_fetch_add(&own->slots[i].block->users, 1);
   }
-  pthread_mutex_unlock(&original->cloning);
+  ingot_rt_unlock(&original->cloning);
   return status;
 }
 
@@ -192,7 +196,6 @@ static ingot_status attach(ingot_instance *instance, const ingot_instance *origi
   if (!instance->setters)
     return out_of_memory(instance, bytes);
   memset(instance->setters, 0, bytes);
-  *instance->setters = (struct ingot_setters){.cloning = PTHREAD_MUTEX_INITIALIZER};
   return original ? share(instance, original->setters) : INGOT_OK;
 }
 

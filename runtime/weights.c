@@ -2,27 +2,21 @@
 #include "runtime/instance.h"
 #include "runtime/weights_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Threads that fail at the same time get different buffers. */
-__attribute__((format(printf, 1, 2))) static ingot_status refuse(const char *format, ...) {
-  enum { MESSAGES = 8 };
-  static char messages[MESSAGES][PATH_MAX + 256];
-  static atomic_uint used;
-  char *message = messages[atomic_fetch_add(&used, 1) % MESSAGES];
-  va_list arguments;
-  va_start(arguments, format);
-  (void)vsnprintf(message, sizeof *messages, format, arguments);
-  va_end(arguments);
-  return ingot_rt_fail_globally(INGOT_INVALID_WEIGHTS, message);
+#define REFUSE(...) ingot_rt_fail_globally(INGOT_INVALID_WEIGHTS, __VA_ARGS__)
+
+static ingot_status cannot_read(const char *path) {
+  if (errno == ENOMEM)
+    return ingot_rt_fail_globally(INGOT_OUT_OF_MEMORY, "out of memory for the weights in %s", path);
+  return REFUSE("cannot read the weights file %s: %m", path);
 }
 
 /* `line` of /proc/self/maps names a file; the result points into it. */
@@ -38,12 +32,18 @@ static char *file_of_mapping(char *line) {
   return file;
 }
 
+static ingot_status cannot_find(void) {
+  return REFUSE("/proc/self/maps does not say where the library is; set options.weights_path");
+}
+
 /* The kernel knows the file of this code by its whole path. The dynamic loader knows only what it
  * was told, which may be relative to an earlier working directory. */
-static bool find_default_path(char path[PATH_MAX]) {
+static ingot_status find_default_path(char path[PATH_MAX]) {
   FILE *maps = fopen("/proc/self/maps", "re");
+  if (!maps && errno == ENOMEM)
+    return ingot_rt_fail_globally(INGOT_OUT_OF_MEMORY, "out of memory for finding the weights");
   if (!maps)
-    return false;
+    return cannot_find();
   uintptr_t here = (uintptr_t)&ingot_rt_model;
   char line[PATH_MAX + 128];
   char *file = NULL;
@@ -55,15 +55,12 @@ static bool find_default_path(char path[PATH_MAX]) {
   }
   (void)fclose(maps);
   if (!file)
-    return false;
+    return cannot_find();
   const char *name = ingot_rt_program.weights_name;
   if (*name)
     strrchr(file, '/')[1] = '\0';
-  return snprintf(path, PATH_MAX, "%s%s", file, *name ? name : INGOT_WEIGHTS_SUFFIX) < PATH_MAX;
-}
-
-static ingot_status cannot_read(const char *path) {
-  return refuse("cannot read the weights file %s: %m", path);
+  int length = snprintf(path, PATH_MAX, "%s%s", file, *name ? name : INGOT_WEIGHTS_SUFFIX);
+  return length < PATH_MAX ? INGOT_OK : cannot_find();
 }
 
 static int64_t file_bytes(void) {
@@ -76,19 +73,19 @@ static ingot_status check_header(int file, const char *path) {
     return cannot_read(path);
   int64_t size = lseek(file, 0, SEEK_END);
   if (memcmp(header.magic, INGOT_WEIGHTS_MAGIC, sizeof header.magic) != 0)
-    return refuse("%s is not a weights file from `ingot compile`", path);
+    return REFUSE("%s is not a weights file from `ingot compile`", path);
   if (size >= (int64_t)sizeof header) {
     if (header.version != INGOT_WEIGHTS_VERSION)
-      return refuse("%s is in format %" PRId64 ", but this library reads format %d", path,
+      return REFUSE("%s is in format %" PRId64 ", but this library reads format %d", path,
                     header.version, INGOT_WEIGHTS_VERSION);
     if (header.fingerprint != ingot_rt_model.weights_fingerprint ||
         header.bytes != ingot_rt_program.stored_bytes)
-      return refuse("%s is for another model, or for this one compiled with other options: its "
+      return REFUSE("%s is for another model, or for this one compiled with other options: its "
                     "fingerprint is %016" PRIx64 " and the library's is %016" PRIx64,
                     path, header.fingerprint, ingot_rt_model.weights_fingerprint);
   }
   if (size != file_bytes())
-    return refuse("%s is %s: it has %" PRId64 " bytes, not %" PRId64, path,
+    return REFUSE("%s is %s: it has %" PRId64 " bytes, not %" PRId64, path,
                   size < file_bytes() ? "truncated" : "too long", size, file_bytes());
   return INGOT_OK;
 }
@@ -100,7 +97,7 @@ static ingot_status verify(const char *weights, const char *path) {
   memcpy(&recorded, weights + ingot_rt_program.stored_bytes, sizeof recorded);
   if (ingot_checksum_finish(&sum) == recorded)
     return INGOT_OK;
-  return refuse("%s is damaged: its checksum is %016" PRIx64 ", but %016" PRIx64 " was recorded",
+  return REFUSE("%s is damaged: its checksum is %016" PRIx64 ", but %016" PRIx64 " was recorded",
                 path, ingot_checksum_finish(&sum), recorded);
 }
 
@@ -124,10 +121,10 @@ static ingot_status map_file(const char *path, const char **weights) {
 ingot_status ingot_rt_map_weights(const ingot_options *options, const char **weights) {
   char default_path[PATH_MAX];
   const char *path = options->weights_path;
-  if (!path && !find_default_path(default_path))
-    return refuse("/proc/self/maps does not say where the library is; set options.weights_path");
+  ingot_status status = path ? INGOT_OK : find_default_path(default_path);
   path = path ? path : default_path;
-  ingot_status status = map_file(path, weights);
+  if (status == INGOT_OK)
+    status = map_file(path, weights);
   if (status != INGOT_OK || !options->verify_weights)
     return status;
   status = verify(*weights, path);

@@ -15,15 +15,13 @@ namespace ingot {
 namespace {
 
 constexpr StringLiteral cFunctions =
-    "__sched_cpucount aligned_alloc bcmp clock_gettime close fclose fgets fopen free getauxval "
-    "getpid lseek madvise memcmp memcpy memmove memset mmap munmap open pread read "
-    "sched_getaffinity sched_getcpu sched_setaffinity sigfillset snprintf strchr strcmp strlen "
-    "strrchr strsep strtoul syscall "
-    "vsnprintf";
+    "__errno_location __sched_cpucount aligned_alloc bcmp clock_gettime close fclose fgets fopen "
+    "free getauxval getpid lseek madvise memcmp memcpy memmove memset mmap munmap open pread "
+    "pthread_self read sched_getaffinity sched_getcpu sched_setaffinity sigfillset snprintf strchr "
+    "strcmp strlen strrchr strsep strtoul syscall vsnprintf";
 
 constexpr StringLiteral threadFunctions =
-    "pthread_create pthread_getcpuclockid pthread_join pthread_mutex_lock "
-    "pthread_mutex_unlock pthread_once pthread_sigmask";
+    "pthread_create pthread_getcpuclockid pthread_join pthread_once pthread_sigmask";
 
 constexpr StringLiteral loaderFunctions = "dlerror dlopen dlsym";
 /// Each also exists with the suffix `f`.

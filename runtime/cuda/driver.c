@@ -102,9 +102,11 @@ static ingot_status find_functions(ingot_instance *instance) {
 ingot_status ingot_rt_cuda_open_driver(ingot_instance *instance) {
   if (driver_process != 0)
     return refuse_if_forked(instance);
-  if (find_functions(instance) == INGOT_OK &&
-      ingot_rt_cuda_check(instance, ingot_rt_cu.Init(0), "start CUDA"))
-    driver_process = getpid();
+  /* Set first, since a driver that was half started at a fork is of no use to the child either. */
+  driver_process = getpid();
+  if (find_functions(instance) != INGOT_OK ||
+      !ingot_rt_cuda_check(instance, ingot_rt_cu.Init(0), "start CUDA"))
+    driver_process = 0;
   return instance->cuda->status;
 }
 

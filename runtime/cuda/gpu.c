@@ -1,11 +1,11 @@
 /* Putting the code and the weights on a GPU, once for all instances there. */
 #include "runtime/cuda/instance.h"
+#include "runtime/lock.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ingot_lock lock;
 static struct ingot_gpu *gpus;
 
 /* It outlives the instance that made it, so it is not from that one's allocator. */
@@ -119,16 +119,16 @@ static void join(ingot_instance *instance) {
 }
 
 ingot_status ingot_rt_cuda_join(ingot_instance *instance) {
-  pthread_mutex_lock(&lock);
+  ingot_rt_lock(&lock);
   if (ingot_rt_cuda_open_driver(instance) == INGOT_OK)
     join(instance);
-  pthread_mutex_unlock(&lock);
+  ingot_rt_unlock(&lock);
   return instance->cuda->status;
 }
 
 void ingot_rt_cuda_part_from(ingot_instance *instance) {
   struct ingot_gpu *gpu = instance->cuda->gpu;
-  pthread_mutex_lock(&lock);
+  ingot_rt_lock(&lock);
   if (--gpu->users == 0) {
     struct ingot_gpu **link = &gpus;
     while (*link != gpu)
@@ -136,5 +136,5 @@ void ingot_rt_cuda_part_from(ingot_instance *instance) {
     *link = gpu->next;
     unload(instance, gpu);
   }
-  pthread_mutex_unlock(&lock);
+  ingot_rt_unlock(&lock);
 }

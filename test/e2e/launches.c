@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 enum { THREADS = 3, CALLERS = 2, MOST_TASKS = 37, ROUNDS = 3000, STRIDE = 64 };
+enum { ROUNDS_PER_INSTANCE = ROUNDS / 30 };
 
 struct job {
   int64_t round;
@@ -51,8 +52,12 @@ static void *call(void *helped) {
       expected[task] += task < tasks ? round : 0;
       require(values[task] == expected[task], "a task did not run exactly once");
     }
+    /* Workers end and start while the other caller launches. */
+    if (round % ROUNDS_PER_INSTANCE == 0) {
+      ingot_rt_pool_leave(THREADS);
+      instance.uses_pool = false;
+    }
   }
-  ingot_rt_pool_leave(THREADS);
   return NULL;
 }
 

@@ -164,11 +164,22 @@ def test_small_calls_with_pauses_between_them_wake_no_thread(run_main):
     run_main(body, counting)
 
 
-def test_each_task_runs_once_and_without_a_race_when_workers_stall(tmp_path):
+def launch_under_thread_sanitizer(folder, *flags):
     sources = [ROOT / f"runtime/{name}.c" for name in ("launch", "lane", "pool", "processors")]
-    flags = ["-D_GNU_SOURCE", "-O1", "-g", "-fsanitize=thread", "-pthread", f"-I{ROOT}"]
-    execute("clang-22", *flags, ROOT / "test/e2e/launches.c", *sources, "-o", tmp_path / "launches")
-    assert execute(tmp_path / "launches", timeout=120) == "done\n"
+    flags += ("-D_GNU_SOURCE", "-O1", "-g", "-fsanitize=thread", "-pthread", f"-I{ROOT}")
+    execute("clang-22", *flags, ROOT / "test/e2e/launches.c", *sources, "-o", folder / "launches")
+    options = {"TSAN_OPTIONS": "halt_on_error=1 symbolize=0"}
+    return execute(folder / "launches", timeout=120, env=os.environ | options)
+
+
+def test_each_task_runs_once_and_without_a_race_when_workers_stall(tmp_path):
+    assert launch_under_thread_sanitizer(tmp_path) == "done\n"
+
+
+def test_thread_sanitizer_sees_a_pool_that_does_not_order_its_work(tmp_path):
+    relaxed = ["-Wno-builtin-macro-redefined", "-U__ATOMIC_SEQ_CST", "-D__ATOMIC_SEQ_CST=0"]
+    with pytest.raises(AssertionError, match="ThreadSanitizer: data race"):
+        launch_under_thread_sanitizer(tmp_path, *relaxed)
 
 
 def test_workers_block_signals_and_the_callers_mask_stays(run_main):
