@@ -1,6 +1,9 @@
 // Polynomial arithmetic, and the canonical order that makes equal polynomials look alike.
 #include "dialects/Extent.h"
 
+#include "dialects/Limits.h"
+#include "dialects/Tensors.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -53,6 +56,13 @@ int64_t wrappingMultiply(int64_t a, int64_t b) {
 
 bool sameSymbol(const Atom &a, const Atom &b) {
   return a.kind == b.kind && a.number == b.number && a.name == b.name;
+}
+
+int64_t factorsIn(const Extent &extent) {
+  int64_t count = 0;
+  for (const Term &term : extent.terms())
+    count += std::ssize(term.factors);
+  return count;
 }
 
 } // namespace
@@ -195,6 +205,11 @@ Extent operator-(const Extent &a) { return a * -1; }
 Extent operator-(const Extent &a, const Extent &b) { return a + -b; }
 
 Extent operator*(const Extent &a, const Extent &b) {
+  if ((factorsIn(a) * std::ssize(b.terms())) + (factorsIn(b) * std::ssize(a.terms())) >
+      limits::productSymbols)
+    throw ShapeError("a product of extents has more than {0} symbols, which is the limit; --dim "
+                     "can fix their dimensions",
+                     limits::productSymbols);
   std::vector<Term> terms;
   for (const Term &x : a.terms())
     for (const Term &y : b.terms()) {

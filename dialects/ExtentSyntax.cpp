@@ -83,7 +83,8 @@ ParseResult parseFactor(AsmParser &parser, Extent &result) {
   return success();
 }
 
-ParseResult parseSum(AsmParser &parser, Extent &result) {
+/// Nothing may be thrown through the parser.
+ParseResult parseSum(AsmParser &parser, Extent &result) try {
   result = 0;
   bool negative = succeeded(parser.parseOptionalMinus());
   do {
@@ -98,6 +99,8 @@ ParseResult parseSum(AsmParser &parser, Extent &result) {
     negative = succeeded(parser.parseOptionalMinus());
   } while (negative || succeeded(parser.parseOptionalPlus()));
   return success();
+} catch (const ShapeError &error) {
+  return parser.emitError(parser.getCurrentLocation(), error.what());
 }
 
 } // namespace

@@ -18,12 +18,14 @@ ingot_library(IngotImport
     Entries.cpp
     EntryOptions.cpp
     Custom.cpp
+    FileKinds.cpp
     Formulas.cpp
     Idioms.cpp
     Indexing.cpp
     Interpolation.cpp
     KnownValues.cpp
     Layers.cpp
+    LimitChecks.cpp
     Merge.cpp
     MlirReader.cpp
     Model.cpp

@@ -211,7 +211,7 @@ private:
   void checkExtents(ArrayRef<Type> results) {
     Shape all;
     for (Type type : results) {
-      checkElementCount(type);
+      checkTensorSize(type);
       all.append(shapeOf(type));
     }
     for (const Extent &extent : all)

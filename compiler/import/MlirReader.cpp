@@ -1,5 +1,7 @@
 // Reads back the text that `--emit` writes, or that someone wrote in the dialect.
 #include "compiler/import/Entries.h"
+#include "compiler/import/FileKinds.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Reader.h"
 #include "compiler/import/Settables.h"
@@ -43,6 +45,38 @@ void checkSignature(func::FuncOp function) {
       throw ModelError("@{0} has {1} in its signature, but may only have tensors of numbers whose "
                        "dynamic axes are spelled out in #ingot.extents",
                        function.getName(), type);
+  }
+}
+
+/// The module need not be valid, so that the verifier meets nothing beyond the limits.
+void checkLimits(ModuleOp module, size_t fileBytes) {
+  // Nothing may be thrown through a walk.
+  SmallVector<Operation *> ops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+  OperationChecker checker;
+  GrowthBudget growth;
+  growth.charge(0, static_cast<double>(fileBytes), "");
+  for (Operation *op : ops) {
+    try {
+      checker.check(op);
+      for (Region &region : op->getRegions())
+        for (Block &block : region)
+          llvm::for_each(block.getArgumentTypes(), checkTensorSize);
+      if (auto global = dyn_cast<GlobalOp>(op); global && global.getTypeAttr())
+        checkTensorSize(global.getTypeAttr().getValue());
+      if (auto constant = dyn_cast<ConstantOp>(op); constant && constant.getValueAttr()) {
+        ShapedType type = constant.getValueAttr().getShapedType();
+        checkTensorSize(type);
+        if (isa<RankedTensorType>(type) && type.getElementType().isIntOrFloat())
+          growth.charge(static_cast<double>(bytesOf(type).constant().value_or(0)), 0,
+                        "its elements, written out,");
+      }
+    } catch (const ShapeError &error) {
+      auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
+      throw ModelError("{0}{1}: {2}",
+                       place ? llvm::formatv("line {0}: ", place.getLine()).str() : "",
+                       op->getName().getStringRef(), error.what());
+    }
   }
 }
 
@@ -91,14 +125,19 @@ void fixDimensions(const ImportOptions &options, ModuleOp module) {
 class MlirReader final : public Reader {
 public:
   MlirReader(const llvm::MemoryBuffer &file, MLIRContext &context) {
+    checkMlirNesting(file.getBuffer());
     // The parser needs a terminating zero, which a mapped file lacks.
     llvm::SourceMgr sources;
     sources.AddNewSourceBuffer(
-        llvm::MemoryBuffer::getMemBufferCopy(file.getBuffer(), file.getBufferIdentifier()), {});
+        llvm::MemoryBuffer::getMemBufferCopy(withoutByteOrderMark(file.getBuffer()),
+                                             file.getBufferIdentifier()),
+        {});
     throwingDiagnostics(&context, [&] {
-      parsed = parseSourceFile<ModuleOp>(sources, &context);
+      parsed = parseSourceFile<ModuleOp>(sources, {&context, /*verifyAfterParse=*/false});
       return success(static_cast<bool>(parsed));
     });
+    checkLimits(*parsed, file.getBufferSize());
+    throwingDiagnostics(&context, [&] { return verify(*parsed); });
     if (entriesOf(*parsed).empty())
       throw ModelError("the MLIR text has no public function");
     llvm::for_each(parsed->getOps<func::FuncOp>(), checkSignature);
@@ -163,7 +202,7 @@ private:
 } // namespace
 
 bool startsLikeMlir(StringRef content) {
-  content = content.ltrim();
+  content = withoutByteOrderMark(content).ltrim();
   while (content.starts_with("//"))
     content = content.split('\n').second.ltrim();
   // An alias, as in `#loc1 = ...`, may come first.

@@ -76,7 +76,7 @@ Value TensorSource::input(OpBuilder &builder, const TensorReport &input,
       throw ModelError("the files do not tell its shape; give one with --shape {0}=...",
                        input.name);
     RankedTensorType type = tensorType(*input.shape, element);
-    checkElementCount(type);
+    checkTensorSize(type);
     if (const ConstantOption *constant = constantFor(input.name, options))
       return stored(builder, input.name, type, constant->bytes);
     return addInput(function, input.name, type);
@@ -98,6 +98,11 @@ Value TensorSource::parameter(OpBuilder &builder, StringRef name, RankedTensorTy
                               BytesAttr place) {
   Value value = settable(builder, name, type, "", place);
   return value ? value : frozen(builder, name, type, place);
+}
+
+void TensorSource::allowDense(RankedTensorType type, int64_t storedBytes) {
+  growth.charge(static_cast<double>(*bytesOf(type).constant()), static_cast<double>(storedBytes),
+                "the shape " + toString(shapeOf(type)) + " is too large to be made dense: it");
 }
 
 BytesAttr TensorSource::placeFor(StringRef bytes, BytesAttr place) {
@@ -221,16 +226,6 @@ void refuseUnsupported(const ModelReport &report) {
 const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {
   auto found = llvm::find_if(options.constants, [&](const auto &x) { return x.input == input; });
   return found == options.constants.end() ? nullptr : &*found;
-}
-
-void checkElementCount(Type type) {
-  if (!isa<RankedTensorType>(type))
-    return;
-  double count = 1;
-  for (const Extent &extent : shapeOf(type))
-    count *= static_cast<double>(std::max<int64_t>(extent.constant().value_or(1), 1));
-  if (count > mostElements)
-    throw ModelError("the shape {0} is too large", toString(shapeOf(type)));
 }
 
 std::string describeOperands(ArrayRef<Value> operands) {

@@ -1,6 +1,7 @@
 // What all readers share: the function's inputs, parameters and outputs, and the model's counts.
 #pragma once
 
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Reader.h"
 
 namespace ingot {
@@ -33,6 +34,8 @@ public:
   /// `value` under another name. Exporters store equal weights once and name them twice, so with
   /// external weights a parameter gets a copy, and lies where one of other values would.
   mlir::Value alias(mlir::OpBuilder &builder, llvm::StringRef name, mlir::Value value);
+  /// To be called before a sparse tensor of `storedBytes` is made dense.
+  void allowDense(mlir::RankedTensorType type, int64_t storedBytes);
 
 private:
   struct Settable {
@@ -53,6 +56,7 @@ private:
   mlir::SymbolTable symbols;
   SideFile &sideFile;
   const ImportOptions &options;
+  GrowthBudget growth;
   llvm::StringMap<Settable> settables;
   /// A body that is imported again shares its parameters.
   llvm::DenseMap<std::pair<BytesAttr, mlir::Type>, GlobalOp> globals;
@@ -74,12 +78,6 @@ void refuseUnsupported(const ModelReport &report);
 
 /// What `--const` gives for `input`, or null.
 const ConstantOption *constantFor(llvm::StringRef input, const ImportOptions &options);
-
-/// More than any memory holds, and far enough from overflow for sizes in bytes.
-constexpr double mostElements = 0x1p48;
-
-/// Throws `ModelError` for a tensor that no memory could hold.
-void checkElementCount(mlir::Type type);
 
 /// As ` on float32[2, 3], int64[1]`. Null operands are left out.
 std::string describeOperands(llvm::ArrayRef<mlir::Value> operands);

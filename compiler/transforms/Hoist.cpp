@@ -1,6 +1,7 @@
 // Moves what depends on parameters alone out of the entries, into the startup function.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "dialects/Limits.h"
 
 using namespace mlir;
 
@@ -20,6 +21,27 @@ double staticBytes(Value value) {
   for (int64_t size : cast<RankedTensorType>(value.getType()).getShape())
     bytes *= static_cast<double>(size);
   return bytes;
+}
+
+/// What computing `op` takes, as its result's bytes, or more where each element is a long sum.
+double costOf(Operation *op) {
+  constexpr double freeDepth = 256;
+  double depth = 1;
+  if (auto pool = dyn_cast<PoolOp>(op)) {
+    for (int64_t taps : pool.getTaps())
+      depth *= static_cast<double>(taps);
+  } else if (isa<MatMulOp, PackedMatMulOp, ConvOp, ConvTransposeOp, WinogradConvOp, AttentionOp>(
+                 op)) {
+    auto result = cast<RankedTensorType>(op->getResult(0).getType());
+    depth = staticBytes(op->getOperand(1)) /
+            static_cast<double>(bytesPerElement(elementOf(op->getOperand(1))) *
+                                std::max<int64_t>(result.getShape().back(), 1));
+    // Leading axes that both have are a batch.
+    if (isa<MatMulOp>(op))
+      depth = static_cast<double>(
+          cast<RankedTensorType>(op->getOperand(0).getType()).getShape().back());
+  }
+  return staticBytes(op->getResult(0)) * std::max(depth / freeDepth, 1.0);
 }
 
 /// Whether `op` only fills up a last panel. That is the price of packing, however thin the matrix.
@@ -61,6 +83,10 @@ struct Origin {
   StringAttr name;
   /// Whether it is made from quantised weights, which nothing larger is stored in place of.
   bool isQuantized = false;
+  /// The bytes of the largest parameter that it depends on.
+  double largestBytes = 0;
+  /// Whether it, or a step on the way to it, is beyond what the compiler may compute.
+  bool isTooCostly = false;
 };
 
 class Hoister {
@@ -68,6 +94,11 @@ public:
   explicit Hoister(ModuleOp module)
       : module(module), symbols(module), startup(findStartup(module)),
         builder(module.getContext()) {
+    double weightBytes = 0;
+    for (GlobalOp global : module.getOps<GlobalOp>())
+      if (BytesAttr initial = global.getInitialAttr())
+        weightBytes += static_cast<double>(initial.getLength());
+    roomToCompute = roomToStore = limits::mostGrownFrom(weightBytes);
     if (startup)
       for (auto write : startup.getOps<SetParameterOp>())
         written[write.getSymbolAttr()] = write.getValue();
@@ -90,7 +121,8 @@ public:
     DenseSet<Operation *> ends;
     DenseSet<Operation *> usedByStartup;
     for (Operation *op : llvm::reverse(early)) {
-      if (usedByEntry.contains(op) && isWorthStoring(op))
+      if (usedByEntry.contains(op) && !origins[op].isTooCostly && isWorthStoring(op) &&
+          take(roomToStore, staticBytes(op->getResult(0))))
         ends.insert(op);
       else if (usedByEntry.contains(op))
         insertProducers(op, usedByEntry);
@@ -123,12 +155,19 @@ private:
         ops.insert(producer);
   }
 
+  static bool take(double &room, double bytes) {
+    if (bytes > room)
+      return false;
+    room -= bytes;
+    return true;
+  }
+
   Origin originOf(Operation *op) {
     double bytes = staticBytes(op->getResult(0));
     if (auto read = dyn_cast<ParameterOp>(op)) {
       auto global = symbols.lookup<GlobalOp>(read.getSymbol());
       return {bytes, global.getKind() == ParameterKind::Settable, global.getSymNameAttr(),
-              holdsQuantizedValues(read)};
+              holdsQuantizedValues(read), bytes};
     }
     if (isa<ConstantOp>(op))
       return {.sourceBytes = bytes};
@@ -141,7 +180,13 @@ private:
       origin.isSettable |= source.isSettable;
       origin.isQuantized |= source.isQuantized;
       origin.name = origin.name ? origin.name : source.name;
+      origin.largestBytes = std::max(origin.largestBytes, source.largestBytes);
+      origin.isTooCostly |= source.isTooCostly;
     }
+    // Steps in proportion to a weight are free, however many there are.
+    if (double cost = costOf(op);
+        !origin.isTooCostly && cost > (limits::growthFactor * origin.largestBytes) + freeBytes)
+      origin.isTooCostly = !take(roomToCompute, cost);
     return origin;
   }
 
@@ -211,6 +256,9 @@ private:
   SymbolTable symbols;
   func::FuncOp startup;
   OpBuilder builder;
+  /// What is left of the limit on growth. What does not fit is computed in each call.
+  double roomToCompute;
+  double roomToStore;
   DenseMap<Operation *, Origin> origins;
   /// What the startup function wrote before this pass.
   DenseMap<Attribute, Value> written;

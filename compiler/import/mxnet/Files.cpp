@@ -1,5 +1,6 @@
 #include "compiler/import/mxnet/Files.h"
 
+#include "compiler/import/FileKinds.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/mxnet/Reader.h"
 
@@ -11,25 +12,6 @@ namespace json = llvm::json;
 
 namespace ingot::mxnet {
 namespace {
-
-constexpr llvm::StringLiteral byteOrderMark = "\xEF\xBB\xBF";
-
-/// The parser recurses, and no symbol nests anywhere near this deeply.
-void checkNesting(StringRef text) {
-  constexpr int deepest = 200;
-  int depth = 0;
-  bool isQuoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\\')
-      ++i;
-    else if (text[i] == '"')
-      isQuoted = !isQuoted;
-    else if (!isQuoted && (text[i] == ']' || text[i] == '}'))
-      --depth;
-    else if (!isQuoted && (text[i] == '[' || text[i] == '{') && ++depth > deepest)
-      throw ModelError("the JSON is nested too deeply");
-  }
-}
 
 std::vector<Entry> parseEntries(const json::Array *list, size_t nodes, const Twine &owner) {
   if (!list)
@@ -77,11 +59,14 @@ void addStatistics(SymbolNode &node, Symbol &symbol) {
   }
 }
 
-Symbol parseGraph(const json::Value &root) {
+/// `count` is of the whole file's nodes.
+Symbol parseGraph(const json::Value &root, int64_t depth, int64_t &count) {
+  checkNestingDepth(depth);
   const json::Object *object = root.getAsObject();
   const json::Array *nodes = object ? object->getArray("nodes") : nullptr;
   if (!nodes)
     throw ModelError("the JSON has no list of 'nodes', so it is no MXNet symbol");
+  checkNodeCount(count += std::ssize(*nodes));
 
   Symbol symbol;
   std::vector<size_t> places;
@@ -93,7 +78,7 @@ Symbol parseGraph(const json::Value &root) {
     SymbolNode node = parseNode(value, places.size());
     if (const json::Array *subgraphs = value.getAsObject()->getArray("subgraphs"))
       for (const json::Value &subgraph : *subgraphs)
-        node.subgraphs.push_back(parseGraph(subgraph));
+        node.subgraphs.push_back(parseGraph(subgraph, depth + 1, count));
     renumber(node.inputs);
     addStatistics(node, symbol);
     places.push_back(symbol.nodes.size());
@@ -187,7 +172,7 @@ private:
       if (extent < 0 || extent > maxDimension)
         throw ModelError("the file is damaged: it gives an extent of {0}", extent);
     auto type = RankedTensorType::get(shape, element);
-    checkElementCount(type);
+    checkTensorSize(type);
     return type;
   }
 
@@ -197,22 +182,20 @@ private:
 
 } // namespace
 
-bool startsLikeSymbol(StringRef content) {
-  content.consume_front(byteOrderMark);
-  return content.ltrim().starts_with("{") && content.contains("\"nodes\"");
-}
+bool startsLikeSymbol(StringRef content) { return hasJsonMember(content, "nodes", '['); }
 
 bool startsLikeParameters(StringRef content) {
   return content.starts_with(StringRef("\x12\x01\0\0\0\0\0\0", sizeof(uint64_t)));
 }
 
 Symbol parseSymbol(StringRef text) {
-  text.consume_front(byteOrderMark);
-  checkNesting(text);
+  text = withoutByteOrderMark(text);
+  checkJsonNesting(text);
   llvm::Expected<json::Value> root = json::parse(text);
   if (!root)
     throw ModelError("the JSON is damaged or truncated: {0}", llvm::toString(root.takeError()));
-  Symbol symbol = parseGraph(*root);
+  int64_t nodes = 0;
+  Symbol symbol = parseGraph(*root, 0, nodes);
   // Before 0.9.5, -1 stood for all axes here.
   constexpr int64_t firstWithNegativeAxis = 905;
   for (SymbolNode &node : symbol.nodes)
@@ -235,8 +218,6 @@ Type typeOfFlag(int64_t flag, MLIRContext &context) {
 }
 
 std::string StoredTensor::spread() const {
-  if (type.getNumElements() > maxDimension)
-    throw ModelError("the shape {0} is too large to be made dense", toString(shapeOf(type)));
   auto check = [](bool holds) {
     if (!holds)
       throw ModelError("its sparse indices do not fit its shape and values");
@@ -271,8 +252,9 @@ std::string StoredTensor::spread() const {
 }
 
 llvm::StringMap<StoredTensor> parseParameters(StringRef content, MLIRContext &context) {
-  if (content.starts_with("version https://git-lfs"))
-    throw ModelError("this is a Git LFS pointer, not the weights; `git lfs pull` fetches them");
+  if (std::optional<StringRef> kind = describeNearMiss(content);
+      kind && !startsLikeParameters(content))
+    throw ModelError("this is {0}", *kind);
   ParameterParser parser(content, context);
   if (!startsLikeParameters(parser.take(2 * sizeof(uint64_t))))
     throw ModelError("this is not a file of MXNet parameters");

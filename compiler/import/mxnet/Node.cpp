@@ -229,10 +229,7 @@ Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
       throw ModelError("the operator is not supported; --custom-op can supply '{0}'",
                        operatorOf(source));
     Node node(builder, sizes, open, custom, source, operands);
-    Values outputs = node.finish((*spelling)(node));
-    for (Value output : outputs)
-      checkElementCount(output.getType());
-    return outputs;
+    return node.finish((*spelling)(node));
   } catch (const ShapeError &error) {
     // Both sides of a branch must be valid in MXNet, so a fault is never just a path not taken.
     throw Refusal("node '{0}' ({1}{2}): {3}", source.name, source.op, describeOperands(operands),

@@ -1,6 +1,7 @@
 #include "compiler/import/mxnet/Reader.h"
 
 #include "compiler/import/Custom.h"
+#include "compiler/import/FileKinds.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/SourceFiles.h"
@@ -28,16 +29,18 @@ std::unique_ptr<MemoryBuffer> openFile(const Twine &file) {
 
 /// `PREFIX` for `PREFIX-symbol.json`, `PREFIX-0007.params`, `PREFIX.json` and `PREFIX.params`.
 StringRef prefixOf(StringRef file) {
-  file.consume_back(path::extension(file));
+  // A name without an extension may still hold a dot, as `net_v1.5-symbol` does.
+  if (!path::extension(file).contains('-'))
+    file.consume_back(path::extension(file));
   auto [prefix, last] = file.rsplit('-');
   constexpr size_t epochDigits = 4;
   bool isEpoch = last.size() >= epochDigits && llvm::all_of(last, llvm::isDigit);
-  return isEpoch || last == "symbol" ? prefix : file;
+  return isEpoch || last.equals_insensitive("symbol") ? prefix : file;
 }
 
 std::unique_ptr<MemoryBuffer> symbolBeside(StringRef parameters) {
-  std::string plain = (prefixOf(parameters) + ".json").str();
-  std::string usual = (prefixOf(parameters) + symbolSuffix).str();
+  std::string plain = findInAnyCase((prefixOf(parameters) + ".json").str());
+  std::string usual = findInAnyCase((prefixOf(parameters) + symbolSuffix).str());
   return openFile(!fs::exists(usual) && fs::exists(plain) ? plain : usual);
 }
 
@@ -48,7 +51,7 @@ std::unique_ptr<MemoryBuffer> parametersBeside(StringRef symbol) {
   StringRef folder = path::has_parent_path(symbol) ? path::parent_path(symbol) : ".";
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error))
-    if (path::extension(entry->path()) == ".params" &&
+    if (path::extension(entry->path()).equals_insensitive(".params") &&
         prefixOf(path::filename(entry->path())) == prefixOf(path::filename(symbol)))
       found.push_back(entry->path());
   llvm::sort(found);
@@ -127,6 +130,9 @@ public:
     } else {
       weights = parametersBeside(file->getBufferIdentifier());
     }
+    if (std::optional<StringRef> kind = describeNearMiss(file->getBuffer());
+        kind && !startsLikeSymbol(file->getBuffer()))
+      throw ModelError("{0} is {1}", file->getBufferIdentifier(), *kind);
     symbol = parseSymbol(file->getBuffer());
     symbolName = file->getBufferIdentifier();
     weightsName = weights ? weights->getBufferIdentifier().str()
@@ -384,8 +390,13 @@ private:
     }
     const StoredTensor &weight = stored.at(name);
     try {
-      if (weight.storage != StoredTensor::Storage::Dense)
+      if (weight.storage != StoredTensor::Storage::Dense) {
+        size_t storedBytes = weight.data.size();
+        for (const std::vector<int64_t> &indices : weight.indices)
+          storedBytes += indices.size() * sizeof(int64_t);
+        source.allowDense(weight.type, static_cast<int64_t>(storedBytes));
         return source.stored(builder, name, weight.type, weight.spread());
+      }
     } catch (const ShapeError &error) {
       throw ModelError("weight '{0}': {1}", name, error.what());
     }
@@ -418,7 +429,8 @@ private:
   OwningOpRef<ModuleOp> build(ArrayRef<TensorReport> inputs, const Cut &cut,
                               const ImportOptions &options, SideFile &sideFile,
                               OpenExtents &open) const {
-    OpBuilder builder(&context);
+    OperationChecker checker;
+    OpBuilder builder(&context, &checker);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
     TensorSource source(function, sideFile, options);
@@ -447,9 +459,8 @@ private:
                llvm::map_to_vector(cut.outputs, [&](Entry x) { return valueAt(values, x); }),
                llvm::map_to_vector(cut.outputs, [&](Entry x) { return nameOf(x); }));
     SmallVector<StringRef> files{symbolName};
-    SmallString<256> realWeights;
-    if (weights && !fs::real_path(weightsName, realWeights))
-      files.push_back(realWeights);
+    if (weights)
+      files.push_back(weightsName);
     setSourceFiles(*module, files);
     return module;
   }

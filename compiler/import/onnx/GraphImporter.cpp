@@ -12,10 +12,6 @@ using namespace mlir;
 namespace ingot::onnx {
 namespace {
 
-/// Each can double the work of importing what follows it.
-constexpr int mostSpecialisations = 500;
-constexpr size_t deepestCalls = 100;
-
 /// Throws the error that is being handled again, of the same kind, with `place` before its message.
 [[noreturn]] void rethrowAt(const std::string &place) {
   try {
@@ -91,6 +87,7 @@ GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const
     : state(state), graph(graph), opsets(opsets),
       order(isMain ? orderMainGraph(graph, state.model, state.options)
                    : orderWithStateful(graph, state.model, state.options.customOperators)) {
+  checkNodeCount(state.nodesBuilt += graph.node_size());
   if (int64_t opset = opsetOf("", opsets); opset > newestOpset)
     throw Refusal("the model uses opset {0}, and the newest supported is {1}", opset, newestOpset);
   for (const proto::Tensor &tensor : graph.initializer())
@@ -105,10 +102,16 @@ void GraphImporter::define(StringRef name, Value value) {
     state.options.onValue(name, value);
 }
 
+void GraphImporter::nestIn(const GraphImporter &parent) {
+  callStack = parent.callStack;
+  depth = parent.depth + 1;
+  checkNestingDepth(depth);
+}
+
 Values GraphImporter::buildInner(const proto::Graph &inner, const Values &inputs, Sequel sequel) {
   GraphImporter importer(state, inner, opsets);
   importer.outer = this;
-  importer.callStack = callStack;
+  importer.nestIn(*this);
   // Older files list initializers as the last inputs.
   if (inner.input_size() < std::ssize(inputs) ||
       !llvm::all_of(llvm::drop_begin(inner.input(), inputs.size()), [&](const auto &input) {
@@ -129,9 +132,11 @@ Values GraphImporter::buildFrom(size_t first, Sequel sequel) {
     try {
       defineOutputs(source, buildNode(source, {}));
     } catch (const Divergence &error) {
-      if (++state.specialisations > mostSpecialisations)
-        throw Refusal("too many branches differ in rank: {0}", error.what());
+      if (++state.specialisations > limits::splits)
+        throw Refusal("too many branches differ in rank, the limit being {0}: {1}", limits::splits,
+                      error.what());
       return buildNode(source, [&](const Values &results) {
+        checkNodeCount(state.nodesBuilt += std::ssize(order.nodes) - static_cast<int64_t>(number));
         defineOutputs(source, results);
         return buildFrom(number + 1, sequel);
       });
@@ -183,11 +188,7 @@ Values GraphImporter::spell(const proto::Node &source, const Values &operands, S
   Node node(scope, source, operands);
   if (sequel)
     return buildBranches(node, sequel);
-  Values results(node.finish((*spelling)(node)));
-  for (Value result : results)
-    if (result)
-      checkElementCount(result.getType());
-  return results;
+  return Values(node.finish((*spelling)(node)));
 }
 
 Values GraphImporter::callCustom(const CustomOperator &op, const proto::Node &source,
@@ -210,14 +211,23 @@ Values GraphImporter::call(const proto::Function &function, const proto::Node &s
                            const Values &operands, Sequel sequel) {
   if (llvm::is_contained(callStack, &function))
     throw Refusal("the function calls itself, and recursion is not supported");
-  if (callStack.size() >= deepestCalls)
-    throw Refusal("the calls are nested too deeply");
-  if (!state.instances.contains(&source))
-    state.instances[&source] = instantiate(function, source, [&](StringRef name) {
-      return !name.empty() && order.neededValues.contains(name);
-    });
+  if (!state.instances.contains(&source)) {
+    size_t stored = state.instances.empty() ? state.model.ByteSizeLong() : 0;
+    const proto::Graph &body = state.instances[&source] =
+        instantiate(function, source, [&](StringRef name) {
+          return !name.empty() && order.neededValues.contains(name);
+        });
+    state.growth.charge(static_cast<double>(body.ByteSizeLong()), static_cast<double>(stored),
+                        "another copy of the function");
+    // A graph that is passed on as an attribute can double with each call, and never be built.
+    for (const proto::Node &node : body.node())
+      walk(node, [&](const proto::Node &inner) {
+        if (&inner != &node)
+          checkNodeCount(++state.nodesBuilt);
+      });
+  }
   GraphImporter callee(state, state.instances[&source], function.opset_import());
-  callee.callStack = callStack;
+  callee.nestIn(*this);
   callee.callStack.push_back(&function);
   for (auto [number, name] : llvm::enumerate(function.input()))
     callee.define(name, number < operands.size() ? operands[number] : Value());

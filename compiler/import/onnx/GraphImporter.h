@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/Custom.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/onnx/Functions.h"
 #include "compiler/import/onnx/GraphOrder.h"
@@ -29,6 +30,9 @@ struct ModelState {
   /// For a custom operator's node, which is built again for each path that it follows.
   std::map<const proto::Node *, mlir::Attribute> identities;
   int specialisations = 0;
+  int64_t nodesBuilt = 0;
+  /// For `instances`.
+  GrowthBudget growth;
 };
 
 /// Also keeps the nodes that run a stateful operator, unless `--fetch` or `--feed` cuts the graph.
@@ -56,6 +60,7 @@ private:
   GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets,
                 bool isMain = false);
 
+  void nestIn(const GraphImporter &parent);
   Values buildFrom(size_t first, Sequel sequel);
   Values buildNode(const proto::Node &source, Sequel sequel);
   Values spell(const proto::Node &source, const Values &operands, Sequel sequel);
@@ -73,6 +78,8 @@ private:
   GraphOrder order;
   /// The graph whose values this one can read.
   GraphImporter *outer = nullptr;
+  /// How many graphs and calls this one lies in.
+  int64_t depth = 0;
   llvm::SmallVector<const proto::Function *> callStack;
   llvm::StringMap<const proto::Tensor *> initializers;
   /// Null for an input that a call leaves out.

@@ -198,7 +198,8 @@ private:
       if (names.contains(info->name()))
         checkInput(*info, &context);
 
-    OpBuilder builder(&context);
+    OperationChecker checker;
+    OpBuilder builder(&context, &checker);
     OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
     func::FuncOp function = startMain(builder, *module);
     TensorSource source(function, sideFile, options);

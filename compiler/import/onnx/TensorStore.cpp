@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/TensorStore.h"
 
+#include "compiler/import/FileKinds.h"
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/onnx/onnx.pb.h"
 
@@ -20,8 +21,6 @@ namespace path = llvm::sys::path;
 constexpr int externalLocation = 1;
 constexpr int uint4Number = 21;
 constexpr int int4Number = 22;
-constexpr int64_t mostStoredElements = int64_t{1} << 48;
-constexpr int64_t mostSparseElements = int64_t{1} << 30;
 
 // clang-format off
 constexpr auto dataTypes = std::to_array<DataType>({
@@ -36,8 +35,7 @@ constexpr auto dataTypes = std::to_array<DataType>({
 
 RankedTensorType storedType(ArrayRef<int64_t> dims, Type element) {
   auto type = tensorType(Shape(dims.begin(), dims.end()), element);
-  if (!hasAtMost(type, mostStoredElements))
-    throw ModelError("the shape {0} is too large", toString(shapeOf(type)));
+  checkTensorSize(type);
   return type;
 }
 
@@ -203,13 +201,14 @@ std::string TensorStore::read(const proto::Tensor &tensor, RankedTensorType type
 
 /// Each value has either a row-major offset or an index on every axis.
 std::string TensorStore::spread(const proto::SparseTensor &tensor, RankedTensorType dense) {
-  if (!hasAtMost(dense, mostSparseElements))
-    throw ModelError("the shape {0} is too large to be made dense", toString(shapeOf(dense)));
   RankedTensorType valueType = typeOf(tensor.values(), context);
   int64_t count = valueType.getNumElements();
-  std::string bytes(*bytesOf(dense).constant(), 0);
+  auto zeros = [&](size_t storedBytes) {
+    source.allowDense(dense, static_cast<int64_t>(storedBytes));
+    return std::string(*bytesOf(dense).constant(), 0);
+  };
   if (count == 0)
-    return bytes;
+    return zeros(0);
   RankedTensorType indexType = typeOf(tensor.indices(), context);
   SmallVector<int64_t> limits(dense.getShape());
   if (indexType.getRank() == 1)
@@ -221,6 +220,7 @@ std::string TensorStore::spread(const proto::SparseTensor &tensor, RankedTensorT
                      dense.getRank());
   std::string values = read(tensor.values(), valueType);
   std::string indices = read(tensor.indices(), indexType);
+  std::string bytes = zeros(values.size() + indices.size());
   const char *next = indices.data();
   int64_t width = bytesPerElement(dense.getElementType());
   for (int64_t number : llvm::seq(count)) {
@@ -265,17 +265,20 @@ BytesAttr TensorStore::findExternal(const proto::Tensor &tensor, int64_t length)
     throw ModelError("it takes {0} bytes, but its external data has the length {1}", length,
                      declaredLength);
 
-  std::string file = resolveLocation(location);
+  std::string found = resolveLocation(location);
+  std::string file = realPathOf(found);
   uint64_t size = 0;
   if (!fs::is_regular_file(file) || fs::file_size(file, size))
     throw ModelError("its external data '{0}' is not a regular file", location);
+  if (external.insert(StringAttr::get(context, found).getValue()))
+    if (auto start = llvm::MemoryBuffer::getFileSlice(file, std::min<uint64_t>(size, 512), 0))
+      if (std::optional<StringRef> kind = describeFailedDownload((*start)->getBuffer()))
+        throw ModelError("its external data '{0}' is {1}", location, *kind);
   if (static_cast<uint64_t>(offset) + length > size)
     throw ModelError("its external data file '{0}' is truncated: it has {1} bytes, but the tensor "
                      "takes {2} from byte {3} on",
                      location, size, length, offset);
-  auto place = BytesAttr::get(context, file, offset, length);
-  external.insert(place.getFile());
-  return place;
+  return BytesAttr::get(context, file, offset, length);
 }
 
 /// A model must not be able to copy just any file into its library. Hugging Face's cache links
@@ -297,7 +300,9 @@ std::string TensorStore::resolveLocation(StringRef location) const {
     if (!liesIn(file, folders[0]) && !liesIn(file, folders[1]))
       throw ModelError("its external data '{0}' links to {1}, outside the model's folder", location,
                        file);
-    return file;
+    SmallString<256> found(folder == folders[0] ? named : StringRef(folder));
+    path::append(found, relative);
+    return found.str().str();
   }
   throw ModelError("its external data file '{0}' is missing from {1}", location, folders[0]);
 }

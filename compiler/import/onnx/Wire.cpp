@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/Wire.h"
 
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Reader.h"
 
 #include "llvm/Support/LEB128.h"
@@ -13,7 +14,6 @@ enum WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
 
 constexpr uint64_t irVersionField = 1;
 constexpr uint64_t rawDataField = 9;
-constexpr int deepestNesting = 100;
 
 struct Field {
   uint64_t number = 0;
@@ -112,9 +112,16 @@ std::optional<Message> nestedMessage(Message parent, uint64_t number) {
   return std::nullopt;
 }
 
-std::string withoutRawData(StringRef file, StringRef message, Message kind, int depth) {
-  if (depth > deepestNesting)
-    throw ModelError("the graphs in the file are nested too deeply");
+/// `depth` is how many nodes the message lies in. `nodes` counts those of the whole file.
+std::string withoutRawData(StringRef file, StringRef message, Message kind, int depth,
+                           int64_t &nodes) {
+  if (kind == Message::Graph && depth > limits::onnxGraphNesting)
+    throw ModelError("the graphs in the file are nested too deeply: the limit is {0} levels",
+                     limits::onnxGraphNesting);
+  if (kind == Message::Node) {
+    checkNodeCount(++nodes);
+    ++depth;
+  }
   std::string stripped;
   llvm::raw_string_ostream out(stripped);
   auto write = [&](uint64_t number, WireType type, uint64_t value) {
@@ -125,7 +132,7 @@ std::string withoutRawData(StringRef file, StringRef message, Message kind, int 
     Field field = reader.next();
     std::optional<Message> nested = nestedMessage(kind, field.number);
     if (nested && field.type == Delimited) {
-      std::string inner = withoutRawData(file, field.payload, *nested, depth + 1);
+      std::string inner = withoutRawData(file, field.payload, *nested, depth, nodes);
       write(field.number, Delimited, inner.size());
       out << inner;
     } else if (kind == Message::Tensor && field.number == rawDataField && field.type == Delimited) {
@@ -163,7 +170,8 @@ bool isWholeModel(StringRef content) {
 
 proto::Model parseModel(StringRef content) {
   proto::Model model;
-  if (!model.ParseFromString(withoutRawData(content, content, Message::Model, 0)))
+  int64_t nodes = 0;
+  if (!model.ParseFromString(withoutRawData(content, content, Message::Model, 0, nodes)))
     throw ModelError("the file is damaged or is not an ONNX model: it is not valid protobuf");
   if (!isWholeModel(content))
     throw ModelError("the file holds no graph: it is truncated or is not an ONNX model");

@@ -132,9 +132,6 @@ private:
     node.refuseUnread();
     for (const std::string &name : variablesIn(op.outputs))
       variables[name] = node.results().lookup(name);
-    for (const auto &result : node.results())
-      if (result.second)
-        checkElementCount(result.second.getType());
   }
 
   void addCustom(const Op &op, const CustomOperator &custom) {
@@ -224,8 +221,9 @@ private:
 class FunctionImporter {
 public:
   FunctionImporter(ModuleOp module, const FunctionRequest &request, SideFile &sideFile)
-      : request(request), builder(module.getContext()), function(startMain(builder, module)),
-        sideFile(sideFile), source(function, sideFile, request.options),
+      : request(request), builder(module.getContext(), &checker),
+        function(startMain(builder, module)), sideFile(sideFile),
+        source(function, sideFile, request.options),
         weights(request.program, request.file, *module.getContext()) {}
 
   void run() {
@@ -342,6 +340,7 @@ private:
   }
 
   const FunctionRequest &request;
+  OperationChecker checker;
   OpBuilder builder;
   func::FuncOp function;
   SideFile &sideFile;

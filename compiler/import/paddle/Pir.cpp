@@ -1,9 +1,12 @@
 // Reads the JSON format of Paddle 3, and gives its ops the names that ProgramDesc has for them.
 #include "compiler/import/paddle/Operators.h"
 
+#include "compiler/import/FileKinds.h"
+#include "compiler/import/LimitChecks.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 namespace json = llvm::json;
@@ -175,6 +178,9 @@ private:
   /// The block finds its arguments in the variables `arguments`, and yields into `results`.
   size_t addBlock(const json::Value &block, ArrayRef<std::string> arguments,
                   ArrayRef<std::string> results) {
+    llvm::SaveAndRestore outer(depth, depth + 1);
+    checkNestingDepth(depth);
+    checkNodeCount(nodes += std::ssize(optionalList(block, "ops")));
     size_t number = program.blocks.size();
     program.blocks.emplace_back();
     for (auto [position, argument] : llvm::enumerate(optionalList(block, "args"))) {
@@ -273,8 +279,10 @@ private:
       values[idOf(list(field(op, "O"), 1)[0])] = {all[index]};
     } else if (tag == "0.combine") {
       Names all;
-      for (const json::Value &operand : optionalList(op, "I"))
+      for (const json::Value &operand : optionalList(op, "I")) {
         llvm::append_range(all, namesOf(operand));
+        checkOperandCount(std::ssize(all));
+      }
       values[idOf(list(field(op, "O"), 1)[0])] = all;
     } else if (tag == "0.split") {
       Names all = namesOf(list(field(op, "I"), 1)[0]);
@@ -383,17 +391,18 @@ private:
   std::map<int64_t, Names> values;
   std::map<int64_t, std::string> fetched;
   Names named;
+  /// Of the block that is being read, the entry's being 0.
+  int64_t depth = -1;
+  int64_t nodes = 0;
 };
 
 } // namespace
 
-bool startsLikePir(StringRef content) {
-  content = content.ltrim();
-  return content.consume_front("{") && content.ltrim().starts_with("\"base_code\"");
-}
+bool startsLikePir(StringRef content) { return hasJsonMember(content, "base_code", '{'); }
 
 Program parsePir(StringRef content) {
-  llvm::Expected<json::Value> root = json::parse(content);
+  checkJsonNesting(content);
+  llvm::Expected<json::Value> root = json::parse(withoutByteOrderMark(content));
   if (!root)
     throw ModelError("the Paddle program is damaged or truncated: {0}",
                      llvm::toString(root.takeError()));

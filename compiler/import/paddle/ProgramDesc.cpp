@@ -1,4 +1,5 @@
 // Reads the protobuf format of Paddle 1 and 2.
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/paddle/Program.h"
 #include "compiler/import/paddle/paddle.pb.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 constexpr int denseKind = 7;
 constexpr int arrayKind = 13;
-constexpr size_t deepestNesting = 100;
 /// Feed lists, fetch lists, readers and raw data are persistable, but are never saved.
 constexpr std::array unsavedKinds{9, 10, 15, 17};
 
@@ -100,14 +100,14 @@ Op opOf(const proto::Op &saved) {
 
 /// Blocks must form a tree, with each after its parent.
 void checkNesting(const Program &program) {
-  std::vector<size_t> depths(program.blocks.size());
+  std::vector<int64_t> depths(program.blocks.size());
   for (auto [number, block] : llvm::enumerate(program.blocks))
     for (const Op &op : block.ops)
       for (size_t inner : op.blocks) {
-        if (inner <= number || inner >= depths.size() || depths[inner] != 0 ||
-            depths[number] == deepestNesting)
+        if (inner <= number || inner >= depths.size() || depths[inner] != 0)
           throw ModelError("node '{0}' ({1}) cannot have block {2}", op.name, op.type, inner);
         depths[inner] = depths[number] + 1;
+        checkNestingDepth(depths[inner]);
       }
 }
 
@@ -171,7 +171,9 @@ Program parseProgramDesc(StringRef content) {
   std::set<std::string> parameters;
   Columns inputs;
   Columns outputs;
+  int64_t nodes = 0;
   for (const proto::Block &block : saved.blocks()) {
+    checkNodeCount(nodes += block.ops_size());
     std::vector<Op> &ops = program.blocks.emplace_back().ops;
     for (const proto::Variable &variable : block.variables()) {
       bool isNew = program.variables.emplace(variable.name(), variableOf(variable.type())).second;

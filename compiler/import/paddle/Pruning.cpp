@@ -1,5 +1,7 @@
 #include "compiler/import/paddle/Pruning.h"
 
+#include "compiler/import/LimitChecks.h"
+
 using namespace mlir;
 
 namespace ingot::paddle {
@@ -32,7 +34,10 @@ bool hasTrainingRole(const Op &op) {
 
 /// Each method takes the variables that are live after some ops, and leaves those live before them.
 struct Pruner {
-  std::vector<Step> block(size_t number, NameSet &live) const {
+  std::vector<Step> block(size_t number, NameSet &live) {
+    // A loop's body is gone over until nothing changes, which doubles with each loop around it.
+    if (number != 0)
+      checkNodeCount(innerOpsSeen += std::ssize(program.blocks[number].ops));
     std::vector<Step> steps;
     for (const Op &op : llvm::reverse(program.blocks[number].ops)) {
       NameSet written = writtenBy(program, op);
@@ -55,7 +60,7 @@ struct Pruner {
     return steps;
   }
 
-  void branch(Step &step, NameSet &live) const {
+  void branch(Step &step, NameSet &live) {
     std::array<NameSet, 2> sides{live, live};
     for (auto [number, side] : llvm::zip(step.op->blocks, sides))
       step.bodies.push_back(block(number, side));
@@ -63,7 +68,7 @@ struct Pruner {
     live.merge(sides[1]);
   }
 
-  void loop(Step &step, const NameSet &written, NameSet &live) const {
+  void loop(Step &step, const NameSet &written, NameSet &live) {
     for (size_t before = SIZE_MAX; std::exchange(before, live.size()) != live.size();) {
       step.needed = among(written, live);
       step.readFirst = {step.needed.begin(), step.needed.end()};
@@ -85,6 +90,7 @@ struct Pruner {
   const Program &program;
   const CustomOperators *operators;
   bool isCut;
+  int64_t innerOpsSeen = 0;
 };
 
 } // namespace
@@ -191,13 +197,12 @@ const CustomOperator *customFor(const Op &op, const CustomOperators *operators) 
 Plan planFor(const Program &program, ArrayRef<std::string> outputs, const ImportOptions &options,
              const NameSet &keptWrites) {
   bool isCut = !options.fetches.empty() || !options.feeds.empty();
-  Pruner pruner{program, options.customOperators, isCut};
   NameSet written = writtenParameters(program);
   // What the next call reads is an output too, and may need further state.
   for (Plan plan;;) {
     plan.readFirst = {outputs.begin(), outputs.end()};
     plan.readFirst.insert(plan.state.begin(), plan.state.end());
-    plan.steps = pruner.block(0, plan.readFirst);
+    plan.steps = Pruner{program, options.customOperators, isCut}.block(0, plan.readFirst);
     NameSet lasting = plan.readFirst;
     lasting.insert(keptWrites.begin(), keptWrites.end());
     std::vector<std::string> state = among(written, lasting);

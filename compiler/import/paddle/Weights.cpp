@@ -1,5 +1,6 @@
 #include "compiler/import/paddle/Weights.h"
 
+#include "compiler/import/FileKinds.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Checkpoint.h"
 #include "compiler/import/paddle/Complex.h"
@@ -40,7 +41,7 @@ RankedTensorType typeOf(const Variable &variable, MLIRContext &context) {
   if (part)
     dims.push_back(2);
   auto type = RankedTensorType::get(dims, part ? part : elementNamed(variable.element, &context));
-  checkElementCount(type);
+  checkTensorSize(type);
   return type;
 }
 
@@ -81,10 +82,14 @@ Type elementNamed(StringRef name, MLIRContext *context) {
 StoredTensor Weights::find(const std::string &parameter, bool mayBeMissing) {
   if (tensors.contains(parameter))
     return tensors[parameter];
-  std::string usual = beside(programFile, path::stem(programFile) + ".pdiparams");
-  std::string checkpoint = beside(programFile, path::stem(programFile) + ".pdparams");
+  if (usual.empty()) {
+    usual = findInAnyCase(beside(programFile, path::stem(programFile) + ".pdiparams"));
+    checkpoint = findInAnyCase(beside(programFile, path::stem(programFile) + ".pdparams"));
+  }
+  // A program without an extension may still have a dot in its name.
   for (const std::string &combined :
-       {usual, checkpoint, beside(programFile, "__params__"), beside(programFile, "params")}) {
+       {(programFile + ".pdiparams").str(), usual, checkpoint, beside(programFile, "__params__"),
+        beside(programFile, "params")}) {
     if (!fs::is_regular_file(combined))
       continue;
     if (combined == checkpoint)
@@ -112,15 +117,14 @@ StoredTensor Weights::declared(const std::string &parameter) {
 }
 
 StringRef Weights::open(StringRef file) {
-  SmallString<256> realPath;
-  std::error_code error = fs::real_path(file, realPath);
   auto mapped =
-      llvm::MemoryBuffer::getFile(realPath, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (error || !mapped)
-    throw ModelError("cannot read {0}: {1}", file, (error ? error : mapped.getError()).message());
+      llvm::MemoryBuffer::getFile(file, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (!mapped)
+    throw ModelError("cannot read {0}: {1}", file, mapped.getError().message());
   StringRef whole = files.emplace_back(std::move(*mapped))->getBuffer();
-  if (whole.starts_with("version https://git-lfs"))
-    throw ModelError("{0} is a Git LFS pointer; `git lfs pull` fetches the weights", file);
+  bool startsRight = whole.starts_with(file == checkpoint ? '\x80' : '\0');
+  if (std::optional<StringRef> kind = describeNearMiss(whole); kind && !startsRight)
+    throw ModelError("{0} is {1}", file, *kind);
   return whole;
 }
 
@@ -129,7 +133,10 @@ BytesAttr Weights::placeOf(StringRef bytes) {
   if (std::less()(bytes.begin(), file.getBufferStart()) ||
       std::less()(file.getBufferEnd(), bytes.end()))
     return {};
-  return BytesAttr::get(&context, file.getBufferIdentifier(), bytes.begin() - file.getBufferStart(),
+  SmallString<256> realPath;
+  if (std::error_code error = fs::real_path(file.getBufferIdentifier(), realPath))
+    throw ModelError("cannot read {0}: {1}", file.getBufferIdentifier(), error.message());
+  return BytesAttr::get(&context, realPath, bytes.begin() - file.getBufferStart(),
                         std::ssize(bytes));
 }
 
