@@ -9,6 +9,9 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 using namespace llvm;
 
 namespace ingot::cli {
@@ -27,13 +30,24 @@ Error render(StringRef program, StringRef source, StringRef format, StagedFile &
     return log.takeError();
   if (Error error = input->write(source))
     return error;
+  // Graphviz overlooks a failed write, so the picture comes through a pipe.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    return errorCodeToError(errnoAsErrorCode());
   std::string problem;
-  int status = sys::ExecuteAndWait(program, {"dot", "-T", format}, std::nullopt,
-                                   {input->path(), output.path(), log->path()}, 0, 0, &problem);
+  std::string pipePath = "/proc/self/fd/" + std::to_string(ends[1]);
+  sys::ProcessInfo child = sys::ExecuteNoWait(program, {"dot", "-T", format}, std::nullopt,
+                                              {input->path(), pipePath, log->path()}, 0, &problem);
+  close(ends[1]);
+  SmallString<0> picture;
+  Error unread = sys::fs::readNativeFileToEOF(ends[0], picture);
+  close(ends[0]);
+  int status = child.Pid ? sys::Wait(child, std::nullopt, &problem).ReturnCode : -1;
+  if (unread)
+    return unread;
   // Graphviz exits with 0 even where it could not make a picture.
-  uint64_t size = 0;
-  if (status == 0 && !sys::fs::file_size(output.path(), size) && size > 0)
-    return Error::success();
+  if (status == 0 && !picture.empty())
+    return output.write(picture);
   if (auto messages = MemoryBuffer::getFile(log->path()))
     problem += (*messages)->getBuffer().trim().take_front(1000);
   return createStringError(formatv("{0}: Graphviz ({1}) failed with status {2}: {3}",

@@ -4,7 +4,6 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
-#include "llvm/Support/ConvertUTF.h"
 
 using namespace llvm;
 
@@ -26,23 +25,18 @@ constexpr size_t largeGraph = 600;
 
 /// Text for an HTML-like label. A byte that cannot be shown is spelled as `\x0A`.
 std::string escape(StringRef text) {
+  std::vector<Character> all = charactersOf(text);
   std::vector<std::string> characters;
-  while (!text.empty()) {
-    size_t size = getUTF8SequenceSize(text.bytes_begin(), text.bytes_end());
-    StringRef character = text.take_front(std::max<size_t>(size, 1));
-    // XML has no U+FFFE and U+FFFF.
-    bool isShown = size == 1 ? isPrint(text.front())
-                             : size > 1 && character != "\uFFFE" && character != "\uFFFF";
-    if (!isShown)
-      character = text.take_front();
+  for (StringRef character : map_range(all, std::mem_fn(&Character::bytes))) {
+    std::string spelled;
+    for (char c : printable(character))
+      spelled.append(c == '\\' ? 2 : 1, c);
     characters.push_back(StringSwitch<std::string>(character)
                              .Case("&", "&amp;")
                              .Case("<", "&lt;")
                              .Case(">", "&gt;")
                              .Case("\"", "&quot;")
-                             .Case("\\", "\\\\")
-                             .Default(isShown ? character.str() : "\\\\x" + toHex(character)));
-    text = text.drop_front(character.size());
+                             .Default(spelled));
   }
   if (characters.size() > mostCharacters) {
     characters[mostCharacters / 2] = "…";

@@ -1,6 +1,7 @@
 #include "cli/GraphProfile.h"
 
 #include "cli/Text.h"
+#include "compiler/import/FileKinds.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -165,7 +166,10 @@ Error addProfile(StringRef path, ArrayRef<Dataflow> flows, Profiles &profiles) {
   auto file = MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return errorCodeToError(file.getError());
-  Expected<Report> report = json::parse<Report>((*file)->getBuffer(), "profile");
+  StringRef text = withoutByteOrderMark((*file)->getBuffer());
+  if (std::optional<StringRef> kind = describeNearMiss(text); kind && !text.starts_with("{"))
+    return createStringError("this is " + *kind);
+  Expected<Report> report = json::parse<Report>(text, "profile");
   if (!report)
     return createStringError("not what `ingot bench --profile --json` prints: " +
                              toString(report.takeError()));

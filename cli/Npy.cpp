@@ -1,6 +1,7 @@
 #include "cli/Npy.h"
 
 #include "cli/Text.h"
+#include "compiler/import/FileKinds.h"
 #include "compiler/output/Elements.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -44,8 +45,10 @@ std::optional<StringRef> findValue(StringRef dictionary, StringRef key, StringRe
 
 /// Leaves `contents` at the elements.
 Expected<Header> consumeHeader(StringRef &contents) {
-  if (!contents.consume_front(magic))
-    return createStringError("not a .npy file");
+  if (!contents.consume_front(magic)) {
+    std::optional<StringRef> kind = describeNearMiss(contents);
+    return createStringError("not a .npy file" + (kind ? ", but " + kind->str() : ""));
+  }
   size_t start = contents.starts_with("\x01") ? 4 : 6;
   size_t length = 0;
   if (contents.size() >= start)
@@ -58,7 +61,7 @@ Expected<Header> consumeHeader(StringRef &contents) {
 
   std::optional<StringRef> type = findValue(dictionary, "descr", "['\"]([^'\"]+)");
   std::optional<StringRef> order = findValue(dictionary, "fortran_order", "(True|False)");
-  std::optional<StringRef> shape = findValue(dictionary, "shape", "\\(([0-9, ]*)\\)");
+  std::optional<StringRef> shape = findValue(dictionary, "shape", "\\(([0-9L, ]*)\\)");
   if (!type || !order || !shape)
     return createStringError("its header does not describe a plain array");
   const StringLiteral *code = find(typeCodes, type->ltrim("<>|="));
@@ -67,7 +70,8 @@ Expected<Header> consumeHeader(StringRef &contents) {
 
   Header header{code - typeCodes, type->starts_with(">"), *order == "True", {}};
   SmallVector<StringRef> extents;
-  SplitString(*shape, extents, ", ");
+  // Python 2 wrote `3L`.
+  SplitString(*shape, extents, "L, ");
   for (StringRef extent : extents)
     if (extent.getAsInteger(10, header.shape.emplace_back()))
       return createStringError("the extent " + extent + " is too large");

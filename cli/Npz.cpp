@@ -1,5 +1,7 @@
 #include "cli/Npz.h"
 
+#include "compiler/import/FileKinds.h"
+
 #include "llvm/Support/DataExtractor.h"
 
 #define ZLIB_CONST
@@ -57,6 +59,9 @@ Expected<Npz> Npz::open(StringRef path) {
 
 Error Npz::readDirectory() {
   StringRef contents = file->getBuffer();
+  if (std::optional<StringRef> kind = describeNearMiss(contents);
+      kind && (!contents.starts_with("PK") || kind->contains("PyTorch")))
+    return createStringError("not a .npz file, as numpy.savez writes, but " + *kind);
   if (!contents.starts_with("PK"))
     return createStringError("not a .npz file; write one with numpy.savez");
   size_t end = contents.rfind("PK\x05\x06");

@@ -5,40 +5,64 @@
 #include "cli/Text.h"
 #include "compiler/output/StagedFile.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
+
+#include <unistd.h>
 
 using namespace llvm;
 
 namespace ingot::cli {
 namespace {
 
-/// A name from the model must not lead out of the folder, or to another output's file.
-std::string chooseFileName(StringRef output, StringSet<> &taken) {
-  std::string stem = output.take_front(200).str();
-  for (char &c : stem)
-    if (c == '/' || (isASCII(c) && !isPrint(c)))
-      c = '_';
-  if (stem.empty() || stem.front() == '.')
-    stem.insert(0, "_");
-  std::string name = stem + ".npy";
-  for (int number = 2; !taken.insert(name).second; ++number)
-    name = formatv("{0}_{1}.npy", stem, number);
-  return name;
+/// A name from the model must not lead out of the folder, or hide its file.
+std::string fileStem(StringRef output) {
+  std::string stem;
+  for (auto [bytes, isPrintable] : charactersOf(output))
+    if (stem.size() < 200)
+      stem += isPrintable && bytes != "/" ? bytes : "_";
+  return stem.empty() || stem.front() == '.' ? "_" + stem : stem;
+}
+
+/// An output whose name suits a file gets that file, whatever the others become.
+std::vector<std::string> chooseFileNames(ArrayRef<StringRef> outputs) {
+  std::vector<std::string> files(outputs.size());
+  StringSet<> taken;
+  for (auto [output, file] : zip_equal(outputs, files))
+    if (fileStem(output) == output && taken.insert(output).second)
+      file = (output + ".npy").str();
+  for (auto [output, file] : zip_equal(outputs, files)) {
+    if (!file.empty())
+      continue;
+    std::string stem = fileStem(output);
+    for (int number = 2; !taken.insert(stem).second; ++number)
+      stem = formatv("{0}_{1}", fileStem(output), number);
+    file = stem + ".npy";
+  }
+  return files;
 }
 
 /// Returns the files' paths.
 Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, ArrayRef<Array> arrays,
                                                 StringRef folder) {
+  std::vector<std::string> newFolders;
+  for (StringRef part = folder; !part.empty() && !sys::fs::exists(part);
+       part = sys::path::parent_path(part))
+    newFolders.push_back(part.str());
+  // This removes only those that stay empty.
+  scope_exit tidy([&] {
+    for (const std::string &made : newFolders)
+      rmdir(made.c_str());
+  });
   if (std::error_code code = sys::fs::create_directories(folder))
     return createStringError("cannot create " + folder + ": " + code.message());
-  StringSet<> taken;
   std::vector<std::string> paths;
   std::vector<StagedFile> files;
-  for (auto [name, array] : zip_equal(names, arrays)) {
+  for (auto [name, array] : zip_equal(chooseFileNames(names), arrays)) {
     SmallString<128> path = folder;
-    sys::path::append(path, chooseFileName(name, taken));
+    sys::path::append(path, name);
     Expected<StagedFile> file = StagedFile::create(path);
     if (!file)
       return file.takeError();
@@ -50,9 +74,8 @@ Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, Array
     paths.emplace_back(path);
     files.push_back(std::move(*file));
   }
-  for (StagedFile &file : files)
-    if (Error error = file.commit())
-      return error;
+  if (Error error = StagedFile::commitAll(files))
+    return error;
   return paths;
 }
 

@@ -4,18 +4,41 @@
 #include "compiler/import/Import.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/Unicode.h"
 
 using namespace llvm;
 
 namespace ingot::cli {
+namespace {
+
+size_t columnsOf(StringRef text) { return sys::unicode::columnWidthUTF8(printable(text)); }
+
+} // namespace
+
+std::vector<Character> charactersOf(StringRef text) {
+  std::vector<Character> characters;
+  while (!text.empty()) {
+    const UTF8 *next = text.bytes_begin();
+    UTF32 code = 0;
+    bool isValid =
+        convertUTF8Sequence(&next, text.bytes_end(), &code, strictConversion) == conversionOK;
+    size_t size = isValid ? next - text.bytes_begin() : 1;
+    characters.push_back(
+        {text.take_front(size), isValid && sys::unicode::isPrintable(static_cast<int>(code))});
+    text = text.drop_front(size);
+  }
+  return characters;
+}
 
 std::string printable(StringRef text) {
   std::string result;
-  for (char c : text) {
-    if (isASCII(c) && !isPrint(c))
-      result += "\\x" + toHex(StringRef(&c, 1));
+  for (auto [bytes, isPrintable] : charactersOf(text)) {
+    if (isPrintable)
+      result += bytes;
     else
-      result += c;
+      for (char byte : bytes)
+        result += "\\x" + toHex(StringRef(&byte, 1));
   }
   return result;
 }
@@ -42,12 +65,12 @@ void printTable(StringRef alignment, ArrayRef<std::vector<std::string>> rows) {
   std::vector<size_t> widths(alignment.size());
   for (const std::vector<std::string> &row : rows)
     for (auto [width, cell] : zip_equal(widths, row))
-      width = std::max(width, printable(cell).size());
+      width = std::max(width, columnsOf(cell));
   for (const std::vector<std::string> &row : rows) {
     std::string line;
     for (auto [side, width, cell] : zip_equal(alignment, widths, row)) {
       std::string text = printable(cell);
-      std::string padding(width - text.size(), ' ');
+      std::string padding(width - columnsOf(cell), ' ');
       line += "  " + (side == 'r' ? padding + text : text + padding);
     }
     outs() << StringRef(line).rtrim() << '\n';
@@ -59,7 +82,15 @@ json::Value jsonText(StringRef text) {
 }
 
 void printJson(json::Object object) {
-  outs() << formatv("{0:2}\n", json::Value(std::move(object)));
+  std::string text = formatv("{0:2}\n", json::Value(std::move(object)));
+  // JSON need only escape the ASCII controls, but this too may go to a terminal.
+  for (auto [bytes, isPrintable] : charactersOf(text)) {
+    SmallVector<UTF16> units;
+    if (isPrintable || bytes == "\n" || !convertUTF8ToUTF16String(bytes, units))
+      outs() << bytes;
+    for (UTF16 unit : units)
+      outs() << "\\u" << format_hex_no_prefix(unit, 4);
+  }
 }
 
 int finish(Error error) {

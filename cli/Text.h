@@ -8,7 +8,15 @@
 
 namespace ingot::cli {
 
-/// Escapes control characters, so that a model's names cannot drive the terminal.
+struct Character {
+  llvm::StringRef bytes;
+  /// False for controls, marks that turn the writing direction, and a byte that is not UTF-8.
+  bool isPrintable = false;
+};
+
+std::vector<Character> charactersOf(llvm::StringRef text);
+
+/// Escapes what is not printable, so that a model's names cannot drive the terminal.
 std::string printable(llvm::StringRef text);
 
 /// As `97.5 MB`.

@@ -8,6 +8,7 @@
 #include "compiler/output/Header.h"
 #include "compiler/output/LibraryModule.h"
 #include "compiler/output/Link.h"
+#include "compiler/output/Names.h"
 #include "compiler/output/Parts.h"
 #include "compiler/output/Ptx.h"
 #include "compiler/output/Weights.h"
@@ -93,6 +94,8 @@ private:
     if (options.kind == OutputKind::Kernels)
       return printModule({});
 
+    if (Error error = checkTensorNames(program))
+      return llvm::createFileError(entries.files(), std::move(error));
     if (Error error = resolveCustomNodes(program, options.import.customOperators,
                                          options.kind == OutputKind::SharedLibrary)
                           .moveInto(customCode))
@@ -253,17 +256,16 @@ private:
     if (!options.header.empty())
       if (Error error = stage(options.header, generateHeader(program, options.name)))
         return error;
-    if (!options.depfile.empty())
-      if (Error error = stage(options.depfile, formatDepfile(targets, sources)))
+    if (!options.depfile.empty()) {
+      Expected<std::string> rule = formatDepfile(targets, sources);
+      if (Error error = rule ? stage(options.depfile, *rule) : rule.takeError())
         return error;
+    }
     if (keepsSideFile)
       files.push_back(std::move(derivedBytes));
     // The main output comes last: a build system takes it as proof of the others.
     files.push_back(std::move(output));
-    for (StagedFile &file : files)
-      if (Error error = file.commit())
-        return error;
-    return Error::success();
+    return StagedFile::commitAll(files);
   }
 
   const Entries &entries;

@@ -3,10 +3,13 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
 
 namespace ingot {
 
-/// One rule, in the part of Make's syntax that Ninja and CMake also read.
-std::string formatDepfile(llvm::ArrayRef<std::string> targets, llvm::ArrayRef<std::string> sources);
+/// One rule, in the part of Make's syntax that Ninja and CMake also read. Fails for a path
+/// that this syntax cannot spell.
+llvm::Expected<std::string> formatDepfile(llvm::ArrayRef<std::string> targets,
+                                          llvm::ArrayRef<std::string> sources);
 
 } // namespace ingot

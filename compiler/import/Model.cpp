@@ -1,6 +1,7 @@
 // Finds a model's file, tells its format, and drives that format's reader.
 #include "compiler/import/Model.h"
 
+#include "compiler/import/FileKinds.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
@@ -13,6 +14,8 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
+
+#include <set>
 
 using namespace mlir;
 using llvm::Expected;
@@ -38,25 +41,44 @@ bool holdsModel(StringRef file) {
          (onnx::isWholeModel((*buffer)->getBuffer()) || startsLikeMlir((*buffer)->getBuffer()));
 }
 
+bool isNamedLikeModel(StringRef name) {
+  return llvm::any_of(std::array<StringRef, 3>{".onnx", ".pdmodel", mxnet::symbolSuffix},
+                      [&](StringRef end) { return name.ends_with_insensitive(end); });
+}
+
+std::optional<StringRef> nearMissIn(StringRef file) {
+  auto buffer = mapFile(file);
+  return buffer ? describeNearMiss((*buffer)->getBuffer()) : std::nullopt;
+}
+
 /// The models in `folder` that are named `stem` and an extension, or all of them without a stem.
 std::vector<std::string> modelsIn(StringRef folder, StringRef stem) {
   std::vector<std::string> models;
   // A damaged model is still picked, by its name, so that the message says what is wrong with it.
   std::vector<std::string> damaged;
+  std::vector<std::string> nearMisses;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     StringRef name = path::filename(entry->path());
-    bool hasStem = path::stem(name) == stem || name == (stem + mxnet::symbolSuffix).str();
+    bool hasStem = path::stem(name) == stem ||
+                   (name.starts_with(stem) &&
+                    name.drop_front(stem.size()).equals_insensitive(mxnet::symbolSuffix));
     if (!fs::is_regular_file(entry->path()) || !(stem.empty() || hasStem))
       continue;
     if (holdsModel(entry->path()))
       models.push_back(entry->path());
-    else if (path::extension(name) == ".onnx")
+    else if (isNamedLikeModel(name))
       damaged.push_back(entry->path());
+    else if (nearMissIn(entry->path()))
+      nearMisses.push_back(entry->path());
   }
   if (error && stem.empty())
     throw ModelError("cannot list the folder: {0}", error.message());
+  if (models.empty() && damaged.empty() && !nearMisses.empty()) {
+    const std::string &file = *llvm::min_element(nearMisses);
+    throw ModelError("there is no model here, and {0} is {1}", file, *nearMissIn(file));
+  }
   return models.empty() ? damaged : models;
 }
 
@@ -91,16 +113,18 @@ std::unique_ptr<Reader> readerFor(StringRef file, MLIRContext &context, bool has
     return paddle::readModel(**buffer, context, hasCompany);
   if (mxnet::startsLikeSymbol(content) || mxnet::startsLikeParameters(content))
     return mxnet::readModel(std::move(*buffer), context);
+  // One byte makes a file start like ONNX, and some of these have it.
+  if (std::optional<StringRef> kind = describeNearMiss(content);
+      kind && !onnx::isWholeModel(content) && !startsLikeMlir(content))
+    throw ModelError("this is {0}", *kind);
   if (onnx::startsLikeModel(content))
     return onnx::readModel(std::move(*buffer), context);
   if (startsLikeMlir(content))
     return readMlir(**buffer, context);
   if (content.empty())
     throw ModelError("the file is empty");
-  if (content.starts_with("version https://git-lfs"))
-    throw ModelError("this is a Git LFS pointer, not the model; `git lfs pull` fetches it");
-  if (content.starts_with("PK\3\4"))
-    throw ModelError("this is a zip archive, such as a PyTorch checkpoint; export it to ONNX");
+  if (path::extension(file).equals_insensitive(".pdiparams"))
+    throw ModelError("this holds only weights; name the .pdmodel or .json file beside it");
   throw ModelError("this is not an ONNX model, a Paddle or MXNet model, or MLIR text");
 }
 
@@ -254,8 +278,15 @@ std::vector<std::string> filesOf(StringRef file, ModuleOp module, const SideFile
     if (BytesAttr bytes = global.getInitialAttr())
       named.insert(bytes.getFile());
   std::vector<std::string> files{file.str()};
+  // Readers name a file as it was found, and that name wins: a link may later lead elsewhere.
+  std::set<fs::UniqueID> seen;
+  auto isNew = [&](StringRef name) {
+    fs::UniqueID id;
+    return fs::getUniqueID(name, id) || seen.insert(id).second;
+  };
+  isNew(file);
   for (StringRef other : named)
-    if (other != file && other != sideFile.path() && !fs::equivalent(other, file))
+    if (other != sideFile.path() && isNew(other))
       files.push_back(other.str());
   return files;
 }

@@ -12,6 +12,9 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/Path.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
@@ -19,10 +22,33 @@ using namespace llvm;
 namespace ingot {
 namespace {
 
+std::error_code withStandardOutputIn(StringRef path, function_ref<void()> work) {
+  outs().flush();
+  int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  int file = -1;
+  std::error_code code = sys::fs::openFileForWrite(path, file, sys::fs::CD_OpenExisting);
+  if (!code) {
+    dup2(file, STDOUT_FILENO);
+    work();
+    outs().flush();
+    code = outs().error();
+    outs().clear_error();
+    close(file);
+  }
+  // Standard output may have been closed from the start.
+  if (saved < 0) {
+    close(STDOUT_FILENO);
+    return code;
+  }
+  dup2(saved, STDOUT_FILENO);
+  close(saved);
+  return code;
+}
+
 /// Without a `soname`, the output is an object file.
 Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> arguments) {
   // The weights never pass through it, so threads would gain nothing.
-  std::vector<std::string> words = {"ld.lld", "--threads=1", "--output=" + output.str()};
+  std::vector<std::string> words = {"ld.lld", "--threads=1", "--output=-"};
   if (soname.empty())
     words.insert(words.end(), {"--relocatable", "--force-group-allocation"});
   else
@@ -32,7 +58,15 @@ Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> argume
       map_to_vector(words, [](const std::string &word) { return word.c_str(); });
   std::string messages;
   raw_string_ostream stream(messages);
-  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+  int status = 0;
+  // Given a file, the linker maps it, so that a full disk is a SIGBUS, and may leave another beside
+  // it.
+  if (std::error_code code = withStandardOutputIn(output, [&] {
+        status = lld::lldMain(pointers, outs(), stream, {{lld::Gnu, &lld::elf::link}}).retCode;
+      }))
+    return createStringError("cannot write " + output +
+                             ", a temporary file (TMPDIR): " + code.message());
+  if (status != 0)
     return createStringError("linking failed: " + StringRef(messages).rtrim());
   return Error::success();
 }

@@ -19,7 +19,10 @@ constexpr StringLiteral reservedWords =
     "restrict return short signed sizeof static static_assert static_cast struct switch template "
     "this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
     "using virtual void volatile while xor xor_eq "
-    "complex errno imaginary linux noreturn stderr stdin stdout unix EOF I INFINITY NAN NULL";
+    "complex errno imaginary linux noreturn stderr stdin stdout unix EOF I INFINITY NAN NULL "
+    "emit foreach forever signals slots h_errno math_errhandling sa_handler sched_priority "
+    "st_atime st_ctime st_mtime BUFSIZ CHAR_BIT EDOM EINVAL ERANGE HUGE_VAL M_E M_PI NDEBUG "
+    "PTRDIFF_WIDTH SIZE_WIDTH INT8_WIDTH INT16_WIDTH INT32_WIDTH INT64_WIDTH";
 
 bool isReserved(StringRef word) {
   return is_contained(split(reservedWords, ' '), word) || word.ends_with("_t") ||
@@ -77,6 +80,25 @@ Error checkLibraryName(StringRef name) {
   if (taken.match(name))
     return createStringError("the name '" + name +
                              "' would clash with existing C names; choose another with --name");
+  return Error::success();
+}
+
+Error checkTensorNames(const Program &program) {
+  std::vector<StringRef> names;
+  for (const EntryInfo &entry : program.entries) {
+    for (const TensorInfo &tensor : concat<const TensorInfo>(entry.inputs, entry.outputs))
+      names.emplace_back(tensor.name);
+    for (const DimensionInfo &dimension : entry.dimensions)
+      names.emplace_back(dimension.name);
+  }
+  for (const NamedTensorInfo &named : program.settables)
+    names.emplace_back(named.tensor.name);
+  for (const NamedTensorInfo &named : program.states)
+    names.emplace_back(named.tensor.name);
+  for (StringRef name : names)
+    if (name.contains('\0'))
+      return createStringError("the name '" + name +
+                               "' holds a zero byte, which a C string cannot");
   return Error::success();
 }
 

@@ -26,4 +26,7 @@ llvm::Error checkLibraryName(llvm::StringRef name);
 /// What follows `NAME_run` for each entry: nothing if there is only one, else `_ENTRY`.
 std::vector<std::string> entrySuffixes(const Program &program);
 
+/// Callers know tensors and dimensions by C strings, which would end at a zero byte.
+llvm::Error checkTensorNames(const Program &program);
+
 } // namespace ingot

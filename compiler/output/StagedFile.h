@@ -1,6 +1,7 @@
 // Files that appear whole or not at all.
 #pragma once
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"
 
@@ -27,11 +28,16 @@ public:
   llvm::Error write(llvm::function_ref<llvm::Error(llvm::raw_ostream &)> writer);
   llvm::Error write(llvm::StringRef contents);
 
-  llvm::Error commit();
+  llvm::Error commit() { return commitAll(*this); }
+
+  /// Puts all in place, in order, or else none. An interrupt waits for that. Streams cannot be
+  /// taken back, so they are written first.
+  static llvm::Error commitAll(llvm::MutableArrayRef<StagedFile> files);
 
 private:
   StagedFile() = default;
   std::error_code createIn(llvm::StringRef folder);
+  [[nodiscard]] llvm::Error copyToStream() const;
 
   std::string finalPath;
   std::string stagedPath;

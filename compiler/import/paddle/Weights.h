@@ -40,6 +40,8 @@ private:
 
   const Program &program;
   llvm::StringRef programFile;
+  /// The .pdiparams and .pdparams files, which are looked for once and need not exist.
+  std::string usual, checkpoint;
   mlir::MLIRContext &context;
   std::vector<std::unique_ptr<llvm::MemoryBuffer>> files;
   llvm::BumpPtrAllocator decoded;
