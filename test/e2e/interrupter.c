@@ -3,7 +3,7 @@
 // NO_EXCHANGE the file system cannot exchange two names.
 #define _GNU_SOURCE
 #include <errno.h>
-#include <fcntl.h>
+#include <linux/fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
