@@ -234,7 +234,7 @@ ingot_status ingot_rt_run(ingot_instance *instance, int64_t entry, const int64_t
   if (status != INGOT_OK)
     return status;
   struct ingot_saved_float_mode callers_mode;
-  ingot_rt_enter_float_mode(ingot_rt_float_mode(), &callers_mode);
+  ingot_rt_mask_traps(&callers_mode);
   ingot_rt_begin_launches(instance);
   if (ingot_rt_program.device)
     status = ingot_rt_program.device->run(instance, entry, inputs, outputs);

@@ -40,16 +40,31 @@ static inline void ingot_rt_restore_float_mode(const struct ingot_saved_float_mo
 }
 #endif
 
-/* The mode for the kernels of a call from this thread. */
-static inline uint32_t ingot_rt_float_mode(void) {
-  return (ingot_rt_float_control() & ~(INGOT_FLOAT_FLAGS | INGOT_TRAP_BITS)) | INGOT_NO_TRAPS;
+static inline uint32_t ingot_rt_without_traps(uint32_t control) {
+  return (control & ~(INGOT_FLOAT_FLAGS | INGOT_TRAP_BITS)) | INGOT_NO_TRAPS;
 }
 
-static inline void ingot_rt_enter_float_mode(uint32_t mode, struct ingot_saved_float_mode *saved) {
-  saved->control = ingot_rt_float_control();
-  saved->has_changed = (saved->control & ~INGOT_FLOAT_FLAGS) != mode;
+/* The mode for the kernels of a call from this thread. */
+static inline uint32_t ingot_rt_float_mode(void) {
+  return ingot_rt_without_traps(ingot_rt_float_control());
+}
+
+static inline void ingot_rt_change_float_mode(uint32_t control, uint32_t mode,
+                                              struct ingot_saved_float_mode *saved) {
+  saved->control = control;
+  saved->has_changed = (control & ~INGOT_FLOAT_FLAGS) != mode;
   if (saved->has_changed)
     ingot_rt_swap_float_mode(mode, saved);
+}
+
+/* `ingot_rt_leave_float_mode` follows each of these two. */
+static inline void ingot_rt_enter_float_mode(uint32_t mode, struct ingot_saved_float_mode *saved) {
+  ingot_rt_change_float_mode(ingot_rt_float_control(), mode, saved);
+}
+
+static inline void ingot_rt_mask_traps(struct ingot_saved_float_mode *saved) {
+  uint32_t control = ingot_rt_float_control();
+  ingot_rt_change_float_mode(control, ingot_rt_without_traps(control), saved);
 }
 
 static inline void ingot_rt_leave_float_mode(const struct ingot_saved_float_mode *saved) {

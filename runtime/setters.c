@@ -125,7 +125,7 @@ static ingot_status derive_slot(ingot_instance *instance, int64_t index, char *a
     return status;
   void *output = slot->block->data;
   struct ingot_saved_float_mode callers_mode;
-  ingot_rt_enter_float_mode(ingot_rt_float_mode(), &callers_mode);
+  ingot_rt_mask_traps(&callers_mode);
   status = instance->code[derivation->entry]->run(instance, NULL, NULL, &output, arena,
                                                   instance->weights);
   status = ingot_rt_settle(instance, status);
