@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -68,7 +69,16 @@ Value HostEmitter::allocateSlots(size_t count) {
 }
 
 Value HostEmitter::slots(ValueRange values) {
-  Value memory = allocateSlots(values.size());
+  if (!sharedSlots)
+    sharedSlots = allocateSlots(0).getDefiningOp<LLVM::AllocaOp>();
+  Value memory = advance(sharedSlots, slotsInUse * 8);
+  slotsInUse += std::ssize(values);
+  if (slotsInUse > mostSlots) {
+    InsertionGuard restore(*this);
+    setInsertionPoint(sharedSlots);
+    mostSlots = slotsInUse;
+    sharedSlots.getArraySizeMutable().assign(int32(mostSlots));
+  }
   for (auto [position, value] : llvm::enumerate(values))
     store(advance(memory, position * 8), value);
   return memory;
@@ -113,6 +123,8 @@ void HostEmitter::failIf(Value condition, int status, Location loc, StringRef me
         (name == names.front() ? ", with " : ", ") + withoutMarks(name.str()) + " = " + valueMark;
   text += '\0';
   returnIf(condition, [&] {
+    // The function ends here, so no earlier slots are needed.
+    llvm::SaveAndRestore fromTheStart(slotsInUse, int64_t{0});
     Values values;
     for (StringRef name : names)
       values.push_back(valueOf(Extent::dimension(name)));

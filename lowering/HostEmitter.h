@@ -20,8 +20,11 @@ public:
   void tryService(llvm::StringRef name, mlir::ValueRange arguments);
   Value int32(int64_t value);
   Value constantBytes(llvm::StringRef bytes);
-  /// Stack memory that holds `values` in 8-byte slots.
+  /// Stack memory that holds `values` in 8-byte slots, until `releaseSlots`.
   Value slots(mlir::ValueRange values);
+  /// Lets later slots reuse the memory, so that the frame does not grow with the number of steps.
+  void releaseSlots() { slotsInUse = 0; }
+  /// These last as long as the call.
   Value allocateSlots(size_t count);
   void copy(Value to, Value from, const Extent &bytes);
 
@@ -49,6 +52,9 @@ private:
   Value checked(Value a, Value b);
 
   mlir::LLVM::LLVMFuncOp function;
+  mlir::LLVM::AllocaOp sharedSlots;
+  int64_t slotsInUse = 0;
+  int64_t mostSlots = 0;
   Value overflow;
   unsigned constants = 0;
 };

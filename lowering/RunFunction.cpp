@@ -13,15 +13,18 @@ namespace ingot {
 RunFunction::RunFunction(Entry &entry, const MemoryPlan &memory, ProgramBuilder &builder)
     : entry(entry), memory(memory), builder(builder),
       e(builder.lowered, "ingot_run_" + Twine(entry.number), 6, entry.info.dimensions),
-      badIndex(e.slots(e.valueOf(0))), launchArguments(e.allocateSlots(0)) {
+      badIndex(e.allocateSlots(1)), launchArguments(e.allocateSlots(0)) {
+  e.store(badIndex, e.valueOf(0));
   bindStateDimensions(e, entry, builder);
   slotOffsets = e.layOutArena(memory.slots());
 }
 
 LogicalResult RunFunction::emit() {
   Block &body = entry.function.front();
-  for (BlockArgument input : body.getArguments())
-    addresses[input] = pointerIn(e.argument(2), input.getArgNumber());
+  for (BlockArgument input : body.getArguments()) {
+    Value address = addresses[input] = pointerIn(e.argument(2), input.getArgNumber());
+    address.getDefiningOp<LLVM::LoadOp>().setInvariant(true);
+  }
   if (failed(emitBlock(body)))
     return failure();
   for (OpOperand &output : body.getTerminator()->getOpOperands())
@@ -106,6 +109,7 @@ LogicalResult RunFunction::emitBlock(Block &block) {
             .Default([](Operation *other) { return other->emitOpError("cannot be compiled"); });
     if (failed(status))
       return failure();
+    e.releaseSlots();
   }
   return success();
 }

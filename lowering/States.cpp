@@ -117,9 +117,11 @@ Value planStateDimensions(HostEmitter &e, const Entry &entry, ProgramBuilder &bu
                  .str(),
              Extent::dimension(dimension.name));
   }
-  for (const HeldState &state : entry.states)
+  for (const HeldState &state : entry.states) {
     e.tryService("ingot_rt_check_state", {e.int32(builder.mutableNumber(state.symbol.getValue())),
                                           extentsOf(e, state.type)});
+    e.releaseSlots();
+  }
   return isReserving;
 }
 
@@ -152,7 +154,7 @@ void RunFunction::readState(ParameterOp read) {
     addresses[read] = arguments.back();
     return;
   }
-  arguments.push_back(e.allocateSlots(1));
+  arguments.push_back(e.slots(e.valueOf(0)));
   e.tryService("ingot_rt_read_state", arguments);
   addresses[read] = pointerIn(arguments.back(), 0);
 }

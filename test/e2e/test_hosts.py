@@ -14,7 +14,7 @@ from test_custom_operators import EXAMPLES, build_operator
 
 # Two GPUs, so that a second one can be opened while the first has an instance.
 ENVIRONMENT = os.environ | {"LD_LIBRARY_PATH": str(stand_in.FOLDER), "INGOT_STAND_IN_DEVICES": "2"}
-# What docs/c-interface.md promises.
+# A quarter of the stack, so that growth shows long before it overflows.
 STACK_BYTES = 32 << 10
 
 LOOP = """
