@@ -61,10 +61,15 @@ public:
   }
 
 private:
-  static Destination partOf(ConcatOp concat, unsigned part) {
+  [[nodiscard]] Destination partOf(ConcatOp concat, unsigned part) const {
+    Shape &starts = partStarts[concat];
+    if (starts.empty())
+      starts.emplace_back(0);
+    while (starts.size() <= part)
+      starts.push_back(starts.back() +
+                       shapeOf(concat.getInputs()[starts.size() - 1])[concat.getAxis()]);
     Destination destination = Destination::whole(concat);
-    for (Value earlier : concat.getInputs().take_front(part))
-      destination.origin[concat.getAxis()] += shapeOf(earlier)[concat.getAxis()];
+    destination.origin[concat.getAxis()] = starts[part];
     return destination;
   }
 
@@ -185,6 +190,8 @@ private:
   Block &block;
   FusionPlan plan;
   OpBuilder b;
+  /// Where the parts of each concat begin, as far as that has been asked.
+  mutable DenseMap<Operation *, Shape> partStarts;
 };
 
 struct FormGroupsPass final : PassWrapper<FormGroupsPass, OperationPass<ModuleOp>> {

@@ -11,6 +11,27 @@ namespace {
 
 /// Bounds the size of a kernel, and the recursion that builds it.
 constexpr unsigned longestFusedChain = 48;
+/// Each reshape that divides its indices can multiply the size of their formulas.
+constexpr unsigned mostDividingReshapes = 4;
+constexpr unsigned mostDivisionsInOffset = 64;
+
+unsigned divisionsIn(ArrayRef<Extent> indices) {
+  unsigned count = 0;
+  for (const Extent &index : indices)
+    index.walk([&](const Atom &atom) {
+      if (atom.kind != Atom::FloorDiv)
+        return;
+      bool dividesIndex = false;
+      atom.operands[0].walk([&](const Atom &inner) { dividesIndex |= inner.kind == Atom::Index; });
+      count += dividesIndex ? 1 : 0;
+    });
+  return count;
+}
+
+bool dividesIndices(Operation *op) {
+  return isa<ReshapeOp>(op) &&
+         divisionsIn(sourceIndices(op, indicesOf(shapeOf(op->getResult(0))))) > 0;
+}
 
 bool isFusible(Operation *op) { return op->hasTrait<Elementwise>() || op->hasTrait<Indexing>(); }
 
@@ -43,7 +64,10 @@ std::optional<Shape> placeIn(Operation *op, const Epilogue &epilogue) {
     place = reshapeIndices(place, shapeOf(input), shape);
   else
     return std::nullopt;
-  return epilogue.keepsVectors(linearize(place, shape)) ? std::optional(place) : std::nullopt;
+  Extent offset = linearize(place, shape);
+  if (divisionsIn(offset) > mostDivisionsInOffset || !epilogue.keepsVectors(offset))
+    return std::nullopt;
+  return place;
 }
 
 } // namespace
@@ -129,6 +153,8 @@ void FusionPlan::planProductInput(PackedMatMulOp product) {
     indices = sourceIndices(view, indices);
     Value input = view->getOperand(0);
     Extent offset = linearize(indices, shapeOf(input));
+    if (divisionsIn(offset) > mostDivisionsInOffset)
+      break;
     if (llvm::all_of(depth, [&](const Extent &k) { return offset.strideOf(k).has_value(); }) &&
         (!readsNeighbours || offset.strideOf(depth.back()) == Extent(1)))
       std::tie(count, source) = std::pair(passed, input);
@@ -167,6 +193,7 @@ std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) cons
   Operation *root = claimed.lookup(user);
   Access access = isInlined(user) ? inlined.lookup(user) : Access{.path = root ? root : user};
   ++access.depth;
+  access.divisions += dividesIndices(user) ? 1 : 0;
   if (!user->hasTrait<Elementwise>() && access.path)
     access.path = &use;
   if (!isa<ReshapeOp, TransposeOp, SliceOp>(user) &&
@@ -195,11 +222,13 @@ void FusionPlan::place(Operation *op) {
     else
       merged = Access{merged->path == access->path ? access->path : nullptr,
                       merged->repeats || access->repeats, std::max(merged->depth, access->depth),
-                      merged->isStaged && access->isStaged};
+                      merged->isStaged && access->isStaged,
+                      std::max(merged->divisions, access->divisions)};
   }
   if (!merged && !needsMemory)
     return;
   if (needsMemory || isa<ConcatOp>(op) || merged->depth > longestFusedChain ||
+      merged->divisions >= mostDividingReshapes ||
       (!isFreeToRepeat(op) && !(merged->isStaged && isCheapToStage(op)) &&
        (!merged->path || merged->repeats)))
     stored.insert(op);

@@ -47,6 +47,8 @@ private:
     unsigned depth = 0;
     /// Whether all paths end in a `matmul`, whose tiles pass through a GPU's shared memory.
     bool isStaged = false;
+    /// The reshapes on the way that divide indices.
+    unsigned divisions = 0;
   };
 
   void growEpilogue(mlir::Operation *anchor);

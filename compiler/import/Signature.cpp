@@ -30,6 +30,10 @@ GraphBuilder builderAt(OpBuilder &builder, StringRef name) {
   return {builder, NameLoc::get(builder.getStringAttr(name))};
 }
 
+DictionaryAttr naming(Builder builder, StringRef name) {
+  return builder.getDictionaryAttr(NamedAttribute(nameAttribute, builder.getStringAttr(name)));
+}
+
 /// Scalars are the constants of formulas, which rewrites go by, and wide integers carry shapes.
 bool isWeight(RankedTensorType type) {
   Type element = type.getElementType();
@@ -47,21 +51,13 @@ func::FuncOp startMain(OpBuilder &builder, ModuleOp module) {
   return function;
 }
 
-Value addInput(func::FuncOp function, StringRef name, Type type) {
-  Builder builder(function);
-  std::ignore = function.insertArgument(
-      function.getNumArguments(), type,
-      builder.getDictionaryAttr(NamedAttribute(nameAttribute, builder.getStringAttr(name))),
-      function.getLoc());
-  return function.getArguments().back();
-}
-
 void finishMain(OpBuilder &builder, func::FuncOp function, ValueRange results,
                 ArrayRef<std::string> names) {
   func::ReturnOp::create(builder, function.getLoc(), results);
   function.setType(builder.getFunctionType(function.getArgumentTypes(), results.getTypes()));
-  for (auto [number, name] : llvm::enumerate(names))
-    function.setResultAttr(number, nameAttribute, builder.getStringAttr(name));
+  if (!names.empty())
+    function.setAllResultAttrs(
+        llvm::map_to_vector(names, [&](StringRef name) { return naming(builder, name); }));
   removeLeftovers(function.front());
 }
 
@@ -79,10 +75,18 @@ Value TensorSource::input(OpBuilder &builder, const TensorReport &input,
     checkTensorSize(type);
     if (const ConstantOption *constant = constantFor(input.name, options))
       return stored(builder, input.name, type, constant->bytes);
-    return addInput(function, input.name, type);
+    inputNames.push_back(naming(builder, input.name));
+    return function.front().addArgument(type, function.getLoc());
   } catch (const ShapeError &error) {
     throw ModelError("input '{0}': {1}", input.name, error.what());
   }
+}
+
+void TensorSource::finishInputs() {
+  function.setType(
+      FunctionType::get(function.getContext(), function.front().getArgumentTypes(), {}));
+  if (!inputNames.empty())
+    function.setAllArgAttrs(inputNames);
 }
 
 Value TensorSource::stored(OpBuilder &builder, StringRef name, RankedTensorType type,

@@ -8,7 +8,6 @@ namespace ingot {
 
 /// Adds `main` without arguments, and leaves `builder` inside it.
 mlir::func::FuncOp startMain(mlir::OpBuilder &builder, mlir::ModuleOp module);
-mlir::Value addInput(mlir::func::FuncOp function, llvm::StringRef name, mlir::Type type);
 /// Returns `results` under `names`, and removes what building left unused.
 void finishMain(mlir::OpBuilder &builder, mlir::func::FuncOp function, mlir::ValueRange results,
                 llvm::ArrayRef<std::string> names);
@@ -24,6 +23,8 @@ public:
   /// A new argument, or what `--const` gives. Its element type is `input`'s unless one is given.
   mlir::Value input(mlir::OpBuilder &builder, const TensorReport &input,
                     const ImportOptions &options, mlir::Type element = {});
+  /// Puts all the arguments in the function's type. One at a time would take quadratic memory.
+  void finishInputs();
   /// A constant if it is small and its value may shape the code, and otherwise a parameter. `place`
   /// is where `bytes` lie in one of the model's files; without it they are copied to the side file.
   mlir::Value stored(mlir::OpBuilder &builder, llvm::StringRef name, mlir::RankedTensorType type,
@@ -56,6 +57,7 @@ private:
   mlir::SymbolTable symbols;
   SideFile &sideFile;
   const ImportOptions &options;
+  llvm::SmallVector<mlir::DictionaryAttr> inputNames;
   GrowthBudget growth;
   llvm::StringMap<Settable> settables;
   /// A body that is imported again shares its parameters.

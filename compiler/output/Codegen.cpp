@@ -1,5 +1,7 @@
 #include "compiler/output/Codegen.h"
 
+#include "compiler/output/HostPieces.h"
+
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -99,6 +101,7 @@ void dedicateTo(Module &module, const cpu::Target &target) {
   std::unique_ptr<TargetMachine> machine = createMachine(triple);
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
+  cutHostCodeIntoPieces(module);
 
   std::string vectorBits = std::to_string(target.vectorBits);
   for (Function &function : module) {

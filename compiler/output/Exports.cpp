@@ -45,8 +45,26 @@ public:
     Type *pointer = builder.getPtrTy();
     Value *memory = builder.CreateAlloca(ArrayType::get(pointer, pointers.size()));
     for (auto [index, item] : enumerate(pointers))
-      builder.CreateStore(item, builder.CreateConstInBoundsGEP1_64(pointer, memory, index));
+      builder.CreateStore(item, advance(memory, index));
     return memory;
+  }
+
+  /// The `count` pointers that are left. The last parameter stands for all that are on the stack.
+  Value *gatherRest(size_t count) {
+    Type *pointer = builder.getPtrTy();
+    Value *memory = builder.CreateAlloca(ArrayType::get(pointer, count));
+    size_t index = 0;
+    while (used + 1 < function->arg_size())
+      builder.CreateStore(nextParameter(), advance(memory, index++));
+    function->addParamAttr(used, Attribute::getWithByValType(
+                                     builder.getContext(), ArrayType::get(pointer, count - index)));
+    builder.CreateMemCpy(advance(memory, index), Align(8), nextParameter(), Align(8),
+                         (count - index) * 8);
+    return memory;
+  }
+
+  Value *advance(Value *pointers, size_t count) {
+    return builder.CreateConstInBoundsGEP1_64(builder.getPtrTy(), pointers, count);
   }
 
   Value *integer(size_t number) { return builder.getInt64(number); }
@@ -75,6 +93,19 @@ void exportUnchanged(Module &module, const Twine &name, StringRef runtimeName) {
 }
 
 void exportRun(Module &module, const Twine &name, const EntryInfo &entry, size_t index) {
+  // LLVM takes quadratic time over a long list of parameters. Both ABIs put those after the eighth
+  // on the stack in order, just as they would an array that is passed by value.
+  constexpr size_t longList = 64;
+  constexpr size_t mostInRegisters = 8;
+  if (size_t tensors = entry.inputs.size() + entry.outputs.size(); tensors > longList) {
+    ExportBuilder run(module, name, "ingot_rt_run", mostInRegisters + 1);
+    Value *instance = run.nextParameter();
+    Value *dims = run.nextDims(entry);
+    Value *all = run.gatherRest(tensors);
+    run.returnCall(
+        {instance, run.integer(index), dims, all, run.advance(all, entry.inputs.size())});
+    return;
+  }
   ExportBuilder run(module, name, "ingot_rt_run",
                     1 + countDims(entry) + entry.inputs.size() + entry.outputs.size());
   run.returnCall({run.nextParameter(), run.integer(index), run.nextDims(entry),

@@ -30,15 +30,13 @@ FailureOr<Evaluation> extract(func::FuncOp startup, ArrayRef<SetParameterOp> wri
   Block *body = entry.addEntryBlock();
   builder.setInsertionPointToEnd(body);
 
-  DenseSet<Operation *> needed = opsFeeding(startup, writes);
+  DenseSet<GlobalOp> listed;
   IRMapping copies;
   DenseMap<GlobalOp, Value> contents;
-  for (Operation &op : startup.front()) {
-    if (!needed.contains(&op))
-      continue;
+  for (Operation *op : opsFeeding(writes)) {
     if (auto write = dyn_cast<SetParameterOp>(op)) {
       auto global = symbols.lookup<GlobalOp>(write.getSymbol());
-      if (!llvm::is_contained(evaluation.outputs, global))
+      if (listed.insert(global).second)
         evaluation.outputs.push_back(global);
       contents[global] = copies.lookup(write.getValue());
     } else if (auto read = dyn_cast<ParameterOp>(op)) {
@@ -54,7 +52,7 @@ FailureOr<Evaluation> extract(func::FuncOp startup, ArrayRef<SetParameterOp> wri
       }
       copies.map(read.getResult(), contents[global]);
     } else {
-      builder.clone(op, copies);
+      builder.clone(*op, copies);
     }
   }
 
@@ -215,15 +213,20 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
 
 } // namespace
 
-DenseSet<Operation *> opsFeeding(func::FuncOp startup, ArrayRef<SetParameterOp> writes) {
-  DenseSet<Operation *> needed(writes.begin(), writes.end());
-  for (Operation &op : llvm::reverse(startup.front()))
-    if (needed.contains(&op))
-      op.walk([&](Operation *inner) {
-        for (Value operand : inner->getOperands())
-          needed.insert(operand.getDefiningOp());
-      });
-  return needed;
+SmallVector<Operation *> opsFeeding(ArrayRef<SetParameterOp> writes) {
+  llvm::SetVector<Operation *> needed(writes.begin(), writes.end());
+  for (size_t next = 0; next < needed.size(); ++next) {
+    Operation *op = needed[next];
+    op->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        if (Operation *source = operand.getDefiningOp();
+            source && source->getBlock() == op->getBlock())
+          needed.insert(source);
+    });
+  }
+  SmallVector<Operation *> ordered = needed.takeVector();
+  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return ordered;
 }
 
 std::unique_ptr<Pass> createEvaluatePass(SideFile *sideFile, unsigned jobs) {

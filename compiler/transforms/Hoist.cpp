@@ -246,7 +246,7 @@ private:
     global = GlobalOp::create(builder, value.getLoc(), name,
                               origin.isSettable ? ParameterKind::Settable : ParameterKind::Frozen,
                               cast<RankedTensorType>(value.getType()), BytesAttr());
-    symbols.insert(global, Block::iterator(*module.getOps<func::FuncOp>().begin()));
+    symbols.insert(global, firstFunction);
     moveToEndOfStartup();
     SetParameterOp::create(builder, value.getLoc(), global.getSymName(), value);
     return global;
@@ -255,6 +255,7 @@ private:
   ModuleOp module;
   SymbolTable symbols;
   func::FuncOp startup;
+  Block::iterator firstFunction = llvm::find_if(*module.getBody(), llvm::IsaPred<func::FuncOp>);
   OpBuilder builder;
   /// What is left of the limit on growth. What does not fit is computed in each call.
   double roomToCompute;

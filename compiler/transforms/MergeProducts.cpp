@@ -5,14 +5,21 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-/// Makes a value that depends on parameters alone available to `user`.
-void moveAbove(RewriterBase &rewriter, Value value, Operation *user) {
-  Operation *op = value.getDefiningOp();
-  if (op->getBlock() != user->getBlock() || op->isBeforeInBlock(user))
-    return;
-  for (Value operand : op->getOperands())
-    moveAbove(rewriter, operand, user);
-  rewriter.moveOpBefore(op, user);
+/// Beyond this, the kernel for each slice costs more to compile than merging saves.
+constexpr size_t mostMerged = 128;
+
+/// Makes values that depend on parameters alone available to `user`.
+void moveAbove(RewriterBase &rewriter, SmallVector<Value> pending, Operation *user) {
+  llvm::SetVector<Operation *> late;
+  while (!pending.empty()) {
+    Operation *op = pending.pop_back_val().getDefiningOp();
+    if (op->getBlock() == user->getBlock() && !op->isBeforeInBlock(user) && late.insert(op))
+      llvm::append_range(pending, op->getOperands());
+  }
+  SmallVector<Operation *> ordered = late.takeVector();
+  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  for (Operation *op : ordered)
+    rewriter.moveOpBefore(op, user);
 }
 
 /// matmul(x, w[i]) + b[i] -> slice i of matmul(x, concat(w)) + concat(b). The biases are merged
@@ -37,8 +44,8 @@ struct MergeProductsOfOneInput final : OpRewritePattern<MatMulOp> {
       for (MatMulOp product : products)
         replaced.push_back(*product->user_begin());
 
-    for (Value value : llvm::concat<Value>(weights, biases))
-      moveAbove(rewriter, value, products.front());
+    moveAbove(rewriter, llvm::to_vector_of<Value>(llvm::concat<Value>(weights, biases)),
+              products.front());
     rewriter.setInsertionPoint(products.front());
     GraphBuilder builder = builderFor(rewriter, replaced);
     noteRewrite(builder.loc, "sets of products merged");
@@ -63,15 +70,18 @@ struct MergeProductsOfOneInput final : OpRewritePattern<MatMulOp> {
            product(ArrayRef(shapeOf(op.getRhs())).drop_back(2)) == 1;
   }
 
-  /// In program order, `op` among them.
+  /// In program order, `op` among them. It is alone if there are too many.
   [[nodiscard]] SmallVector<MatMulOp> siblingsOf(MatMulOp op) const {
     auto depthOf = [](MatMulOp p) { return shapeOf(p.getRhs())[rankOf(p) - 2]; };
     SmallVector<MatMulOp> products;
     for (Operation *user : op.getLhs().getUsers())
       if (auto other = dyn_cast<MatMulOp>(user);
           other && other.getLhs() == op.getLhs() && other->getBlock() == op->getBlock() &&
-          !other->use_empty() && appliesWeights(other) && depthOf(other) == depthOf(op))
+          !other->use_empty() && appliesWeights(other) && depthOf(other) == depthOf(op)) {
+        if (products.size() == mostMerged)
+          return {op};
         products.push_back(other);
+      }
     llvm::sort(products, [](MatMulOp a, MatMulOp b) { return a->isBeforeInBlock(b); });
     return products;
   }

@@ -46,9 +46,8 @@ std::unique_ptr<mlir::Pass> createPropagateLayoutPass();
 /// The private function that computes the derived parameters, or null.
 mlir::func::FuncOp findStartup(mlir::ModuleOp module);
 
-/// `writes`, and the ops of the startup function that their values are computed by.
-llvm::DenseSet<mlir::Operation *> opsFeeding(mlir::func::FuncOp startup,
-                                             llvm::ArrayRef<SetParameterOp> writes);
+/// `writes`, and the ops of the startup function that their values are computed by, in order.
+llvm::SmallVector<mlir::Operation *> opsFeeding(llvm::ArrayRef<SetParameterOp> writes);
 
 /// Moves what depends on parameters alone to the startup function.
 std::unique_ptr<mlir::Pass> createHoistPass();

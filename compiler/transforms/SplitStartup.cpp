@@ -39,18 +39,17 @@ FailureOr<Writes> forwardWrites(func::FuncOp startup, SymbolTable &symbols) {
   return walk.wasInterrupted() ? FailureOr<Writes>() : writes;
 }
 
-func::FuncOp outline(func::FuncOp startup, SetParameterOp write) {
-  OpBuilder builder(startup.getContext());
+func::FuncOp outline(SetParameterOp write) {
+  OpBuilder builder(write.getContext());
   auto function = func::FuncOp::create(write.getLoc(), ("derive." + write.getSymbol()).str(),
                                        builder.getFunctionType({}, write.getValue().getType()));
   function.setPrivate();
   function->setAttr(derivesAttribute, write.getSymbolAttr());
   builder.setInsertionPointToStart(function.addEntryBlock());
-  DenseSet<Operation *> needed = opsFeeding(startup, write);
   IRMapping copies;
-  for (Operation &op : startup.front())
-    if (needed.contains(&op) && &op != write)
-      builder.clone(op, copies);
+  for (Operation *op : opsFeeding(write))
+    if (op != write)
+      builder.clone(*op, copies);
   func::ReturnOp::create(builder, write.getLoc(), copies.lookup(write.getValue()));
   return function;
 }
@@ -70,7 +69,7 @@ struct SplitStartupPass final : ModulePass<SplitStartupPass> {
     if (failed(writes))
       return signalPassFailure();
     for (SetParameterOp write : llvm::make_second_range(*writes))
-      symbols.insert(outline(startup, write));
+      symbols.insert(outline(write));
     symbols.erase(startup);
   }
 };

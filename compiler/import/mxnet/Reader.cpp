@@ -442,6 +442,7 @@ private:
     };
     for (const TensorReport &input : inputs)
       define(input.name, source.input(builder, input, options));
+    source.finishInputs();
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);

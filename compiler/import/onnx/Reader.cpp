@@ -206,6 +206,7 @@ private:
     TensorStore store(*file, source, &context);
     Values given = llvm::map_to_vector(
         inputs, [&](const TensorReport &input) { return source.input(builder, input, options); });
+    source.finishInputs();
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);

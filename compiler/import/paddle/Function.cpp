@@ -235,6 +235,9 @@ public:
         throw ModelError("input '{0}' is declared twice", input.name);
       report(input.name, variable = addInput(input));
     }
+    source.finishInputs();
+    for (unsigned number : complexInputs)
+      function.setArgAttr(number, complexAttribute, builder.getUnitAttr());
     recordRanges(request.options, function);
     for (const std::string &name : request.program.parameters)
       if (request.plan.readFirst.contains(name) && !variables.contains(name))
@@ -274,7 +277,7 @@ private:
       input.shape->push_back(2);
     Value pairs = source.input(builder, input, request.options, part);
     if (auto argument = dyn_cast<BlockArgument>(pairs))
-      function.setArgAttr(argument.getArgNumber(), complexAttribute, builder.getUnitAttr());
+      complexInputs.push_back(argument.getArgNumber());
     return complexOf(builder, pairs);
   }
 
@@ -346,6 +349,7 @@ private:
   SideFile &sideFile;
   TensorSource source;
   Weights weights;
+  SmallVector<unsigned> complexInputs;
   std::map<std::string, GlobalOp> state;
 };
 
