@@ -27,12 +27,13 @@ FAR_BEHIND, FIRST_ROUNDS = 3, 2
 def compile_library(model: Path, library: Path, flags: list[str]) -> Facts:
     # A direct child would inherit this process's peak memory, so GNU time starts the compiler.
     usage = library.with_suffix(".usage")
-    timed = ["time", "--format=%e %M", f"--output={usage}"]
+    timed = ["time", "--format=%e %U %S %M", f"--output={usage}"]
     command = [str(INGOT), "compile", str(model), "-o", str(library), "--quiet", *flags]
     subprocess.run([*timed, *command], check=True)
-    seconds, kibibytes = usage.read_text().split()
+    seconds, user, system, kibibytes = usage.read_text().split()
     return {
         "seconds": float(seconds),
+        "cpu_seconds": round(float(user) + float(system), 2),
         "peak_resident_bytes": int(kibibytes) * 1024,
         "library_bytes": sum(f.stat().st_size for f in library.parent.glob(f"{library.name}*")),
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bench import models, tables, trials
+from bench import models, scaling, tables, trials
 from bench.measure import Facts
 from bench.models import Model
 from bench.setters import settable_beside_frozen
@@ -75,6 +75,12 @@ SUITES = {
         some("resnet18", "resnet50", "mobilenet_v2", "minilm", "bert_base"),
         trials.compilation,
         tables.compilation_table,
+    ),
+    "scaling": Suite(
+        "the compiler's time and memory at 2,000 and 20,000 nodes, and 0.3 and 3 GB of weights",
+        scaling.MODELS,
+        scaling.at_two_sizes,
+        scaling.scaling_table,
     ),
     "generation": Suite(
         "tokens a second with a key-value cache",
