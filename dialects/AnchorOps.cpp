@@ -1,3 +1,4 @@
+#include "dialects/Limits.h"
 #include "dialects/Ops.h"
 
 using namespace mlir;
@@ -71,7 +72,18 @@ RankedTensorType ConvOp::inferType(Conditions &conditions) {
 }
 
 RankedTensorType ConvTransposeOp::inferType(Conditions &conditions) {
-  return convolutionType(*this, conditions);
+  RankedTensorType type = convolutionType(*this, conditions);
+  // Lowering writes the gaps of the filter out, up to a whole number of strides.
+  Window spread = window();
+  auto bytes = static_cast<double>(bytesPerElement(type.getElementType()));
+  for (int64_t channels : getFilter().getType().getShape().take_back(2))
+    bytes *= static_cast<double>(std::max<int64_t>(channels, 1));
+  for (auto [axis, stride] : llvm::enumerate(spread.strides)) {
+    bytes *= static_cast<double>(llvm::alignTo(spread.span(axis), stride));
+    if (spread.span(axis) > maxDimension || bytes > limits::tensorBytes)
+      throw ShapeError("the filter is too large once its strides and dilations spread it out");
+  }
+  return type;
 }
 
 Window PoolOp::window() {

@@ -196,6 +196,8 @@ int Extent::compare(const Extent &a, const Extent &b) {
 }
 
 Extent operator+(const Extent &a, const Extent &b) {
+  if (auto x = a.constant(), y = b.constant(); x && y)
+    return wrappingAdd(*x, *y);
   std::vector<Term> terms = a.terms();
   llvm::append_range(terms, b.terms());
   return Extent(std::move(terms));
@@ -205,6 +207,8 @@ Extent operator-(const Extent &a) { return a * -1; }
 Extent operator-(const Extent &a, const Extent &b) { return a + -b; }
 
 Extent operator*(const Extent &a, const Extent &b) {
+  if (auto x = a.constant(), y = b.constant(); x && y)
+    return wrappingMultiply(*x, *y);
   if ((factorsIn(a) * std::ssize(b.terms())) + (factorsIn(b) * std::ssize(a.terms())) >
       limits::productSymbols)
     throw ShapeError("a product of extents has more than {0} symbols, which is the limit; --dim "

@@ -4,6 +4,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace ingot {
@@ -115,7 +116,9 @@ bool provablyNonNegative(const Extent &extent, int steps = 4) {
 }
 
 std::optional<Term> divideTerm(Term term, const Term &divisor) {
-  if (term.coefficient % divisor.coefficient != 0)
+  bool overflows =
+      term.coefficient == std::numeric_limits<int64_t>::min() && divisor.coefficient == -1;
+  if (overflows || term.coefficient % divisor.coefficient != 0)
     return std::nullopt;
   term.coefficient /= divisor.coefficient;
   for (const auto &wanted : divisor.factors) {

@@ -2,6 +2,8 @@
 
 #include "dialects/SmallTensor.h"
 
+#include "llvm/ADT/APSInt.h"
+
 using namespace mlir;
 
 namespace ingot {
@@ -37,8 +39,13 @@ Value GraphBuilder::constant(DenseElementsAttr value) {
 }
 
 Value GraphBuilder::scalar(double value, Type element) {
-  if (element.isInteger())
-    return extents({static_cast<int64_t>(value)}, {}, element);
+  if (element.isInteger()) {
+    llvm::APSInt whole(64, /*isUnsigned=*/false);
+    bool isExact = false;
+    // This saturates, and gives 0 for NaN, as a cast in a kernel does.
+    APFloat(value).convertToInteger(whole, APFloat::rmTowardZero, &isExact);
+    return extents({whole.getExtValue()}, {}, element);
+  }
   return constant(DenseElementsAttr::get(RankedTensorType::get({}, element),
                                          Attribute(FloatAttr::get(element, value))));
 }

@@ -26,6 +26,10 @@ constexpr int64_t mlirNesting = 200;
 /// Of an ONNX graph, by branches of different ranks. Each can double the work that follows it.
 constexpr int64_t splits = 500;
 
+/// In one list, such as Split's, the sizes that only run time knows. Each becomes a dimension.
+constexpr int64_t runtimeSizes = 256;
+/// Of one cell of a detector's grid. Short lists of sizes and ratios multiply to this.
+constexpr int64_t anchors = 65'536;
 /// The numbers, dimensions and operations in an extent's formula, written out.
 constexpr int64_t extentSymbols = 2000;
 /// The same for a product on the way to an extent or an offset, before its terms are gathered.

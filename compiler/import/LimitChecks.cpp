@@ -128,6 +128,12 @@ void checkNestingDepth(int64_t depth) {
                   limits::nesting);
 }
 
+void checkAnchorCount(size_t anchors) {
+  if (std::cmp_greater(anchors, limits::anchors))
+    throw Refusal("its sizes and ratios give a cell more than {0} anchors, which is the limit",
+                  limits::anchors);
+}
+
 void checkRank(int64_t rank) {
   if (rank > limits::rank)
     throw Refusal("a tensor has {0} axes, and the limit is {1}", rank, limits::rank);

@@ -1,6 +1,7 @@
 #include "compiler/import/RuntimeSizes.h"
 
 #include "compiler/import/KnownValues.h"
+#include "dialects/Limits.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -49,6 +50,7 @@ Element originOf(Element element) {
 PartlyKnown knownElements(GraphBuilder &builder, Value tensor) {
   std::optional<SmallTensor> whole = knownValue(builder, tensor);
   PartlyKnown elements(*product(shapeOf(tensor)).constant());
+  int64_t unknown = 0;
   for (auto [index, element] : llvm::enumerate(elements)) {
     if (whole) {
       element = whole->elements[index].integer;
@@ -57,6 +59,10 @@ PartlyKnown knownElements(GraphBuilder &builder, Value tensor) {
     Element origin = originOf({tensor, static_cast<int64_t>(index)});
     if (std::optional<SmallTensor> part = knownValue(builder, origin.tensor))
       element = part->elements[origin.index].integer;
+    else if (++unknown > limits::runtimeSizes)
+      throw ShapeError("the list holds more than {0} sizes that are known only at run time, which "
+                       "is the limit; --const can fix an input",
+                       limits::runtimeSizes);
   }
   return elements;
 }

@@ -182,3 +182,20 @@ def test_table_recogniser_with_its_loop(load, tmp_path):
         expected = run_paddle(model, {"x": pages(*size)}, tmp_path)
         assert all(np.ptp(y, axis=1).max() > 1e-3 for y in expected.values()), "rounds must differ"
         assert_outputs_close(net.run({"x": pages(*size)}), expected)
+
+
+def test_list_of_integers_saved_as_floats_is_converted(load, tmp_path):
+    def attributes(**all_of_them):
+        return [{"N": name, "AT": {"#": tag, "D": x}} for name, (tag, x) in all_of_them.items()]
+
+    vector = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [2]]}
+    listed = attributes(value=("1.a_intarray", [3, -7]), dtype=("1.a_dtype", "float32"))
+    fetched = attributes(name=("0.a_str", "y"), col=("0.a_i32", 0))
+    ops = [
+        {"#": "1.full_int_array", "A": listed, "O": [{"%": 1, "TT": vector}]},
+        {"#": "1.fetch", "A": fetched, "I": [{"%": 1}]},
+    ]
+    program = {"regions": [{"blocks": [{"ops": ops}]}]}
+    model = tmp_path / "listed.json"
+    model.write_text(json.dumps({"base_code": {"magic": "pir", "version": 4}, "program": program}))
+    assert_close(load(model).run({})["y"], np.array([3, -7], np.float32))

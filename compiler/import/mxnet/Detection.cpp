@@ -1,5 +1,6 @@
 // Anchors, boxes and their suppression, and the layers that read images at regions or grids.
 #include "compiler/import/Boxes.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/PointSampling.h"
 #include "compiler/import/Selection.h"
 #include "compiler/import/mxnet/Node.h"
@@ -225,9 +226,12 @@ Value boxDecode(Node &n) {
 
 /// The corners of the anchors of the first cell, whose last pixels lie inside them.
 SmallVector<double> proposalAnchors(Node &n, double stride) {
+  SmallVector<double> ratios = n.reals("ratios", {0.5, 1, 2});
+  SmallVector<double> scales = n.reals("scales", {4, 8, 16, 32});
+  checkAnchorCount(ratios.size() * scales.size());
   SmallVector<double> corners;
-  for (double ratio : n.reals("ratios", {0.5, 1, 2}))
-    for (double scale : n.reals("scales", {4, 8, 16, 32})) {
+  for (double ratio : ratios)
+    for (double scale : scales) {
       double width = std::round(std::sqrt(std::floor(stride * stride / ratio)));
       double across = width * scale;
       double down = std::round(width * ratio) * scale;

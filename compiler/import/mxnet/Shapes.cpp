@@ -1,6 +1,7 @@
 // Operators that move elements.
 #include "compiler/import/Indexing.h"
 #include "compiler/import/Layers.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Ordered.h"
 #include "compiler/import/mxnet/Node.h"
 
@@ -199,6 +200,7 @@ Value splitEvenly(Node &n, StringRef countName) {
   int64_t axis = n.axis("axis", 1, rankOf(n.input(0)));
   Extent extent = shapeOf(n.input(0))[axis];
   int64_t count = n.positive(countName);
+  checkOperandCount(count);
   Extent size = n.flag("squeeze_axis") ? 1 : floorDiv(extent, count);
   n.requireEqual(size * count, extent, "the equal parts together and the axis");
   return splitAt(n, axis,

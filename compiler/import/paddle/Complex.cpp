@@ -168,9 +168,10 @@ Value complexOf(OpBuilder &builder, Value pairs) {
 
 void addComplex(OperatorTable &table) {
   auto extend = [&](StringRef type, const std::function<Value(Node &)> &build,
-                    StringRef typeAttribute = "") {
+                    const std::vector<StringRef> &slots = {"X"}, StringRef typeAttribute = "") {
     table[type] = [=, forReals = table.lookup(type)](Node &n) {
-      if (takesComplex(n, "X") || takesComplex(n, "Y") || partNamedBy(n, typeAttribute))
+      if (llvm::any_of(slots, [&](StringRef slot) { return takesComplex(n, slot); }) ||
+          (!typeAttribute.empty() && partNamedBy(n, typeAttribute)))
         return n.setOutput("Out", build(n));
       forReals(n);
     };
@@ -179,10 +180,10 @@ void addComplex(OperatorTable &table) {
                             {"elementwise_sub", BinaryKind::Sub},
                             {"elementwise_mul", BinaryKind::Mul},
                             {"elementwise_div", BinaryKind::Div}})
-    extend(type, [kind](Node &n) { return arithmetic(n, kind); });
+    extend(type, [kind](Node &n) { return arithmetic(n, kind); }, {"X", "Y"});
   extend("abs", magnitude);
-  extend("cast", convert, "out_dtype");
-  extend("fill_constant", fill, "dtype");
+  extend("cast", convert, {"X"}, "out_dtype");
+  extend("fill_constant", fill, {}, "dtype");
   extend("scale", scale);
   extend("reshape2", [](Node &n) {
     Parts x = partsOf(n);

@@ -244,7 +244,7 @@ void addCreation(OperatorTable &table) {
   table.add("fill_zeros_like", fillLike);
   table.add("full_int_array", [](Node &n) {
     Shape values = n.sizeList("value");
-    return n.extents(values, {std::ssize(values)}, n.type("dtype"));
+    return n.cast(n.extents(values, {std::ssize(values)}, n.builder.getI64Type()), n.type("dtype"));
   });
   table.add("is_empty", [](Node &n) {
     return withDeclaredRank(n, n.compare(Eq, n.size(product(shapeOf(n.input()))), n.size(0)));

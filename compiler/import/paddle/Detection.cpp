@@ -3,6 +3,7 @@
 
 #include "compiler/import/Boxes.h"
 #include "compiler/import/Formulas.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/PointSampling.h"
 #include "compiler/import/Selection.h"
 #include "compiler/import/paddle/Families.h"
@@ -149,6 +150,7 @@ void priorBox(Node &n) {
   Reals most = n.reals("max_sizes");
   if (!most.empty())
     requireLength("max_sizes", most.size(), least.size());
+  checkAnchorCount(least.size() * ratios.size());
   size_t beforeLarge = n.flag("min_max_aspect_ratios_order") ? 0 : ratios.size() - 1;
   Reals sides;
   for (auto [number, size] : llvm::enumerate(least))
@@ -171,6 +173,7 @@ void densityPriorBox(Node &n) {
   for (auto [size, density] : llvm::zip(sizes, densities)) {
     if (density < 1 || density > 64)
       throw ModelError("attribute 'densities' holds {0}, but needs values from 1 to 64", density);
+    checkAnchorCount((sides.size() / 2) + (n.reals("fixed_ratios").size() * density * density));
     for (double ratio : n.reals("fixed_ratios"))
       for (int64_t row : llvm::seq(density))
         for (int64_t column : llvm::seq(density)) {
@@ -197,6 +200,7 @@ void densityPriorBox(Node &n) {
 void anchorGenerator(Node &n) {
   Value map = floatImages(n, "Input");
   Reals stride = realsOfLength(n, "stride", 2);
+  checkAnchorCount(n.reals("aspect_ratios").size() * n.reals("anchor_sizes").size());
   Reals sides;
   for (double ratio : n.reals("aspect_ratios"))
     for (double size : n.reals("anchor_sizes")) {

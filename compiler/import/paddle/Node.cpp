@@ -166,10 +166,14 @@ Shape Node::sizeList(StringRef name, Names slots, const std::optional<Shape> &fa
 
 Integers Node::integers(StringRef name, Names slots, const std::optional<Shape> &fallback) {
   return llvm::map_to_vector(sizeList(name, slots, fallback), [&](const Extent &extent) {
-    if (std::optional<int64_t> value = extent.constant())
-      return *value;
-    throw ModelError("'{0}' holds {1}, but must be constant; --dim can fix a dimension", name,
-                     extent.str());
+    std::optional<int64_t> value = extent.constant();
+    if (!value)
+      throw ModelError("'{0}' holds {1}, but must be constant; --dim can fix a dimension", name,
+                       extent.str());
+    // These are axes, counts and offsets, which the ops then negate and multiply.
+    if (!llvm::isInt<33>(*value))
+      throw ModelError("'{0}' holds {1}, but must fit in 32 bits", name, *value);
+    return *value;
   });
 }
 

@@ -161,6 +161,9 @@ public:
                        newestVersion);
     const json::Value &region = list(field(field(root, "program"), "regions"), 1)[0];
     addBlock(list(field(region, "blocks"), 1)[0], {}, {});
+    for (const std::string &name : program.parameters)
+      if (!program.variables.contains(name))
+        refuseDamaged("one tensor for the parameter '" + name + "'");
     llvm::sort(program.parameters);
     program.parameters.erase(llvm::unique(program.parameters), program.parameters.end());
     llvm::append_range(program.outputs, llvm::make_second_range(fetched));

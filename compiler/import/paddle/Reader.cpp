@@ -70,7 +70,7 @@ struct Cut {
             (op.blocks.empty() ? OperatorTable::get().contains(op.type) : isControlFlow(op));
         NodeUse use = isSupported ? NodeUse::Supported : NodeUse::Unsupported;
         // Ops without a saved type only spell out what the format implies.
-        if (!op.savedType.empty())
+        if (!op.savedType.empty() || !isSupported)
           countNode(report, op.savedType, op.name, needed.contains(&op) ? use : NodeUse::Unused);
       }
     return report;

@@ -74,6 +74,9 @@ Value valuesToSet(Node &n, Type element) {
       const auto *real = std::get_if<double>(&item);
       if (!whole && !real)
         throw ModelError("attribute '{0}' must hold real numbers", name);
+      if (real && !element.isFloat() && !(std::abs(*real) < 0x1p63))
+        throw ModelError("attribute '{0}' holds {1:E}, which is no {2}", name, *real,
+                         elementName(element));
       if (element.isFloat())
         values.push_back(FloatAttr::get(element, real ? *real : static_cast<double>(*whole)));
       else
