@@ -1,0 +1,1 @@
+"""Runs the libFuzzer targets for the importers and the NumPy readers."""
