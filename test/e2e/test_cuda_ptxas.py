@@ -63,7 +63,13 @@ def test_paddle_recogniser(tmp_path, architecture):
     assert assemble(shared("models", "ppocr-rec-v2-en"), tmp_path, architecture)
 
 
-BENCHMARK = {name: model for suite in SUITES.values() for name, model in suite.models.items()}
+# The graphs of the scaling suite are made up to load the compiler, and are not models.
+BENCHMARK = {
+    name: model
+    for title, suite in SUITES.items()
+    if title != "scaling"
+    for name, model in suite.models.items()
+}
 
 
 @needs_ptxas
