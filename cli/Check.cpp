@@ -4,6 +4,7 @@
 #include "cli/Compile.h"
 #include "cli/Npz.h"
 #include "cli/Text.h"
+#include "compiler/LineBreak.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Settables.h"
 
@@ -35,9 +36,10 @@ Expected<std::vector<ValueReport>> findValues(const Model &model, const CheckArg
                                 formatCount(unfound.size(), "value"), model.path());
   auto unknown = filter_to_vector(names, [&](StringRef name) { return unfound.contains(name); });
   for (StringRef name : ArrayRef(unknown).take_front(namesShown))
-    message += formatv("\n  '{0}'; the nearest are {1}", name, nearestNames(name, *values));
+    message +=
+        formatv("{0}  '{1}'; the nearest are {2}", lineBreak(), name, nearestNames(name, *values));
   if (unknown.size() > namesShown)
-    message += formatv("\n  and {0} more", unknown.size() - namesShown);
+    message += formatv("{0}  and {1} more", lineBreak(), unknown.size() - namesShown);
   return createStringError(message);
 }
 
@@ -146,9 +148,9 @@ Error report(ArrayRef<ValueReport> values, ArrayRef<Comparison> comparisons) {
 
   std::string message = describe(values[first]) + " is the first value that differs";
   for (StringRef line : split(comparisons[first].difference, '\n'))
-    message += "\n  " + line.str();
-  message += formatv("\nOf {0}, {1} matched before it and {2} differed after it", total, first,
-                     count_if(comparisons, differs) - 1);
+    message += lineBreak() + "  " + line.str();
+  message += formatv("{0}Of {1}, {2} matched before it and {3} differed after it", lineBreak(),
+                     total, first, count_if(comparisons, differs) - 1);
   return createStringError(message);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/GraphDot.h"
 #include "cli/GraphProfile.h"
+#include "compiler/LineBreak.h"
 #include "compiler/output/StagedFile.h"
 #include "compiler/output/Targets.h"
 
@@ -49,7 +50,7 @@ Error render(StringRef program, StringRef source, StringRef format, StagedFile &
   if (status == 0 && !picture.empty())
     return output.write(picture);
   if (auto messages = MemoryBuffer::getFile(log->path()))
-    problem += (*messages)->getBuffer().trim().take_front(1000);
+    problem += withLineBreaks((*messages)->getBuffer().trim().take_front(1000));
   return createStringError(formatv("{0}: Graphviz ({1}) failed with status {2}: {3}",
                                    output.destination(), program, status, problem));
 }

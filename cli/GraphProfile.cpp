@@ -1,6 +1,7 @@
 #include "cli/GraphProfile.h"
 
 #include "cli/Text.h"
+#include "compiler/LineBreak.h"
 #include "compiler/import/FileKinds.h"
 
 #include "llvm/Support/MemoryBuffer.h"
@@ -61,8 +62,8 @@ std::string familyOf(const std::string &kind) {
 
 Error otherModel(const Twine &reason) {
   return createStringError(
-      "this is a profile of another model: " + reason +
-      "\nIf it is of this one, give inspect the options that the library was compiled with");
+      "this is a profile of another model: " + reason + lineBreak() +
+      "If it is of this one, give inspect the options that the library was compiled with");
 }
 
 /// Finds the launch that each step of a library stands for.

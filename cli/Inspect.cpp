@@ -4,6 +4,7 @@
 #include "cli/InspectLibrary.h"
 #include "cli/Library.h"
 #include "cli/Text.h"
+#include "compiler/LineBreak.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -58,6 +59,10 @@ json::Value savingsJson(const std::optional<Savings> &savings) {
                                      {"saved_bytes", neverStoredBytes(*savings)}}}};
 }
 
+json::Value problemJson(StringRef problem) {
+  return problem.empty() ? nullptr : jsonText(join(split(problem, lineBreak()), "\n"));
+}
+
 json::Object modelJson(const ModelFacts &facts) {
   const ModelReport &report = facts.report;
   auto value = [](const ValueReport &item) {
@@ -91,7 +96,7 @@ json::Object modelJson(const ModelFacts &facts) {
                                                {"tensors", report.unusedTensors},
                                                {"bytes", report.unusedBytes}}},
                       {"optimized", savingsJson(facts.savings)},
-                      {"problem", report.problem.empty() ? nullptr : jsonText(report.problem)}};
+                      {"problem", problemJson(report.problem)}};
 }
 
 std::vector<std::string> modelTensorRow(const TensorReport &tensor) {
@@ -139,7 +144,7 @@ void printProblem(StringRef problem) {
   if (problem.empty())
     return;
   outs() << "\nIt cannot be compiled as it is:\n";
-  for (StringRef line : split(problem, '\n'))
+  for (StringRef line : split(problem, lineBreak()))
     outs() << "  " << printable(line) << '\n';
 }
 
@@ -204,9 +209,9 @@ json::Object modelsJson(const LibraryFacts &facts) {
                                            {"problem", nullptr}};
   for (const ModelFacts &model : reverse(facts.models))
     if (!model.report.problem.empty())
-      object["problem"] = jsonText(model.report.problem);
+      object["problem"] = problemJson(model.report.problem);
   if (!facts.problem.empty())
-    object["problem"] = jsonText(facts.problem);
+    object["problem"] = problemJson(facts.problem);
   object["states"] = jsonArray(facts.states, modelTensorJson);
   object["settable"] = jsonArray(facts.settables, modelTensorJson);
   return object;

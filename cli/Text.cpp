@@ -1,6 +1,7 @@
 #include "cli/Text.h"
 
 #include "cli/Commands.h"
+#include "compiler/LineBreak.h"
 #include "compiler/import/Import.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -97,11 +98,13 @@ int finish(Error error) {
   if (!error)
     return 0;
   int status = error.isA<UsageError>() ? 2 : 1;
-  std::string message = toString(std::move(error));
   outs().flush();
   errs() << "error: ";
-  for (StringRef line : split(message, '\n'))
-    errs() << printable(line) << '\n';
+  handleAllErrors(std::move(error), [](const ErrorInfoBase &part) {
+    std::string message = part.message();
+    for (StringRef line : split(message, lineBreak()))
+      errs() << printable(line) << '\n';
+  });
   return status;
 }
 

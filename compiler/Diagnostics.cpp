@@ -1,5 +1,7 @@
 #include "compiler/Diagnostics.h"
 
+#include "compiler/LineBreak.h"
+
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -50,7 +52,7 @@ void DiagnosticLog::record(const Diagnostic &diagnostic) {
 llvm::Error DiagnosticLog::takeError() {
   if (lines.empty())
     lines.push_back(model + ": internal error: a pass failed without saying why");
-  return llvm::createStringError(llvm::join(std::exchange(lines, {}), "\n"));
+  return llvm::createStringError(llvm::join(std::exchange(lines, {}), lineBreak()));
 }
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 // Settles which entries each option is meant for.
 #include "compiler/import/Entries.h"
 
+#include "compiler/LineBreak.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Settables.h"
 #include "compiler/import/States.h"
@@ -109,7 +110,7 @@ private:
       if (only.value_or(number) != number)
         continue;
       auto values = llvm::map_to_vector(names, [](const auto &x) { return ValueReport{x}; });
-      message += llvm::formatv("\n  {0} ({1}): {2}", entry.name, entry.model->path(),
+      message += llvm::formatv("{0}  {1} ({2}): {3}", lineBreak(), entry.name, entry.model->path(),
                                names.empty() ? "it has none"
                                              : "the nearest are " + nearestNames(name, values));
     }

@@ -1,5 +1,6 @@
 #include "compiler/import/Signature.h"
 
+#include "compiler/LineBreak.h"
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Settables.h"
 
@@ -215,7 +216,7 @@ void refuseUnsupported(const ModelReport &report) {
   for (const OperatorReport &op : report.operators) {
     if (op.refusedNodes.empty())
       continue;
-    list += llvm::formatv("\n  {0}: node '{1}'", op.name, op.refusedNodes.front());
+    list += llvm::formatv("{0}  {1}: node '{2}'", lineBreak(), op.name, op.refusedNodes.front());
     if (op.refusedNodes.size() > 1)
       list += llvm::formatv(" and {0} more", op.refusedNodes.size() - 1);
     if (!op.remark.empty())

@@ -1,5 +1,6 @@
 #include "compiler/output/Link.h"
 
+#include "compiler/LineBreak.h"
 #include "compiler/output/Codegen.h"
 #include "compiler/output/Glibc.h"
 #include "compiler/output/Weights.h"
@@ -67,7 +68,7 @@ Error runLinker(StringRef soname, StringRef output, ArrayRef<std::string> argume
     return createStringError("cannot write " + output +
                              ", a temporary file (TMPDIR): " + code.message());
   if (status != 0)
-    return createStringError("linking failed: " + StringRef(messages).rtrim());
+    return createStringError("linking failed: " + withLineBreaks(StringRef(messages).rtrim()));
   return Error::success();
 }
 

@@ -70,6 +70,53 @@ def test_errors_and_reports_of_each_format(tmp_path, kind):
     assert "\\xE2\\x80\\xAE" in plain(run_ingot("inspect", path).stdout)
 
 
+FORGED = "a\nerror: forged"
+SHOWN = "a\\x0Aerror: forged"
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_newline_in_an_operator_of_each_format(tmp_path, kind):
+    model = saved(kind)
+    known = {"onnx": b"Mul", "pdmodel": b"rnn", "pir": b"rnn", "mxnet": b"FullyConnected"}[kind]
+    model.graph = model.graph.replace(known, b"a\\nb" if kind in ("pir", "mxnet") else b"a\nb")
+    path = model.write(tmp_path)
+    heading, operator = run_ingot("run", path, status=1).stderr.splitlines()
+    assert heading.endswith("your own):")
+    assert operator.startswith("  ")
+    assert "a\\x0Ab" in operator
+    assert f"\n  {operator}\n" in run_ingot("inspect", path).stdout
+    problem = json.loads(run_ingot("inspect", path, "--json").stdout)["problem"]
+    assert problem.endswith("your own):\n" + operator.replace("\\x0A", "\n"))
+
+
+@pytest.mark.parametrize(
+    ("step", "inputs"),
+    [
+        pytest.param(node("Add", "x w", "y", name=FORGED), {"x": [2], "w": [3]}, id="node"),
+        pytest.param(node("Relu", [FORGED], "y"), {"x": [2]}, id="unknown tensor"),
+        pytest.param(node("Relu", [FORGED], "y"), {FORGED: [2]}, id="input"),
+        pytest.param(node("Gelu", "x", "y", approximate=FORGED), {"x": [2]}, id="attribute"),
+    ],
+)
+def test_a_newline_in_a_name_starts_no_line(tmp_path, step, inputs):
+    path = save(make_model([step], inputs, "y"), tmp_path)
+    (line,) = run_ingot("run", path, status=2 if FORGED in inputs else 1).stderr.splitlines()
+    assert SHOWN in line
+    assert SHOWN in run_ingot("inspect", path).stdout
+
+
+def test_a_newline_in_a_name_that_a_call_or_a_check_reports(tmp_path):
+    step = node("Gather", "x i", "y", name=FORGED)
+    path = save(make_model([step], {"x": [2], "i": np.int64([0])}, "y"), tmp_path)
+    np.save(tmp_path / "x.npy", np.float32([1, 2]))
+    np.savez(tmp_path / "y.npz", y=np.float32([3]))
+    flags = ["--input=x=x.npy", "--input=i=i.npy", "--expect=y.npz"]
+    for index, lines in [(7, 1), (0, 4)]:
+        np.save(tmp_path / "i.npy", np.int64([index]))
+        message = run_ingot("check", path, *flags, status=1, cwd=tmp_path).stderr
+        assert (SHOWN in message, len(message.splitlines())) == (True, lines), message
+
+
 def test_names_that_differ_only_after_a_zero_byte(tmp_path):
     values = {"y\0a": np.float32([1]), "y\0b": np.float32([2])}
     path = save(make_model([], {}, list(values), values), tmp_path)
