@@ -3,7 +3,7 @@ ingot_library(IngotCommands
   SOURCES Bench.cpp BenchPeak.cpp BenchTrace.cpp Call.cpp Check.cpp Compare.cpp Compile.cpp
           Completion.cpp ManPage.cpp
           Graph.cpp GraphDot.cpp GraphProfile.cpp Inspect.cpp InspectLibrary.cpp
-          Library.cpp Npy.cpp Npz.cpp Operators.cpp Run.cpp Text.cpp
+          Library.cpp Npy.cpp Npz.cpp Operators.cpp Run.cpp Signals.cpp Text.cpp
   LINK IngotCompiler ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 find_package(CLI11 REQUIRED)

@@ -1,16 +1,14 @@
 // The grammar of the command line. Only this file includes CLI11, which is slow to compile.
 #include "cli/Commands.h"
 #include "cli/Grammar.h"
+#include "cli/Signals.h"
 #include "compiler/output/Version.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
-#include "llvm/Support/Signals.h"
 
 #include <CLI/CLI.hpp>
-
-#include <csignal>
 
 using namespace ingot::cli;
 
@@ -297,35 +295,13 @@ int parseAndRun(int argc, char **argv) {
   return finish(benchCommand(benchArguments));
 }
 
-std::vector<int> ignoredInterrupts() {
-  std::vector<int> ignored;
-  for (int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE}) {
-    struct sigaction action{};
-    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN)
-      ignored.push_back(number);
-  }
-  return ignored;
-}
-
-/// LLVM does this for the other signals.
-void removeStagedFilesAndEnd(int number) {
-  llvm::sys::RunInterruptHandlers(); // NOLINT(bugprone-signal-handler): it is made for handlers.
-  (void)std::signal(number, SIG_DFL);
-  (void)std::raise(number);
-}
-
 } // namespace
 
 int main(int argc, char **argv) {
   std::vector<int> ignored = ignoredInterrupts();
   llvm::InitLLVM crashHandlers(argc, argv);
-  (void)std::signal(SIGPIPE, removeStagedFilesAndEnd);
-  // LLVM's handlers would remove the staged files even for a signal that `nohup` has us ignore.
-  for (int number : ignored)
-    (void)std::signal(number, SIG_IGN);
+  handleSignals(ignored);
   llvm::setBugReportMsg("Ingot crashed. That is a bug in Ingot, whatever its input was.\n");
-  // A limit on file size then fails the write, as a full disk does.
-  (void)std::signal(SIGXFSZ, SIG_IGN);
   try {
     return parseAndRun(argc, argv);
   } catch (const std::exception &exception) {

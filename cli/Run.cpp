@@ -2,15 +2,13 @@
 #include "cli/Call.h"
 #include "cli/Compare.h"
 #include "cli/Compile.h"
+#include "cli/Signals.h"
 #include "cli/Text.h"
 #include "compiler/output/StagedFile.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
-
-#include <unistd.h>
 
 using namespace llvm;
 
@@ -47,15 +45,7 @@ std::vector<std::string> chooseFileNames(ArrayRef<StringRef> outputs) {
 /// Returns the files' paths.
 Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, ArrayRef<Array> arrays,
                                                 StringRef folder) {
-  std::vector<std::string> newFolders;
-  for (StringRef part = folder; !part.empty() && !sys::fs::exists(part);
-       part = sys::path::parent_path(part))
-    newFolders.push_back(part.str());
-  // This removes only those that stay empty.
-  scope_exit tidy([&] {
-    for (const std::string &made : newFolders)
-      rmdir(made.c_str());
-  });
+  NewFolders removedIfEmpty(folder);
   if (std::error_code code = sys::fs::create_directories(folder))
     return createStringError("cannot create " + folder + ": " + code.message());
   std::vector<std::string> paths;

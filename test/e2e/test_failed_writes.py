@@ -110,6 +110,23 @@ def test_an_interrupt_at_each_step(scene, interrupter, kind):
     assert set(kept) == {True, False}
 
 
+def test_an_interrupt_leaves_no_empty_folder(scene, interrupter):
+    def without_core_dumps():
+        heed_signals()
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    scene.prepare("run")
+    (scene.out / "mine").mkdir()
+    scene.command[-1] = "--output-dir=mine/new/folder"
+    for number, step in itertools.product([*SIGNALS, signal.SIGQUIT], (1, 4)):
+        result = scene.run(
+            before=without_core_dumps, LD_PRELOAD=interrupter, STEP=step, SIGNAL=+number
+        )
+        assert result.returncode != 0
+        assert not os.listdir(scene.out / "mine"), (number, step)
+
+
 def test_a_hangup_under_nohup_changes_nothing(scene, interrupter):
     scene.prepare("text").restore()
     result = scene.run(["nohup"], LD_PRELOAD=interrupter, STEP=3, SIGNAL=+signal.SIGHUP)
