@@ -128,10 +128,6 @@ Expected<Measurement> measure(const ingot_model &model, Call &call,
   return result;
 }
 
-std::vector<StringRef> nodesOf(const ingot_step_info &step) {
-  return {step.nodes, step.nodes + step.node_count};
-}
-
 void printSteps(ArrayRef<StepTime> steps) {
   auto rate = [](std::optional<double> value) {
     return value.value_or(0) > 0 ? formatv("{0:f1}", *value).str() : "-";
@@ -202,7 +198,7 @@ void addProfile(json::Object &report, const Measurement &result) {
 json::Object toJson(const ingot_model &model, const Call &call, const Measurement &result) {
   json::Object dims;
   for (auto [dimension, extent] : zip_equal(dimensionsOf(call.entry()), call.dims()))
-    dims[jsonText(dimension.name).getAsString()->str()] = extent;
+    dims[asUtf8(dimension.name)] = extent;
   return json::Object{{"name", jsonText(model.name)},
                       {"entry", jsonText(call.entry().name)},
                       {"threads", model.threads(call.instance())},

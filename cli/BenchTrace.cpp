@@ -83,11 +83,10 @@ void write(raw_ostream &file, const ingot_model &model, const Call &call,
                       json::Object{{"threads", model.threads(call.instance())}}));
       for (const Launch &launch : recording.launches) {
         const ingot_step_info &info = *model.steps[launch.step];
-        out.value(event(
-            "step", info.description, launch.span, origin,
-            json::Object{{"step", launch.step},
-                         {"kernel", jsonText(info.kernel)},
-                         {"nodes", jsonArray(ArrayRef(info.nodes, info.node_count), jsonText)}}));
+        out.value(event("step", info.description, launch.span, origin,
+                        json::Object{{"step", launch.step},
+                                     {"kernel", jsonText(info.kernel)},
+                                     {"nodes", jsonArray(nodesOf(info), jsonText)}}));
       }
     });
   });

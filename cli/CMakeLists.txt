@@ -1,9 +1,9 @@
 find_package(ZLIB REQUIRED)
 ingot_library(IngotCommands
   SOURCES Bench.cpp BenchPeak.cpp BenchTrace.cpp Call.cpp Check.cpp Compare.cpp Compile.cpp
-          Completion.cpp ManPage.cpp
-          Graph.cpp GraphDot.cpp GraphProfile.cpp Inspect.cpp InspectLibrary.cpp
-          Library.cpp Npy.cpp Npz.cpp Operators.cpp Run.cpp Signals.cpp Text.cpp
+          Completion.cpp Graph.cpp GraphDot.cpp GraphProfile.cpp Inspect.cpp InspectLibrary.cpp
+          Library.cpp ManPage.cpp Npy.cpp Npz.cpp Operators.cpp Options.cpp OutputFolder.cpp Run.cpp
+          Signals.cpp Text.cpp
   LINK IngotCompiler ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 find_package(CLI11 REQUIRED)

@@ -240,7 +240,9 @@ std::vector<StringRef> Call::resultNames() const {
   return names;
 }
 
-Expected<std::vector<Array>> Call::takeResults() && {
+Expected<std::vector<Array>> Call::computeResults() && {
+  if (Error error = run())
+    return error;
   for (auto [array, tensor, output] : zip_equal(outputs, instanceOutputs, outputsOf(entry()))) {
     if (!output.owned_by_instance)
       continue;

@@ -29,8 +29,8 @@ public:
 
   /// The entry's outputs, and then the library's states.
   [[nodiscard]] std::vector<llvm::StringRef> resultNames() const;
-  /// Their values after the last run.
-  llvm::Expected<std::vector<Array>> takeResults() &&;
+  /// Runs, and returns their values.
+  llvm::Expected<std::vector<Array>> computeResults() &&;
 
   [[nodiscard]] ingot_instance *instance() const { return ownedInstance.get(); }
   [[nodiscard]] int64_t entryIndex() const { return index; }

@@ -98,16 +98,14 @@ Expected<std::vector<Array>> compute(const Entries &entries, const CheckArgument
   Expected<TemporaryLibrary> library = TemporaryLibrary::compile(entries, fetching, arguments.code);
   if (!library)
     return library.takeError();
-  CallArguments given = library->withWeights(arguments.call);
+  CallArguments given = arguments.call;
   if (Error error = dropUnusedInputs(model, library->model, given))
     return error;
-  Expected<Call> call = Call::prepare(library->model, given, {}, Call::MissingInputs::Refuse);
+  Expected<Call> call = library->prepare(given);
   if (!call)
     return call.takeError();
-  if (Error error = call->run())
-    return error;
   std::vector<StringRef> names = call->resultNames();
-  Expected<std::vector<Array>> results = std::move(*call).takeResults();
+  Expected<std::vector<Array>> results = std::move(*call).computeResults();
   if (!results)
     return results;
   std::vector<Array> arrays;

@@ -25,13 +25,12 @@ constexpr size_t largeGraph = 600;
 
 /// Text for an HTML-like label. A byte that cannot be shown is spelled as `\x0A`.
 std::string escape(StringRef text) {
-  std::vector<Character> all = charactersOf(text);
   std::vector<std::string> characters;
-  for (StringRef character : map_range(all, std::mem_fn(&Character::bytes))) {
+  for (const Character &character : charactersOf(text)) {
     std::string spelled;
-    for (char c : printable(character))
+    for (char c : printable(character.bytes))
       spelled.append(c == '\\' ? 2 : 1, c);
-    characters.push_back(StringSwitch<std::string>(character)
+    characters.push_back(StringSwitch<std::string>(character.bytes)
                              .Case("&", "&amp;")
                              .Case("<", "&lt;")
                              .Case(">", "&gt;")

@@ -49,9 +49,6 @@ bool fromJSON(const json::Value &value, Report &report, json::Path path) {
          object.map("threads", report.threads) && object.map("dims", report.dims);
 }
 
-/// A name as a profile has it.
-std::string inJson(StringRef name) { return jsonText(name).getAsString()->str(); }
-
 bool isCopy(StringRef kind) { return kind == "map" || kind == "concat"; }
 
 /// Options choose among the kinds of one family, and add or remove copies.
@@ -75,8 +72,8 @@ public:
         continue;
       NodeSet &nodes = nodesOf[position];
       for (const Dataflow::Node &node : vertex.nodes)
-        if (nodes.insert(inJson(node.name)).second)
-          launchesOf[inJson(node.name)].push_back(position);
+        if (nodes.insert(asUtf8(node.name)).second)
+          launchesOf[asUtf8(node.name)].push_back(position);
       unclaimed[{vertex.name, nodes}].push_back(position);
     }
   }
@@ -175,7 +172,7 @@ Error addProfile(StringRef path, ArrayRef<Dataflow> flows, Profiles &profiles) {
     return createStringError("not what `ingot bench --profile --json` prints: " +
                              toString(report.takeError()));
   const Dataflow *flow =
-      find_if(flows, [&](const Dataflow &item) { return inJson(item.entry) == report->entry; });
+      find_if(flows, [&](const Dataflow &item) { return asUtf8(item.entry) == report->entry; });
   if (flow == flows.end())
     return createStringError("this is a profile of the entry '" + report->entry +
                              "', but the model has only '" +

@@ -1,8 +1,8 @@
 // `ingot inspect`
-#include "cli/Compile.h"
 #include "cli/Graph.h"
 #include "cli/InspectLibrary.h"
 #include "cli/Library.h"
+#include "cli/Options.h"
 #include "cli/Text.h"
 #include "compiler/LineBreak.h"
 
@@ -223,8 +223,7 @@ Error inspectCommand(const InspectArguments &arguments) {
   if (isCompiled(arguments.model))
     return inspectLibrary(arguments);
   if (arguments.weights.isGiven())
-    return make_error<UsageError>(
-        "--weights-file and --verify-weights apply to a compiled library, not to a model");
+    return make_error<UsageError>(weightsNeedLibrary);
   CustomOperators custom;
   Expected<CompileOptions> options = readOptions(arguments.model, arguments.code, custom);
   if (!options)

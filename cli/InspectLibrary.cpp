@@ -1,8 +1,8 @@
 #include "cli/InspectLibrary.h"
 
-#include "cli/Compile.h"
 #include "cli/Library.h"
 #include "cli/Text.h"
+#include "compiler/import/Import.h"
 #include "compiler/output/Elements.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -51,7 +51,7 @@ json::Object entryJson(const ingot_entry_info &entry) {
 
 json::Object hostStepJson(const ingot_step_info *step) {
   return json::Object{{"description", jsonText(step->description)},
-                      {"nodes", jsonArray(ArrayRef(step->nodes, step->node_count), jsonText)},
+                      {"nodes", jsonArray(nodesOf(*step), jsonText)},
                       {"copied_bytes", step->host_copy_bytes}};
 }
 
@@ -100,9 +100,9 @@ void printLibrary(StringRef path, const ingot_model &model) {
     printSection("Outputs", "lll", outputsOf(entry), tensorRow);
   }
   printSection("On the host", "lll", hostStepsOf(model), [](const ingot_step_info *step) {
-    return std::vector<std::string>{
-        step->description, formatBytes(step->host_copy_bytes) + " copied",
-        join(std::vector<StringRef>(step->nodes, step->nodes + step->node_count), ", ")};
+    return std::vector<std::string>{step->description,
+                                    formatBytes(step->host_copy_bytes) + " copied",
+                                    join(nodesOf(*step), ", ")};
   });
   printSection("States", "lll", statesOf(model), tensorRow);
   printSection("Dimensions of states", "ll", stateDimensionsOf(model), dimensionRow);

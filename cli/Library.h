@@ -16,6 +16,9 @@ bool isCompiled(const ModelArguments &arguments);
 constexpr llvm::StringLiteral importFlags =
     "--shape, --const, --fetch, --feed, --state, --settable, --custom-op";
 
+constexpr llvm::StringLiteral weightsNeedLibrary =
+    "--weights-file and --verify-weights apply to a compiled library, not to a model";
+
 /// The library stays loaded until the process ends.
 llvm::Expected<const ingot_model &> loadLibrary(llvm::StringRef path);
 
@@ -50,6 +53,9 @@ inline auto settablesOf(const ingot_model &model) {
   return items(model.parameters, model.parameter_count);
 }
 inline auto axesOf(const ingot_tensor_info &tensor) { return items(tensor.axes, tensor.rank); }
+inline std::vector<llvm::StringRef> nodesOf(const ingot_step_info &step) {
+  return {step.nodes, step.nodes + step.node_count};
+}
 
 /// As `float32[batch, 3]`.
 std::string formatType(const ingot_tensor_info &tensor);

@@ -2,72 +2,13 @@
 #include "cli/Call.h"
 #include "cli/Compare.h"
 #include "cli/Compile.h"
-#include "cli/Signals.h"
+#include "cli/OutputFolder.h"
 #include "cli/Text.h"
-#include "compiler/output/StagedFile.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
 namespace ingot::cli {
 namespace {
-
-/// A name from the model must not lead out of the folder, or hide its file.
-std::string fileStem(StringRef output) {
-  std::string stem;
-  for (auto [bytes, isPrintable] : charactersOf(output))
-    if (stem.size() < 200)
-      stem += isPrintable && bytes != "/" ? bytes : "_";
-  return stem.empty() || stem.front() == '.' ? "_" + stem : stem;
-}
-
-/// An output whose name suits a file gets that file, whatever the others become.
-std::vector<std::string> chooseFileNames(ArrayRef<StringRef> outputs) {
-  std::vector<std::string> files(outputs.size());
-  StringSet<> taken;
-  for (auto [output, file] : zip_equal(outputs, files))
-    if (fileStem(output) == output && taken.insert(output).second)
-      file = (output + ".npy").str();
-  for (auto [output, file] : zip_equal(outputs, files)) {
-    if (!file.empty())
-      continue;
-    std::string stem = fileStem(output);
-    for (int number = 2; !taken.insert(stem).second; ++number)
-      stem = formatv("{0}_{1}", fileStem(output), number);
-    file = stem + ".npy";
-  }
-  return files;
-}
-
-/// Returns the files' paths.
-Expected<std::vector<std::string>> writeOutputs(ArrayRef<StringRef> names, ArrayRef<Array> arrays,
-                                                StringRef folder) {
-  NewFolders removedIfEmpty(folder);
-  if (std::error_code code = sys::fs::create_directories(folder))
-    return createStringError("cannot create " + folder + ": " + code.message());
-  std::vector<std::string> paths;
-  std::vector<StagedFile> files;
-  for (auto [name, array] : zip_equal(chooseFileNames(names), arrays)) {
-    SmallString<128> path = folder;
-    sys::path::append(path, name);
-    Expected<StagedFile> file = StagedFile::create(path);
-    if (!file)
-      return file.takeError();
-    if (Error error = file->write([&](raw_ostream &out) {
-          writeNpy(array, out);
-          return Error::success();
-        }))
-      return error;
-    paths.emplace_back(path);
-    files.push_back(std::move(*file));
-  }
-  if (Error error = StagedFile::commitAll(files))
-    return error;
-  return paths;
-}
 
 std::string describeError(const Array &rounded, const Array &exact) {
   // With a tolerance of 1, the allowance is the largest magnitude.
@@ -83,11 +24,8 @@ std::string describeError(const Array &rounded, const Array &exact) {
 Error runAndReport(Expected<Call> call, StringRef outputFolder, ArrayRef<Array> exact = {}) {
   if (!call)
     return call.takeError();
-  if (Error error = call->run())
-    return error;
-
   std::vector<StringRef> names = call->resultNames();
-  Expected<std::vector<Array>> arrays = std::move(*call).takeResults();
+  Expected<std::vector<Array>> arrays = std::move(*call).computeResults();
   if (!arrays)
     return arrays.takeError();
   std::vector<std::string> paths(arrays->size());
@@ -110,19 +48,15 @@ Expected<std::vector<Array>> runInFloat32(const Entries &model, const RunArgumen
   Expected<TemporaryLibrary> library = TemporaryLibrary::compile(model, arguments.model, code);
   if (!library)
     return library.takeError();
-  Expected<Call> call = Call::prepare(library->model, library->withWeights(arguments.call), {},
-                                      Call::MissingInputs::Refuse);
+  Expected<Call> call = library->prepare(arguments.call);
   if (!call)
     return call.takeError();
-  if (Error error = call->run())
-    return error;
-  return std::move(*call).takeResults();
+  return std::move(*call).computeResults();
 }
 
 Error runModel(const RunArguments &arguments) {
   if (arguments.call.weights.isGiven())
-    return make_error<UsageError>(
-        "--weights-file and --verify-weights apply to a compiled library, not to a model");
+    return make_error<UsageError>(weightsNeedLibrary);
   Expected<Entries> model = openModels(arguments.model.paths);
   if (!model)
     return model.takeError();
@@ -134,9 +68,7 @@ Error runModel(const RunArguments &arguments) {
   if (!arguments.code.precision.empty() && arguments.code.precision != "f32")
     if (Error error = runInFloat32(*model, arguments).moveInto(exact))
       return error;
-  return runAndReport(Call::prepare(library->model, library->withWeights(arguments.call), {},
-                                    Call::MissingInputs::Refuse),
-                      arguments.outputFolder, exact);
+  return runAndReport(library->prepare(arguments.call), arguments.outputFolder, exact);
 }
 
 Error runLibrary(const RunArguments &arguments) {

@@ -78,9 +78,9 @@ void printTable(StringRef alignment, ArrayRef<std::vector<std::string>> rows) {
   }
 }
 
-json::Value jsonText(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
+std::string asUtf8(StringRef text) { return json::isUTF8(text) ? text.str() : json::fixUTF8(text); }
+
+json::Value jsonText(StringRef text) { return asUtf8(text); }
 
 void printJson(json::Object object) {
   std::string text = formatv("{0:2}\n", json::Value(std::move(object)));

@@ -43,6 +43,9 @@ void printSection(llvm::StringRef title, llvm::StringRef alignment, const Range 
   printTable(alignment, rows);
 }
 
+/// Replaces the bytes that are not UTF-8, which JSON cannot hold.
+std::string asUtf8(llvm::StringRef text);
+
 /// A JSON string for text that need not be UTF-8.
 llvm::json::Value jsonText(llvm::StringRef text);
 
