@@ -107,7 +107,7 @@ void *ingot_rt_allocate(const ingot_options *options, int64_t bytes);
 /* The same without huge pages, which can be slow to get, for memory that is read once. */
 void *ingot_rt_allocate_plain(const ingot_options *options, int64_t bytes);
 bool ingot_rt_suits_huge_pages(const ingot_options *options, int64_t bytes);
-/* The same straight from the system, since pages that the heap has used before stay small. */
+/* Huge pages straight from the system, since pages that the heap has used before stay small. */
 void *ingot_rt_map_huge(int64_t bytes);
 void ingot_rt_unmap_huge(void *memory, int64_t bytes);
 /* Asks for huge pages under weights in a file. They stay shared with other processes. */

@@ -1,4 +1,4 @@
-/* Sharing a kernel's tasks among threads. */
+/* Sharing a kernel's tasks among threads, and timing the steps. */
 #include "runtime/clock.h"
 #include "runtime/float_mode.h"
 #include "runtime/instance.h"

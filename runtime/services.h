@@ -26,12 +26,12 @@ int32_t ingot_rt_fail(struct ingot_instance *instance, int32_t status, const cha
  * Returns null only when memory has run out, and has then recorded the failure. */
 char *ingot_rt_buffer(struct ingot_instance *instance, int32_t index, int64_t bytes);
 
+/* The same, but growing keeps the contents. */
+char *ingot_rt_extend(struct ingot_instance *instance, int32_t index, int64_t bytes);
+
 /* Gives each thread at least `bytes` of scratch from the next launch on, for sizes that the plan
  * could not know. The arena stays where it is. Returns a status, and records a failure. */
 int32_t ingot_rt_scratch(struct ingot_instance *instance, int64_t bytes);
-
-/* The same, but growing keeps the contents. */
-char *ingot_rt_extend(struct ingot_instance *instance, int32_t index, int64_t bytes);
 
 /* The rest of these work on mutable parameter `index`. Those that return a status record a failure.
  * Nothing that they change outlasts a call that fails. */

@@ -1,5 +1,6 @@
 """Checks names and values against what a library declares, and finds a call's dimensions."""
 
+import ctypes
 import difflib
 import operator
 from collections.abc import Collection, Iterable, Mapping
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ingot import _abi
 from ingot._device import ForeignArray, Gpu, read_cuda_array
 from ingot._dlpack import read_dlpack
 from ingot._signature import Dimension, Entry, Tensor
@@ -16,6 +18,12 @@ _MOST_NAMES_SHOWN = 12
 
 # A foreign one is on the GPU.
 Array = NDArray[Any] | ForeignArray
+
+
+def address_of(value: Array | _abi.Tensor) -> int:
+    if isinstance(value, ForeignArray):
+        return value.address
+    return value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
 
 
 def check_names(given: Iterable[str], known: Collection[str], what: str) -> None:

@@ -4,10 +4,9 @@ import ctypes
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
 from typing import Any, Protocol
 
-import numpy as np
-
 from ingot import _abi
 from ingot._device import ForeignArray, Gpu
+from ingot._signature import dtype_of
 
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _DEFAULT_STREAM = 1
@@ -96,7 +95,7 @@ def read_dlpack(value: Any, subject: str, gpu: Gpu | None) -> ForeignArray:
     capsule = _export(value, **waiting)
     tensor, flags = _open(capsule, subject)
     element = _element_of(tensor, subject)
-    dtype = np.dtype("uint16" if element == "bfloat16" else element)
+    dtype = dtype_of(element)
     steps = tensor.strides[: tensor.ndim] if tensor.strides else None
     return ForeignArray(
         owner=capsule,

@@ -17,18 +17,19 @@ from numpy.typing import ArrayLike, NDArray
 from ingot import _abi
 from ingot._arguments import (
     Array,
+    address_of,
     check_all_names,
     check_maxima,
     check_names,
     infer_dims,
     order_dims,
-    read_array,
     read_destination,
     read_inputs,
 )
-from ingot._device import CudaArray, ForeignArray, Gpu
+from ingot._device import CudaArray, Gpu
 from ingot._dlpack import DLPackArray
 from ingot._library import open_library
+from ingot._named import NamedTensors
 from ingot._origin import LoadedFile, Origin, digest
 from ingot._signature import (
     Dimension,
@@ -39,7 +40,6 @@ from ingot._signature import (
     decode,
     read_dimensions,
     read_entries,
-    read_tensors,
 )
 
 Value = ArrayLike | DLPackArray | CudaArray
@@ -92,14 +92,8 @@ def _unpickle(
     return model
 
 
-def _address(value: Array | _abi.Tensor) -> int:
-    if isinstance(value, ForeignArray):
-        return value.address
-    return value.ctypes.data if isinstance(value, np.ndarray) else ctypes.addressof(value)
-
-
 def _addresses(values: list[Any]) -> "ctypes.Array[ctypes.c_void_p]":
-    return (ctypes.c_void_p * len(values))(*map(_address, values))
+    return (ctypes.c_void_p * len(values))(*map(address_of, values))
 
 
 def _copy_out(result: _abi.Tensor, tensor: Tensor) -> NDArray[Any]:
@@ -107,32 +101,6 @@ def _copy_out(result: _abi.Tensor, tensor: Tensor) -> NDArray[Any]:
     if array.size > 0:
         ctypes.memmove(array.ctypes.data, result.data, array.nbytes)
     return array
-
-
-class _NamedTensors:
-    """A library's states, or its settable parameters."""
-
-    def __init__(self, what: str, option: str, infos: Any, count: int) -> None:
-        self.what = what
-        self.option = option
-        self.tensors = {tensor.name: tensor for tensor in read_tensors(infos, count)}
-        # Decoding changes a name that is not UTF-8.
-        self.spellings = {decode(info[0].name): info[0].name for info in infos[:count]}
-
-    def find(self, name: str) -> Tensor:
-        if not self.tensors:
-            raise ValueError(f"the model has no {self.what}; compile it with {self.option}")
-        check_names([name], self.tensors, self.what)
-        return self.tensors[name]
-
-    def read_value(self, name: str, value: object, gpu: Gpu | None) -> Array:
-        return read_array(value, self.find(name), self.what, gpu)
-
-    def arguments(self, name: str, array: Array) -> tuple[object, ...]:
-        """What follows the instance in a call that sets `name`."""
-        element = _abi.ELEMENTS.index(self.tensors[name].element)
-        shape = (ctypes.c_int64 * array.ndim)(*array.shape)
-        return self.spellings[name], element, array.ndim, shape, _address(array)
 
 
 class Model:
@@ -261,7 +229,7 @@ class Model:
 
     def reset_state(self, name: str | None = None) -> None:
         """Without a name, resets every state and that of custom operators."""
-        spelling = None if name is None else self._states.spellings[self._states.find(name).name]
+        spelling = None if name is None else self._states.spelling(name)
         with self._turn():
             self._check(self._descriptor.reset_state(self._instance, spelling))
             self._has_run &= name is not None
@@ -278,7 +246,7 @@ class Model:
     def get_states(self) -> dict[str, NDArray[Any]]:
         """Copies of all states, from which `set_states` resumes."""
         with self._turn():
-            return {name: self._read_state(state) for name, state in self.states.items()}
+            return self._read_states()
 
     def set_states(self, values: Mapping[str, Value]) -> None:
         """Takes a value for every state. If one is refused, none is set."""
@@ -326,7 +294,7 @@ class Model:
                 )
             if self._place and self._place.stream:
                 raise TypeError("the model cannot be pickled, since its stream is this process's")
-            states = {name: self._read_state(state) for name, state in self.states.items()}
+            states = self._read_states()
         options = {
             "threads": origin.threads,
             "weights": origin.weights and str(origin.weights),
@@ -343,16 +311,16 @@ class Model:
             )
 
     @cached_property
-    def _parameters(self) -> _NamedTensors:
+    def _parameters(self) -> NamedTensors:
         model = self._descriptor
-        return _NamedTensors(
+        return NamedTensors(
             "settable parameter", "--settable", model.parameters, model.parameter_count
         )
 
     @cached_property
-    def _states(self) -> _NamedTensors:
+    def _states(self) -> NamedTensors:
         model = self._descriptor
-        return _NamedTensors("state", "--state", model.states, model.state_count)
+        return NamedTensors("state", "--state", model.states, model.state_count)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -376,12 +344,15 @@ class Model:
         return [tuple(shape.extents[: shape.rank]) for shape in shapes]
 
     def _read_state(self, state: Tensor) -> NDArray[Any]:
-        get, name = self._descriptor.get_state, self._states.spellings[state.name]
+        get, name = self._descriptor.get_state, self._states.spelling(state.name)
         shape = _abi.Shape()
         self._check(get(self._instance, name, shape, None, 0))
         array = np.empty(shape.extents[: shape.rank], state.dtype)
         self._check(get(self._instance, name, None, array.ctypes.data, array.nbytes))
         return array
+
+    def _read_states(self) -> dict[str, NDArray[Any]]:
+        return {name: self._read_state(state) for name, state in self.states.items()}
 
     def _write_states(self, values: Mapping[str, Value]) -> None:
         arrays = {

@@ -37,6 +37,10 @@ class IngotError(RuntimeError):
         return str(self.args[0])
 
 
+def dtype_of(element: str) -> np.dtype[Any]:
+    return np.dtype("uint16" if element == "bfloat16" else element)
+
+
 @dataclass(frozen=True)
 class Dimension:
     name: str
@@ -58,7 +62,7 @@ class Tensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         """NumPy has no bfloat16, so its bits travel as uint16."""
-        return np.dtype("uint16" if self.element == "bfloat16" else self.element)
+        return dtype_of(self.element)
 
 
 @dataclass(frozen=True)
