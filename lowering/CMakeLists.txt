@@ -13,6 +13,7 @@ ingot_library(IngotLowering
     MapBuilder.cpp
     MapEmitter.cpp
     MemoryPlan.cpp
+    OrderedSteps.cpp
     Passes.cpp
     PrepareAnchors.cpp
     ProgramBuilder.cpp
@@ -26,12 +27,15 @@ ingot_library(IngotLowering
     Signature.cpp
     States.cpp
     ToLLVM.cpp
+    cpu/Approximations.cpp
     cpu/AttentionBlocks.cpp
+    cpu/AttentionHead.cpp
     cpu/AttentionPanels.cpp
     cpu/AttentionSchedule.cpp
     cpu/ChainSchedule.cpp
     cpu/ConcatSchedule.cpp
     cpu/ContractionSchedule.cpp
+    cpu/ContractionTiles.cpp
     cpu/Kernel.cpp
     cpu/MapSchedule.cpp
     cpu/NarrowInstructions.cpp
@@ -40,12 +44,12 @@ ingot_library(IngotLowering
     cpu/PairedProduct.cpp
     cpu/PixelRun.cpp
     cpu/Prepare.cpp
-    cpu/PrepareConvolutions.cpp
     cpu/PrepareNarrow.cpp
     cpu/PreparePairs.cpp
     cpu/ProductLayout.cpp
     cpu/ReduceSchedule.cpp
     cpu/Requantization.cpp
+    cpu/Row.cpp
     cpu/RowSchedules.cpp
     cpu/Schedules.cpp
     cpu/Target.cpp
@@ -58,6 +62,8 @@ ingot_library(IngotLowering
     cpu/WinogradPrepare.cpp
     cpu/WinogradTransforms.cpp
     cuda/AttentionSchedule.cpp
+    cuda/ConcatSchedule.cpp
+    cuda/CopySchedule.cpp
     cuda/Kernel.cpp
     cuda/MapSchedule.cpp
     cuda/OrderedSchedules.cpp

@@ -32,6 +32,16 @@ std::pair<Extent, Extent> splitInnermost(const Extent &extent) {
 
 } // namespace
 
+LLVM::LLVMFuncOp declareFunction(Operation *module, StringRef name, Type result,
+                                 TypeRange arguments) {
+  // At the start, it is found again at once.
+  if (auto known = dyn_cast_if_present<LLVM::LLVMFuncOp>(SymbolTable::lookupSymbolIn(module, name)))
+    return known;
+  auto top = OpBuilder::atBlockBegin(&module->getRegion(0).front());
+  return LLVM::LLVMFuncOp::create(top, module->getLoc(), name,
+                                  LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments)));
+}
+
 Emitter::Emitter(Location loc, Block *block)
     : ImplicitLocOpBuilder(loc, loc.getContext()), scopes(1) {
   setInsertionPointToEnd(block);
@@ -209,15 +219,9 @@ Emitter::Values Emitter::chooseAll(Value condition, TypeRange types, function_re
 }
 
 Value Emitter::callRuntime(StringRef name, Type result, ValueRange arguments) {
-  auto service = module().lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!service) {
-    InsertionGuard restore(*this);
-    setInsertionPointToStart(module().getBody());
-    service = LLVM::LLVMFuncOp::create(
-        *this, name,
-        LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(getContext()),
-                                    llvm::to_vector(arguments.getTypes())));
-  }
+  auto service =
+      declareFunction(module(), name, result ? result : LLVM::LLVMVoidType::get(getContext()),
+                      arguments.getTypes());
   return LLVM::CallOp::create(*this, service, arguments).getResult();
 }
 

@@ -11,6 +11,10 @@
 
 namespace ingot {
 
+/// The function of that name in `module`, which is declared there if it is new.
+mlir::LLVM::LLVMFuncOp declareFunction(mlir::Operation *module, llvm::StringRef name,
+                                       mlir::Type result, mlir::TypeRange arguments);
+
 class Emitter : public mlir::ImplicitLocOpBuilder {
 public:
   using Value = mlir::Value;

@@ -12,14 +12,6 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-/// A number that `extent` is always a multiple of; 0 if it is zero.
-int64_t factorOf(const Extent &extent) {
-  int64_t factor = 0;
-  for (const Extent::Term &term : extent.terms())
-    factor = std::gcd(factor, term.coefficient);
-  return factor;
-}
-
 int64_t factorOf(Value number) {
   APInt constant;
   if (auto sum = number.getDefiningOp<arith::AddIOp>())
@@ -35,6 +27,12 @@ int64_t alignmentAfter(const Buffer &buffer, int64_t factor) {
 }
 
 } // namespace
+
+int64_t largestFactor(const Extent &extent, int64_t most) {
+  for (const Extent::Term &term : extent.terms())
+    most = std::gcd(most, term.coefficient);
+  return most;
+}
 
 std::string sizeText(ArrayRef<Extent> shape) {
   auto text = [](const Extent &extent) {
@@ -55,8 +53,11 @@ KernelBuilder::KernelBuilder(GroupOp group, Block &entry, StringRef name, const 
 
 void KernelBuilder::reportUnless(Value inRange) {
   launch.checksIndices = true;
-  when(arith::XOrIOp::create(*this, inRange, emitNumber(*this, getI1Type(), 1)),
-       [&] { raiseFlag(); });
+  unless(inRange, [&] { raiseFlag(); });
+}
+
+void KernelBuilder::unless(Value condition, function_ref<void()> body) {
+  when(arith::XOrIOp::create(*this, condition, emitNumber(*this, getI1Type(), 1)), body);
 }
 
 int64_t KernelBuilder::widthOf(Value vector) {
@@ -80,7 +81,7 @@ Value KernelBuilder::broadcast(Value value, int64_t count) {
   if (isa<VectorType>(value.getType())) {
     if (widthOf(value) == count)
       return value;
-    value = vector::ExtractOp::create(*this, value, 0);
+    value = scalarOf(value);
   }
   if (auto constant = value.getDefiningOp<arith::ConstantOp>())
     return splat(constant.getValue(), count);
@@ -88,10 +89,16 @@ Value KernelBuilder::broadcast(Value value, int64_t count) {
 }
 
 Value KernelBuilder::firstLanes(Value vector, int64_t count) {
-  if (widthOf(vector) == count)
-    return vector;
-  return vector::ShuffleOp::create(*this, vector, vector, llvm::to_vector(llvm::seq(count)));
+  return widthOf(vector) == count ? vector : pickLanes(vector, 0, count);
 }
+
+Value KernelBuilder::pickLanes(Value vector, int64_t first, int64_t count, int64_t stride) {
+  auto picks =
+      llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) { return first + (lane * stride); });
+  return vector::ShuffleOp::create(*this, vector, vector, picks);
+}
+
+Value KernelBuilder::scalarOf(Value vector) { return vector::ExtractOp::create(*this, vector, 0); }
 
 Value KernelBuilder::multiplyAdd(Value a, Value b, Value addend) {
   Type element = getElementTypeOrSelf(a);
@@ -101,9 +108,18 @@ Value KernelBuilder::multiplyAdd(Value a, Value b, Value addend) {
   return emitBinary(*this, BinaryKind::Add, element, product, addend);
 }
 
+Value KernelBuilder::reciprocal(Value x) {
+  return arith::DivFOp::create(*this, emitNumber(*this, x.getType(), 1), x);
+}
+
+Value KernelBuilder::dividedByCount(Value total, Type element, const Extent &count) {
+  Value divisor = emitCast(*this, valueOf(count), getI64Type(), element);
+  return emitBinary(*this, BinaryKind::Div, element, total, broadcast(divisor, widthOf(total)));
+}
+
 Buffer KernelBuilder::advanced(const Buffer &buffer, const Extent &elements) {
   return {advance(buffer.base, elements * bytesPerElement(buffer.element)), buffer.element,
-          alignmentAfter(buffer, factorOf(elements))};
+          alignmentAfter(buffer, largestFactor(elements, buffer.alignment))};
 }
 
 Buffer KernelBuilder::shifted(const Buffer &buffer, Value elements) {

@@ -36,6 +36,8 @@ struct Buffer {
   int64_t alignment = 1;
 };
 
+/// The largest power of two up to `most` that `extent` is always a multiple of.
+int64_t largestFactor(const Extent &extent, int64_t most);
 /// As `128x768`.
 std::string sizeText(llvm::ArrayRef<Extent> shape);
 /// As `kernel_3_softmax`.
@@ -59,7 +61,14 @@ public:
   /// Repeats a scalar, or a vector of one lane.
   Value broadcast(Value value, int64_t count);
   Value firstLanes(Value vector, int64_t count);
+  /// `count` lanes of `vector`, `stride` apart.
+  Value pickLanes(Value vector, int64_t first, int64_t count, int64_t stride = 1);
+  /// The first lane, as a scalar.
+  Value scalarOf(Value vector);
   Value multiplyAdd(Value a, Value b, Value addend);
+  Value reciprocal(Value x);
+  Value dividedByCount(Value total, mlir::Type element, const Extent &count);
+  void unless(Value condition, llvm::function_ref<void()> body);
 
   Buffer advanced(const Buffer &buffer, const Extent &elements);
   /// By a count that data decides.

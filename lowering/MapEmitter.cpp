@@ -93,7 +93,7 @@ private:
     auto scalar = [&](int64_t lane) -> Value {
       Value laneShift = inLane(shift, lane);
       Value element = read(tensor, inLane(offset, lane), laneShift, inLane(guard, lane), 1);
-      return vector::ExtractOp::create(k, element, 0);
+      return k.scalarOf(element);
     };
     auto scattered = [&] { return laneByLane(scalar); };
     auto contiguous = [&] { return read(tensor, inLane(offset, 0), shift, guard, lanes.count); };
@@ -134,8 +134,7 @@ void KernelBuilder::finish(ArrayRef<Extent> indices, const Lanes &lanes, Value a
   if (lanes.count == 1 || offset.strideOf(lanes.index) == Extent(1))
     return write(result(), offset.substitute(lanes.index, 0), value);
   for (int64_t lane : llvm::seq(lanes.count))
-    write(result(), offset.substitute(lanes.index, lane),
-          vector::ShuffleOp::create(*this, value, value, ArrayRef(lane)));
+    write(result(), offset.substitute(lanes.index, lane), pickLanes(value, lane, 1));
 }
 
 } // namespace ingot

@@ -38,61 +38,7 @@ std::pair<Value, Window> splitIntoPhases(GraphBuilder &g, ConvTransposeOp op) {
   return {regroupAxes(g, filter, rank + 1, rank + 2, {columns}), plain};
 }
 
-} // namespace
-
-Value extendAxis(GraphBuilder &g, Value input, int64_t axis, const Extent &amount) {
-  Shape none(rankOf(input), 0);
-  Shape high = none;
-  high[axis] = amount;
-  return g.pad(input, none, high);
-}
-
-Value regroupAxes(GraphBuilder &g, Value input, int64_t axis, int64_t count,
-                  ArrayRef<Extent> extents) {
-  Shape shape = shapeOf(input);
-  shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + count), extents.begin(),
-               extents.end());
-  return g.reshape(input, shape);
-}
-
-bool isDepthwise(ConvOp op) {
-  return op.getGroups() > 1 && op.getFilter().getType().getShape().take_back(2)[0] == 1;
-}
-
-Value prepareDepthwise(GraphBuilder &g, ConvOp op) {
-  Shape shape = shapeOf(op.getInput());
-  auto groups = static_cast<int64_t>(op.getGroups());
-  int64_t outputs = op.getFilter().getType().getShape().back();
-  shape.back() = groups;
-  shape.push_back(1);
-  Value input = g.reshape(op.getInput(), shape);
-  shape.back() = outputs / groups;
-  input = g.broadcast(input, shape);
-  shape.pop_back();
-  shape.back() = outputs;
-  return g.conv(g.reshape(input, shape), op.getFilter(), op.window(), outputs);
-}
-
-Value widenNarrowFloats(GraphBuilder &g, Operation *anchor) {
-  Type narrow = elementOf(anchor->getResult(0));
-  return g.rebuild(anchor, llvm::map_to_vector(anchor->getOperands(), [&](Value operand) {
-                     return elementOf(operand) == narrow ? g.cast(operand, g.builder.getF32Type())
-                                                         : operand;
-                   }));
-}
-
-Value windowsOf(GraphBuilder &g, ConvOp op) {
-  Window window = op.window();
-  auto overAllAxes = [](Shape spatial) {
-    spatial.insert(spatial.begin(), 0);
-    spatial.push_back(0);
-    return spatial;
-  };
-  Value padded = g.pad(op.getInput(), overAllAxes(window.low), overAllAxes(window.high));
-  return g.create<WindowsOp>(padded.getType(), padded, window.taps, window.strides,
-                             window.dilations);
-}
-
+/// Returns the result, and the plain convolution in it.
 std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTransposeOp op) {
   auto [filter, plain] = splitIntoPhases(g, op);
   auto rank = static_cast<int64_t>(plain.taps.size());
@@ -116,6 +62,95 @@ std::pair<Value, Operation *> prepareConvTranspose(GraphBuilder &g, ConvTranspos
   interleaving.append({rank + 1, (2 * rank) + 2});
   Value interleaved = g.transpose(regroupAxes(g, phases, rank + 1, 1, split), interleaving);
   return {g.pad(g.reshape(interleaved, whole), low, high), phases.getDefiningOp()};
+}
+
+Value widenNarrowFloats(GraphBuilder &g, Operation *anchor) {
+  Type narrow = elementOf(anchor->getResult(0));
+  return g.rebuild(anchor, llvm::map_to_vector(anchor->getOperands(), [&](Value operand) {
+                     return elementOf(operand) == narrow ? g.cast(operand, g.builder.getF32Type())
+                                                         : operand;
+                   }));
+}
+
+} // namespace
+
+SmallVector<Operation *> looseAnchorsIn(Operation *root) {
+  SmallVector<Operation *> anchors;
+  root->walk([&](Operation *op) {
+    if (op->hasTrait<Anchor>() && !isa<GroupOp>(op->getParentOp()))
+      anchors.push_back(op);
+  });
+  return anchors;
+}
+
+void replaceAnchor(RewriterBase &rewriter, GraphBuilder &g, Operation *anchor, Value value) {
+  rewriter.replaceOp(anchor, g.reshape(value, shapeOf(anchor->getResult(0))));
+}
+
+Operation *simplifyAnchor(RewriterBase &rewriter, GraphBuilder &g, Operation *anchor) {
+  auto replace = [&](Value value, Operation *next) {
+    replaceAnchor(rewriter, g, std::exchange(anchor, next), value);
+    rewriter.setInsertionPoint(anchor);
+  };
+  rewriter.setInsertionPoint(anchor);
+  if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
+    Value wide = widenNarrowFloats(g, anchor);
+    replace(g.cast(wide, element), wide.getDefiningOp());
+  }
+  if (auto transposed = dyn_cast<ConvTransposeOp>(anchor))
+    std::apply(replace, prepareConvTranspose(g, transposed));
+  return anchor;
+}
+
+Value extendAxis(GraphBuilder &g, Value input, int64_t axis, const Extent &amount, Value fill) {
+  Shape none(rankOf(input), 0);
+  Shape high = none;
+  high[axis] = amount;
+  return g.pad(input, none, high, fill);
+}
+
+Value regroupAxes(GraphBuilder &g, Value input, int64_t axis, int64_t count,
+                  ArrayRef<Extent> extents) {
+  Shape shape = shapeOf(input);
+  shape.insert(shape.erase(shape.begin() + axis, shape.begin() + axis + count), extents.begin(),
+               extents.end());
+  return g.reshape(input, shape);
+}
+
+Value dropSharedBatch(GraphBuilder &g, Value rhs) {
+  Shape shape = shapeOf(rhs);
+  while (shape.size() > 2 && shape[shape.size() - 3] == 1)
+    shape.erase(shape.end() - 3);
+  return g.reshape(rhs, shape);
+}
+
+bool isDepthwise(ConvOp op) {
+  return op.getGroups() > 1 && op.getFilter().getType().getShape().take_back(2)[0] == 1;
+}
+
+Value prepareDepthwise(GraphBuilder &g, ConvOp op) {
+  Shape shape = shapeOf(op.getInput());
+  auto groups = static_cast<int64_t>(op.getGroups());
+  int64_t outputs = op.getFilter().getType().getShape().back();
+  shape.back() = groups;
+  shape.push_back(1);
+  Value input = g.reshape(op.getInput(), shape);
+  shape.back() = outputs / groups;
+  input = g.broadcast(input, shape);
+  shape.pop_back();
+  shape.back() = outputs;
+  return g.conv(g.reshape(input, shape), op.getFilter(), op.window(), outputs);
+}
+
+Value windowsOf(GraphBuilder &g, Value input, const Window &window, Value fill) {
+  auto overAllAxes = [](Shape spatial) {
+    spatial.insert(spatial.begin(), 0);
+    spatial.push_back(0);
+    return spatial;
+  };
+  Value padded = g.pad(input, overAllAxes(window.low), overAllAxes(window.high), fill);
+  return g.create<WindowsOp>(padded.getType(), padded, window.taps, window.strides,
+                             window.dilations);
 }
 
 } // namespace ingot

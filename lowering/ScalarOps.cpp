@@ -376,38 +376,6 @@ BinaryKind combinerOf(ReduceKind kind) {
   }
 }
 
-BinaryKind combinerOf(ScatterKind kind, Type element) {
-  bool isBoolean = element.isInteger(1);
-  if (kind == ScatterKind::Add)
-    return isBoolean ? BinaryKind::Or : BinaryKind::Add;
-  if (kind == ScatterKind::Mul)
-    return BinaryKind::Mul;
-  return kind == ScatterKind::Min ? BinaryKind::Min : BinaryKind::Max;
-}
-
-Value emitSortKey(Builder &b, ArgSortOp op, Value values) {
-  Type element = elementOf(op.getInput());
-  Type i64 = b.getI64Type();
-  Type type = withElement(values.getType(), i64);
-  Value topBit = emitConstant(b, type, identityOf(BinaryKind::Max, i64));
-  Value ones = emitNumber(b, type, -1);
-  Value keys;
-  if (element.isFloat()) {
-    // Adding zero makes the two zeros one.
-    Value wide = emitCast(b, values, element, b.getF64Type());
-    wide = arith::AddFOp::create(b, wide, emitNumber(b, wide.getType(), 0));
-    Value bits = arith::BitcastOp::create(b, type, wide);
-    Value sign = arith::ShRSIOp::create(b, bits, emitNumber(b, type, 63));
-    keys = arith::XOrIOp::create(b, bits, arith::OrIOp::create(b, sign, topBit));
-    keys = choose(b, isNaN(b, wide), ones, keys);
-  } else {
-    keys = emitCast(b, values, element, i64);
-    if (!element.isUnsignedInteger())
-      keys = arith::XOrIOp::create(b, keys, topBit);
-  }
-  return op.getDescending() ? arith::XOrIOp::create(b, keys, ones) : keys;
-}
-
 Value emitElementwise(Builder &b, Operation *op, ValueRange operands) {
   Type stored = elementOf(op->getOperand(0));
   Type result = elementOf(op->getResult(0));

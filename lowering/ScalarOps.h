@@ -34,9 +34,5 @@ mlir::Value emitNumber(mlir::ImplicitLocOpBuilder &b, mlir::Type type, double nu
 mlir::TypedAttr identityOf(BinaryKind kind, mlir::Type element);
 
 BinaryKind combinerOf(ReduceKind kind);
-/// Not for `Replace`.
-BinaryKind combinerOf(ScatterKind kind, mlir::Type element);
-/// An unsigned 64-bit integer for each of `values`, which rises in the order that `op` sorts them.
-mlir::Value emitSortKey(mlir::ImplicitLocOpBuilder &b, ArgSortOp op, mlir::Value values);
 
 } // namespace ingot

@@ -3,9 +3,9 @@
 // The keys come a block at a time, with a running maximum and total, so that the scores stay in the
 // first cache however long the sequence is.
 #include "lowering/ScalarOps.h"
+#include "lowering/cpu/Approximations.h"
 #include "lowering/cpu/AttentionHead.h"
 #include "lowering/cpu/AttentionPanels.h"
-#include "lowering/cpu/VectorMath.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -51,7 +51,6 @@ public:
         inBaseTwo(element.isF32() && !op.getBias() && !op.getKeep()) {}
 
   void emit() {
-
     Extent mostPanels = ceilDiv(minOf(queries, share), panelWidth);
     Extent panels = k.let(ceilDiv(minOf(queries - first, share), panelWidth));
     int64_t width = products.tileWidth();
@@ -232,7 +231,6 @@ private:
   /// Replaces each score by `apply(score, element of mask)`.
   void applyMask(Value mask, const Extent &panel, const Buffer &weights,
                  function_ref<Value(Value, Value)> apply) {
-
     Buffer transposed;
     if (!isShared(mask)) {
       transposed = products.allocate(1, block).buffer;
@@ -273,9 +271,8 @@ private:
   }
 
   Value repeated(Value row) {
-    auto lanesOfRow = [](int64_t lane) { return lane % panelWidth; };
-    return vector::ShuffleOp::create(
-        k, row, row, llvm::map_to_vector(llvm::seq(keysAtOnce * panelWidth), lanesOfRow));
+    return k.shuffle(row, row, keysAtOnce * panelWidth,
+                     [](int64_t lane) { return lane % panelWidth; });
   }
 
   /// Combines `start` with what `term(first key, rows)` makes of all rows of `weights`.
@@ -288,12 +285,7 @@ private:
                  Value rows = k.read(weights, step * length, length);
                  return Emitter::Values{combine(term(step * keysAtOnce, rows), carried[0])};
                })[0];
-    for (length /= 2; length >= panelWidth; length /= 2) {
-      auto upper = llvm::to_vector(llvm::seq(length, 2 * length));
-      Value half = vector::ShuffleOp::create(k, wide, wide, upper);
-      wide = combine(k.firstLanes(wide, length), half);
-    }
-    return wide;
+    return k.foldHalves(wide, panelWidth, combine);
   }
 
   /// Turns a panel of scores into weights, and finds the correction for the sums of earlier blocks.

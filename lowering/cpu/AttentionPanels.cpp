@@ -9,12 +9,6 @@ using namespace mlir;
 namespace ingot::cpu {
 namespace {
 
-int64_t lengthOf(Value vector) { return cast<VectorType>(vector.getType()).getNumElements(); }
-
-Value shuffle(Kernel &k, Value a, Value b, int64_t size, function_ref<int64_t(int64_t)> lane) {
-  return vector::ShuffleOp::create(k, a, b, llvm::map_to_vector(llvm::seq(size), lane));
-}
-
 /// An odd number of cache lines, so that a walk down the rows uses every set of the cache.
 Extent strideFor(const Extent &length) {
   return (floorDiv(ceilDiv(length, panelWidth), 2) * 2 + 1) * panelWidth;
@@ -32,10 +26,8 @@ void multiplyPairs(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
   for (const Buffer &row : rows) {
     Value factor = asPairs(k.broadcast(k.load(row.base, row.element), panelWidth));
     for (Value weight : weights) {
-      *sum = LLVM::CallIntrinsicOp::create(k, sum->getType(),
-                                           k.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
-                                           ValueRange{*sum, weight, factor})
-                 .getResult(0);
+      *sum = k.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum->getType(),
+                             {*sum, weight, factor});
       ++sum;
     }
   }
@@ -57,7 +49,7 @@ Buffer PanelProducts::panel(const Panels &panels, const Extent &index) {
 }
 
 Value PanelProducts::toBf16(Value elements) {
-  return arith::TruncFOp::create(k, Kernel::vectorOf(k.getBF16Type(), lengthOf(elements)),
+  return arith::TruncFOp::create(k, Kernel::vectorOf(k.getBF16Type(), Kernel::widthOf(elements)),
                                  elements);
 }
 
@@ -74,7 +66,7 @@ void PanelProducts::writeWords(const Buffer &panel, const Extent &first, Value r
     return k.write(panel, first * panelWidth, rows);
   Value narrow = toBf16(rows);
   k.write({panel.base, k.getBF16Type()}, first * panelWidth,
-          shuffle(k, narrow, narrow, lengthOf(rows), [](int64_t lane) {
+          k.shuffle(narrow, narrow, Kernel::widthOf(rows), [](int64_t lane) {
             int64_t inPair = lane % (2 * panelWidth);
             return lane - inPair + (inPair % 2 * panelWidth) + (inPair / 2);
           }));
@@ -85,18 +77,7 @@ void PanelProducts::transposeBlock(const Buffer &from, const Extent &fromStride,
   Emitter::Values rows;
   for (int64_t row : llvm::seq(lanes))
     rows.push_back(k.read(from, fromStride * row, lanes));
-  // Each round swaps the two off-diagonal quarters of all blocks of one size.
-  for (int64_t half = 1; half < lanes; half *= 2)
-    for (int64_t row : llvm::seq(lanes)) {
-      if ((row & half) != 0)
-        continue;
-      Value upper = rows[row];
-      Value lower = rows[row + half];
-      for (int64_t shift : {int64_t{0}, half})
-        rows[row + shift] = shuffle(k, upper, lower, lanes, [&](int64_t lane) {
-          return shift + ((lane & half) != 0 ? lanes + lane - half : lane);
-        });
-    }
+  rows = k.transposeSquare(rows);
   for (int64_t row : llvm::seq(lanes))
     k.write(to, toStride * row, rows[row]);
 }
@@ -162,8 +143,8 @@ Factors PanelProducts::copyAlongRows(const Extent &rows, const Extent &depth,
       Value next = at(k.let(minOf(word * 2 + 1, depth - 1)));
       Value odd = toBf16(k.zeroUnless(k.isLess(word * 2 + 1, depth), next));
       k.write({place.base, k.getBF16Type()}, 0,
-              shuffle(k, even, odd, 2 * group.count,
-                      [&](int64_t lane) { return (lane % 2 * group.count) + (lane / 2); }));
+              k.shuffle(even, odd, 2 * group.count,
+                        [&](int64_t lane) { return (lane % 2 * group.count) + (lane / 2); }));
     });
   });
   return {copy, 1, stride};

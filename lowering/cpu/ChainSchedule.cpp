@@ -89,18 +89,14 @@ private:
   /// Scales an image's pixels for a paired product, unless the thread's task before has done so.
   void packImage(const Extent &image, const Extent &pixels,
                  function_ref<Shape(const Extent &)> place) {
-    // The start of scratch is zero at a thread's first task.
     Value held = k.allocateScratch(1, k.getI64Type()).base;
     paired.emplace(k, k.typical(pixels), k.typical(shapeOf(chain.before.getPanels())[1]), channels);
-    Value wanted = k.valueOf(image + 1);
-    k.when(arith::CmpIOp::create(k, arith::CmpIPredicate::ne, k.load(held, k.getI64Type()), wanted),
-           [&] {
-             k.store(held, wanted);
-             k.loop(pixels, [&](const Extent &pixel) {
-               paired->packRow(panelsOf(k, chain.before), pixel, leftAt(place(pixel)),
-                               depthAxesOf(k, chain.before));
-             });
-           });
+    k.unlessHeld(held, image + 1, [&] {
+      k.loop(pixels, [&](const Extent &pixel) {
+        paired->packRow(panelsOf(k, chain.before), pixel, leftAt(place(pixel)),
+                        depthAxesOf(k, chain.before));
+      });
+    });
   }
 
   /// One row of the window's result, which goes to `left` if a product follows.

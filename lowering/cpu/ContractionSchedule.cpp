@@ -1,6 +1,5 @@
 // Covers a packed product with register tiles, in an order that suits the caches.
-#include "lowering/IndexMaps.h"
-#include "lowering/cpu/PairedProduct.h"
+#include "lowering/cpu/ContractionTiles.h"
 #include "lowering/cpu/Schedules.h"
 #include "lowering/cpu/TileSteps.h"
 
@@ -53,33 +52,13 @@ Bands splitColumns(const Extent &columns, int64_t width) {
   return {{{width, 0, 0, 0}, {width, 0, ceilDiv(columns, width), 0, true}}};
 }
 
-/// One tile's stretch of the rows or the columns.
-struct Span {
-  Extent tile;
-  Extent start;
-  int64_t size = 0;
-  bool mayOverhang = false;
-};
-
-class Contraction {
+class Contraction : ContractionTiles {
 public:
-  Contraction(Kernel &k, PackedMatMulOp op, TileStep step)
-      : k(k), op(op), step(std::move(step)), element(elementOf(op)), lanes(k.lanesOf(element)) {
-    Shape result = shapeOf(op.getType());
-    size_t batchRank = rankOf(op.getPanels()) - 3;
-    batchShape.assign(result.begin(), result.begin() + batchRank);
-    rowShape.assign(result.begin() + batchRank, result.end() - 1);
-    rows = product(rowShape);
-    columns = result.back();
-    depth = shapeOf(op.getPanels())[batchRank + 1];
-    weightBytes = this->step.weights * bytesPerElement(elementOf(op.getPanels()));
-    weightsFitCache = k.typical(depth * columns) * weightBytes <= k.target.l2Bytes / 2;
-  }
+  Contraction(Kernel &k, PackedMatMulOp op) : ContractionTiles(k, op) {}
 
   void emit() {
-    // It comes first in the scratch, where a launch finds zero.
     if (isPaired(op))
-      packedBlock = k.allocateScratch(1, k.getI64Type());
+      packedBlock = k.allocateScratch(1, k.getI64Type()).base;
     useTile(rows == 1 ? tileForOneRow() : tileForRows());
     k.launch.flops = product(batchShape) * rows * columns * depth * step.depth * 2;
     k.launch.description =
@@ -127,6 +106,7 @@ private:
     tile = shape;
     rowBands = splitRows(rows, tile.rows);
     columnBands = splitColumns(columns, tile.vectors * lanes);
+    streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
   }
 
   void emitTiles() {
@@ -166,10 +146,8 @@ private:
       return;
     paired.emplace(k, mostTiles * tile.rows, k.typical(depth), k.typical(columns));
     firstRow = k.let(startOf(rowBands, range.first));
-    Value block = k.valueOf(linearize(batch, batchShape) * tileCount(rowBands) + range.first + 1);
-    Value held = k.load(packedBlock.base, packedBlock.element);
-    k.when(arith::CmpIOp::create(k, arith::CmpIPredicate::ne, held, block), [&] {
-      k.store(packedBlock.base, block);
+    Extent block = linearize(batch, batchShape) * tileCount(rowBands) + range.first + 1;
+    k.unlessHeld(packedBlock, block, [&] {
       Extent end = startOf(rowBands, k.let(minOf(range.end, tileCount(rowBands))));
       k.loop(end - firstRow, [&](const Extent &row) {
         auto source = [&](int64_t ahead) {
@@ -210,19 +188,6 @@ private:
                 shareOfRows(ahead, column.tile, k.typical(tileCount(columnBands))));
       });
     });
-  }
-
-  /// One of `parts` of the tile of rows from `first` on, if those follow each other in memory.
-  Prefetch shareOfRows(const Extent &first, const Extent &part, int64_t parts) {
-    Shape none(op.getDepthRank(), 0);
-    Extent any = k.placeholder(rows);
-    auto [tensor, offset] = locateLeft(delinearize(any, rowShape), none);
-    if (offset.strideOf(any) != depth * step.depth)
-      return {};
-    int64_t share =
-        llvm::divideCeil(tile.rows * step.depth * bytesPerElement(tensor.element), parts);
-    Value start = k.advanced(tensor, offset.substitute(any, first)).base;
-    return {k.advance(start, part * depth * share), share, share};
   }
 
   /// Threads share a product by rows if it has too few columns, or more rows than weights.
@@ -272,199 +237,14 @@ private:
     });
   }
 
-  Shape batchOf(Value operand) {
-    return broadcastIndices(batch, ArrayRef(shapeOf(operand)).take_front(batch.size()), batchShape);
-  }
-
-  std::pair<Buffer, Extent> locateLeft(ArrayRef<Extent> row, ArrayRef<Extent> along) {
-    Shape indices = batchOf(op.getLhs());
-    llvm::append_range(indices, row);
-    llvm::append_range(indices, along);
-    return k.locate(op.getLhs(), indices);
-  }
-
-  /// `indices` moved on by `carry`, which is 0 or 1.
-  Shape nextRow(Shape indices, Extent carry) {
-    for (size_t axis = indices.size(); axis-- > 1;) {
-      Extent moved = indices[axis] + carry;
-      carry = k.let(maxOf(moved + 1 - rowShape[axis], 0));
-      indices[axis] = k.let(moved - carry * rowShape[axis]);
-    }
-    indices[0] += carry;
-    return indices;
-  }
-
-  SmallVector<Buffer> rowStarts(const Span &span) {
-    Shape none(op.getDepthRank(), 0);
-    // Dividing by an extent that only run time knows is slow, so only the first row does.
-    Extent any = k.placeholder(rows);
-    bool counts = rowShape.size() > 1 && !product(ArrayRef(rowShape).drop_front()).isConstant() &&
-                  !locateLeft(delinearize(any, rowShape), none).second.strideOf(any);
-    SmallVector<Buffer> starts;
-    Extent first;
-    Extent previous;
-    Shape indices;
-    for (int64_t position : llvm::seq(span.size)) {
-      Extent row = span.start + position;
-      if (span.mayOverhang)
-        row = k.let(minOf(row, rows - 1));
-      indices =
-          counts && position > 0 ? nextRow(indices, row - previous) : delinearize(row, rowShape);
-      previous = row;
-      auto [tensor, offset] = locateLeft(indices, none);
-      if (position == 0)
-        first = offset;
-      starts.push_back(k.advanced(tensor, offset));
-      if (!(offset - first).isConstant())
-        starts.back().base = pinned(k, starts.back().base);
-    }
-    return starts;
-  }
-
-  Buffer panelsAt(const Extent &column) {
-    Shape indices = batchOf(op.getPanels());
-    indices.append(3, 0);
-    auto [tensor, offset] = k.locate(op.getPanels(), indices);
-    return k.advanced(tensor, offset +
-                                  floorDiv(column, panelWidth) * depth * panelWidth * step.weights +
-                                  floorMod(column, panelWidth) * step.columnStride);
-  }
-
-  Shape indicesAt(const Extent &row, const Extent &column) {
-    Shape indices = batch;
-    indices.append(delinearize(row, rowShape));
-    indices.push_back(column);
-    return indices;
-  }
-
-  /// Asks for the lines that the tile's epilogue will read and write, which arrive while it sums.
-  void prefetchForEpilogue(const Span &row, const Span &column) {
-    Extent across = Extent::index(rankOf(op) - 1);
-    SmallVector<std::pair<Buffer, Extent>> streams{{k.result(), k.group.getStore()}};
-    for (LoadOp load : k.group.epilogue().getBody()->getOps<LoadOp>())
-      if (!load.getShift() && !load.getGuard())
-        streams.emplace_back(k.input(load.getTensor()), load.getOffset());
-    llvm::erase_if(streams, [&](const auto &stream) {
-      return stream.second.strideOf(across) != Extent(1) ||
-             stream.second.substitute(across, 0).isConstant();
-    });
-    k.loop(streams.empty() ? 0 : row.size, [&](const Extent &down) {
-      for (const auto &[tensor, offset] : streams) {
-        Value start = k.advanced(tensor, offset.at(indicesAt(row.start + down, column.start))).base;
-        for (int64_t byte = 0; byte < column.size * bytesPerElement(tensor.element); byte += 64)
-          LLVM::Prefetch::create(k, k.advance(start, byte), /*rw=*/tensor.base == k.result().base,
-                                 /*hint=*/3, /*cache=*/1);
-      }
-    });
-  }
-
-  Emitter::Values multiply(const Span &column, ArrayRef<Buffer> starts, const Prefetch &prefetch,
-                           const Prefetch &nextRows) {
-    TileOperands operands{llvm::to_vector(starts), {}, depthAxesOf(k, op), prefetch};
-    operands.step = step;
-    operands.nextRows = nextRows;
-    operands.streamsPanels = tileCount(rowBands) == 1 && !weightsFitCache;
-    for (int64_t offset = 0; offset < column.size; offset += lanes) {
-      Extent first = column.start + offset;
-      if (column.mayOverhang && offset >= panelWidth)
-        first = k.let(minOf(floorDiv(first, panelWidth), ceilDiv(columns, panelWidth) - 1)) *
-                    panelWidth +
-                offset % panelWidth;
-      operands.columns.push_back(panelsAt(first));
-    }
-    return emitTile(k, operands);
-  }
-
-  void emitOne(const Span &row, const Span &column, ArrayRef<Buffer> starts,
-               const Prefetch &prefetch, const Prefetch &nextRows = {}) {
-    int64_t vectors = llvm::divideCeil(column.size, lanes);
-    if (k.typical(product(batchShape) * rows * columns) * bytesPerElement(element) >=
-        k.target.l2Bytes / 8)
-      prefetchForEpilogue(row, column);
-    if (paired) {
-      paired->multiply(panelsAt(0), k.let(row.start - firstRow), column.start, {row.size, vectors},
-                       prefetch, spill, vectors * lanes);
-      return finishSpilled(row, column);
-    }
-    Emitter::Values sums = multiply(column, starts, prefetch, nextRows);
-    // Unrolled over the whole tile, a long epilogue costs more in compile time than it gains.
-    constexpr int64_t longestInRegisters = 12;
-    if (!column.mayOverhang && Kernel::costOf(k.group.epilogue()) <= longestInRegisters)
-      return finishInRegisters(row, column, sums);
-    storeTile(k, sums, vectors, spill, vectors * lanes);
-    finishSpilled(row, column);
-  }
-
-  void finishInRegisters(const Span &row, const Span &column, ValueRange sums) {
-    int64_t vectors = llvm::divideCeil(column.size, lanes);
-    for (int64_t down : llvm::seq(row.size)) {
-      auto finishRow = [&] {
-        for (int64_t vector : llvm::seq(vectors)) {
-          Lanes group = k.lanes(std::min(lanes, column.size - (vector * lanes)));
-          k.finish(indicesAt(row.start + down, column.start + vector * lanes + group.index), group,
-                   k.firstLanes(sums[(down * vectors) + vector], group.count));
-        }
-      };
-      if (row.mayOverhang && down > 0)
-        k.when(k.isLess(row.start + down, rows), finishRow);
-      else
-        finishRow();
-    }
-  }
-
-  void finishSpilled(const Span &row, const Span &column) {
-    vacateRegisters(k);
-    Extent stride = roundUp(column.size, lanes);
-    Extent height = row.mayOverhang ? minOf(rows - row.start, row.size) : row.size;
-    Extent width =
-        column.mayOverhang ? k.let(minOf(columns - column.start, column.size)) : column.size;
-    k.loop(height, [&](const Extent &down) {
-      auto finish = [&](const Extent &across, const Lanes &group) {
-        Value sums = k.read(spill, down * stride + across, group.count);
-        if (paired)
-          sums = paired->unscale(panelsAt(0), row.start + down - firstRow, column.start + across,
-                                 sums);
-        k.finish(indicesAt(row.start + down, column.start + across + group.index), group, sums);
-      };
-      if (width.isConstant() && stride.constant() <= 2 * lanes) {
-        for (int64_t across = 0; across < column.size; across += lanes)
-          finish(across, k.lanes(std::min(lanes, column.size - across)));
-      } else {
-        k.forLanes(width, lanes, finish);
-      }
-    });
-  }
-
-  Kernel &k;
-  PackedMatMulOp op;
-  TileStep step;
-  Type element;
-  int64_t lanes;
-  Shape batchShape;
-  Shape rowShape;
-  Extent rows;
-  Extent columns;
-  /// In steps of the tile.
-  Extent depth;
-  /// For one column and one step.
-  int64_t weightBytes = 0;
-  bool weightsFitCache = false;
-  TileShape tile;
   Bands rowBands;
   Bands columnBands;
-  Buffer spill;
-  /// The running task's.
-  Shape batch;
-  std::optional<PairedProduct> paired;
-  /// The number of the block of rows that the scratch holds, counted from 1, and its first row.
-  Buffer packedBlock;
-  Extent firstRow;
+  /// Holds the number of the block of rows that the scratch has, counted from 1.
+  Value packedBlock;
 };
 
 } // namespace
 
-void scheduleContraction(Kernel &k, PackedMatMulOp op) {
-  Contraction(k, op, tileStepFor(k, op)).emit();
-}
+void scheduleContraction(Kernel &k, PackedMatMulOp op) { Contraction(k, op).emit(); }
 
 } // namespace ingot::cpu

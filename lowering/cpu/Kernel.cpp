@@ -115,6 +115,15 @@ Buffer Kernel::allocateScratch(const Extent &count, Type element) {
   return buffer;
 }
 
+void Kernel::unlessHeld(Value held, const Extent &mark, function_ref<void()> fill) {
+  Value wanted = valueOf(mark);
+  when(arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, load(held, getI64Type()), wanted),
+       [&] {
+         store(held, wanted);
+         fill();
+       });
+}
+
 void Kernel::forLanes(const Extent &count, int64_t width,
                       function_ref<void(const Extent &, const Lanes &)> body) {
   Extent whole = floorDiv(count, width);
@@ -130,17 +139,6 @@ void Kernel::forLanes(const Extent &count, int64_t width,
 Value Kernel::reduceLanes(const Extent &count, int64_t width, TypedAttr identity,
                           function_ref<Value(Value, Value)> combine,
                           function_ref<Value(const Extent &, const Lanes &)> body) {
-  auto shuffle = [&](Value a, Value b, int64_t size, function_ref<int64_t(int64_t)> lane) {
-    return vector::ShuffleOp::create(*this, a, b, llvm::map_to_vector(llvm::seq(size), lane));
-  };
-  auto fold = [&](Value sum, int64_t size) {
-    for (int64_t half = widthOf(sum) / 2; half >= size; half /= 2) {
-      Value upper = shuffle(sum, sum, half, [&](int64_t lane) { return half + lane; });
-      sum = combine(firstLanes(sum, half), upper);
-    }
-    return sum;
-  };
-
   // Wide steps keep several sums in flight; the rest goes by registers, then by what is left.
   Value sum = splat(identity, width);
   Extent done = 0;
@@ -150,12 +148,12 @@ Value Kernel::reduceLanes(const Extent &count, int64_t width, TypedAttr identity
       Value tail = body(done, lanes(*rest));
       tail = shuffle(tail, splat(identity, *rest), widthOf(sum),
                      [&](int64_t lane) { return std::min(lane, *rest); });
-      return fold(combine(sum, tail), 1);
+      return foldHalves(combine(sum, tail), 1, combine);
     }
     if (step == width && done != 0)
       continue;
     Extent steps = floorDiv(count, step) - floorDiv(done, step);
-    sum = loop(steps, fold(sum, step), [&](const Extent &index, ValueRange carried) {
+    sum = loop(steps, foldHalves(sum, step, combine), [&](const Extent &index, ValueRange carried) {
       return Values{combine(carried[0], body(done + index * step, lanes(step)))};
     })[0];
     done += steps * step;
@@ -163,14 +161,42 @@ Value Kernel::reduceLanes(const Extent &count, int64_t width, TypedAttr identity
   return sum;
 }
 
+Value Kernel::foldHalves(Value vector, int64_t count, function_ref<Value(Value, Value)> combine) {
+  for (int64_t half = widthOf(vector) / 2; half >= count; half /= 2) {
+    Value upper = pickLanes(vector, half, half);
+    vector = combine(firstLanes(vector, half), upper);
+  }
+  return vector;
+}
+
+Value Kernel::shuffle(Value a, Value b, int64_t count, function_ref<int64_t(int64_t)> pick) {
+  return vector::ShuffleOp::create(*this, a, b, llvm::map_to_vector(llvm::seq(count), pick));
+}
+
+Emitter::Values Kernel::transposeSquare(Values rows) {
+  auto size = static_cast<int64_t>(rows.size());
+  // Each round swaps one bit of the row's number with that bit of the lane's.
+  for (int64_t bit = 1; bit < size; bit *= 2) {
+    auto lower = llvm::map_to_vector(
+        llvm::seq(size), [&](int64_t lane) { return lane & bit ? size + lane - bit : lane; });
+    auto upper = llvm::map_to_vector(lower, [&](int64_t lane) { return lane + bit; });
+    for (int64_t row : llvm::seq(size)) {
+      if (row & bit)
+        continue;
+      Value first = rows[row];
+      rows[row] = vector::ShuffleOp::create(*this, first, rows[row + bit], lower);
+      rows[row + bit] = vector::ShuffleOp::create(*this, first, rows[row + bit], upper);
+    }
+  }
+  return rows;
+}
+
 Value Kernel::toCarry(Value vector) {
   int64_t count = widthOf(vector);
   if (carriedLanes(count) == count)
     return vector;
-  auto order = llvm::map_to_vector(llvm::seq(carriedLanes(count)),
-                                   [&](int64_t lane) { return std::min(lane, count); });
-  return vector::ShuffleOp::create(*this, vector, splat(0, getElementTypeOrSelf(vector), count),
-                                   order);
+  return shuffle(vector, splat(0, getElementTypeOrSelf(vector), count), carriedLanes(count),
+                 [&](int64_t lane) { return std::min(lane, count); });
 }
 
 Value Kernel::zeroUnless(Value condition, Value vector) {
@@ -181,6 +207,22 @@ Value Kernel::zeroUnless(Value condition, Value vector) {
   Value kept =
       arith::AndIOp::create(*this, arith::BitcastOp::create(*this, mask.getType(), vector), mask);
   return arith::BitcastOp::create(*this, type, kept);
+}
+
+void Kernel::prefetch(Value address, Cache cache, bool forWriting) {
+  LLVM::Prefetch::create(*this, address, forWriting, /*hint=*/static_cast<uint32_t>(cache),
+                         /*cache=*/1);
+}
+
+Value Kernel::callIntrinsic(StringRef name, Type result, ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(*this, result, getStringAttr(name), operands).getResult(0);
+}
+
+Value Kernel::assemble(StringRef code, StringRef constraints, Type result, ValueRange operands) {
+  return LLVM::InlineAsmOp::create(*this, result, operands, code, constraints,
+                                   /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
 }
 
 Value Kernel::readIf(Value guard, const Buffer &buffer, int64_t count) {

@@ -6,6 +6,11 @@
 
 namespace ingot::cpu {
 
+constexpr int64_t cacheLine = 64;
+
+/// The nearest cache that a prefetch fills. The values are LLVM's.
+enum class Cache : uint8_t { First = 3, Second = 2 };
+
 /// The stretch of a row-major index space that one task covers at a time.
 struct Run {
   /// The indices of all axes but the last.
@@ -43,6 +48,9 @@ public:
   void distributePoints(llvm::ArrayRef<Extent> shape, int64_t cost,
                         llvm::function_ref<void(const Shape &)> body);
   Buffer allocateScratch(const Extent &count, mlir::Type element);
+  /// Runs `fill` unless the thread's task before had the same `mark`, which is positive. It is kept
+  /// at `held`, the first word of scratch, where a launch finds zero.
+  void unlessHeld(Value held, const Extent &mark, llvm::function_ref<void()> fill);
 
   /// Covers `count` elements with vectors of `width`, and narrower ones at the end.
   void forLanes(const Extent &count, int64_t width,
@@ -51,6 +59,14 @@ public:
   Value reduceLanes(const Extent &count, int64_t width, mlir::TypedAttr identity,
                     llvm::function_ref<Value(Value, Value)> combine,
                     llvm::function_ref<Value(const Extent &, const Lanes &)> body);
+
+  /// Combines the halves of `vector` until it has `count` lanes.
+  Value foldHalves(Value vector, int64_t count, llvm::function_ref<Value(Value, Value)> combine);
+  /// `count` lanes, picked from those of `a` and then `b`.
+  Value shuffle(Value a, Value b, int64_t count, llvm::function_ref<int64_t(int64_t)> pick);
+  /// Lane `j` of result `i` is lane `i` of row `j`. There are as many rows as lanes, a power of
+  /// two.
+  Values transposeSquare(Values rows);
 
   /// LLVM takes a vector apart between the rounds of a loop unless its length is a power of two.
   static int64_t carriedLanes(int64_t count) {
@@ -62,6 +78,15 @@ public:
   Value zeroUnless(Value condition, Value vector);
   /// About how many vector operations a map takes for each element.
   static int64_t costOf(mlir::Value map);
+  /// Whether `map` costs more in compile time than it gains, if it is repeated for every sum that a
+  /// kernel holds in registers.
+  static bool isLongEpilogue(mlir::Value map) { return costOf(map) > 12; }
+
+  void prefetch(Value address, Cache cache, bool forWriting = false);
+  Value callIntrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
+  /// Inline assembly that only computes its result.
+  Value assemble(llvm::StringRef code, llvm::StringRef constraints, mlir::Type result,
+                 mlir::ValueRange operands);
 
   Buffer input(mlir::Value tensor) override;
   Buffer result() override;

@@ -18,25 +18,6 @@ Type widestElementOf(GroupOp group) {
   return widest;
 }
 
-/// Lane `j` of result `i` is lane `i` of row `j`. There are as many rows as lanes, a power of two.
-Emitter::Values transposeSquare(Kernel &k, Emitter::Values rows) {
-  auto size = static_cast<int64_t>(rows.size());
-  // Each round swaps one bit of the row's number with that bit of the lane's.
-  for (int64_t bit = 1; bit < size; bit *= 2) {
-    auto lower = llvm::map_to_vector(
-        llvm::seq(size), [&](int64_t lane) { return lane & bit ? size + lane - bit : lane; });
-    auto upper = llvm::map_to_vector(lower, [&](int64_t lane) { return lane + bit; });
-    for (int64_t row : llvm::seq(size)) {
-      if (row & bit)
-        continue;
-      Value first = rows[row];
-      rows[row] = vector::ShuffleOp::create(k, first, rows[row + bit], lower);
-      rows[row + bit] = vector::ShuffleOp::create(k, first, rows[row + bit], upper);
-    }
-  }
-  return rows;
-}
-
 /// The first lane of each of `parts`, then the second of each, and so on.
 Value interleave(Kernel &k, Emitter::Values parts, int64_t lanes) {
   auto count = static_cast<int64_t>(parts.size());
@@ -47,10 +28,8 @@ Value interleave(Kernel &k, Emitter::Values parts, int64_t lanes) {
                                               llvm::to_vector(llvm::seq(width)));
     parts.truncate(parts.size() / 2);
   }
-  auto order = llvm::map_to_vector(llvm::seq(count * lanes), [&](int64_t lane) {
-    return (lane % count * lanes) + (lane / count);
-  });
-  return vector::ShuffleOp::create(k, parts[0], parts[1], order);
+  return k.shuffle(parts[0], parts[1], count * lanes,
+                   [&](int64_t lane) { return (lane % count * lanes) + (lane / count); });
 }
 
 class MapLoops : MapAxes {
@@ -145,7 +124,7 @@ private:
         Emitter::Values columns;
         for (int64_t column : llvm::seq(width))
           columns.push_back(k.evaluate(map, indicesAt(counters, position + column), down));
-        for (auto [row, elements] : llvm::enumerate(transposeSquare(k, columns)))
+        for (auto [row, elements] : llvm::enumerate(k.transposeSquare(columns)))
           k.write(k.result(), k.group.getStore().at(inRow(static_cast<int64_t>(row), position)),
                   elements);
       });

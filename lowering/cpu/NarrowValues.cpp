@@ -31,9 +31,8 @@ Value bytesBehind(Value wide) {
 }
 
 /// Quantisers write a zero point for each channel even if all are 0.
-std::optional<int64_t> onlyByteOf(ParameterOp parameter) {
-  auto global =
-      SymbolTable::lookupNearestSymbolFrom<GlobalOp>(parameter, parameter.getSymbolAttr());
+std::optional<int64_t> onlyByteOf(ParameterOp parameter, const SymbolTable &globals) {
+  auto global = globals.lookup<GlobalOp>(parameter.getSymbolAttr().getAttr());
   BytesAttr place = global.getInitialAttr();
   if (global.getKind() != ParameterKind::Frozen || !place || place.getLength() == 0)
     return std::nullopt;
@@ -45,7 +44,7 @@ std::optional<int64_t> onlyByteOf(ParameterOp parameter) {
   return elementOf(parameter).isUnsignedInteger() ? byte : llvm::SignExtend64<8>(byte);
 }
 
-std::optional<int64_t> onlyIntegerOf(Value zeroPoint) {
+std::optional<int64_t> onlyIntegerOf(Value zeroPoint, const SymbolTable &globals) {
   if (!zeroPoint)
     return 0;
   if (auto integer = dyn_cast_or_null<IntegerAttr>(splatOf(zeroPoint)))
@@ -55,7 +54,7 @@ std::optional<int64_t> onlyIntegerOf(Value zeroPoint) {
     return static_cast<int64_t>(*real);
   Value bytes = bytesBehind(zeroPoint);
   auto parameter = bytes ? bytes.getDefiningOp<ParameterOp>() : ParameterOp();
-  return parameter ? onlyByteOf(parameter) : std::nullopt;
+  return parameter ? onlyByteOf(parameter, globals) : std::nullopt;
 }
 
 /// Importers unpack a nibble with a mask, or if it is signed with a shift.
@@ -74,9 +73,10 @@ bool holdsNibbles(Value bytes) {
 
 } // namespace
 
-std::optional<NarrowValues> NarrowValues::of(Value tensor) {
+std::optional<NarrowValues> NarrowValues::of(Value tensor, const SymbolTable &globals) {
   NarrowValues found;
   found.tensor = tensor;
+  found.globals = &globals;
   bool isWide = elementOf(tensor).isF32() || elementOf(tensor).isSignlessInteger(32);
   if (!isWide || !found.collect(tensor, indicesOf(shapeOf(tensor)), 0))
     return std::nullopt;
@@ -146,7 +146,7 @@ bool NarrowValues::hasPlainZeroPoints() const {
     auto fits = [&](int64_t number) {
       return element().isUnsignedInteger() ? llvm::isUInt<8>(number) : llvm::isInt<8>(number);
     };
-    if (std::optional<int64_t> only = onlyIntegerOf(part.zeroPoint))
+    if (std::optional<int64_t> only = onlyIntegerOf(part.zeroPoint, *globals))
       return fits(*only);
     if (Value bytes = bytesBehind(part.zeroPoint))
       return elementOf(bytes) == element();
@@ -158,7 +158,7 @@ bool NarrowValues::hasPlainZeroPoints() const {
 
 std::optional<int64_t> NarrowValues::commonZeroPoint() const {
   auto each = llvm::map_to_vector(
-      parts, [](const auto &entry) { return onlyIntegerOf(entry.second.zeroPoint); });
+      parts, [&](const auto &entry) { return onlyIntegerOf(entry.second.zeroPoint, *globals); });
   return llvm::all_equal(each) ? each.front() : std::nullopt;
 }
 

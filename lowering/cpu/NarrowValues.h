@@ -12,7 +12,7 @@ namespace ingot {
 /// tensor's shape.
 class NarrowValues {
 public:
-  static std::optional<NarrowValues> of(mlir::Value tensor);
+  static std::optional<NarrowValues> of(mlir::Value tensor, const mlir::SymbolTable &globals);
 
   /// The type of the values.
   [[nodiscard]] mlir::Type element() const;
@@ -49,6 +49,7 @@ private:
                      llvm::function_ref<mlir::Value(const Part &)> parameter) const;
 
   mlir::Value tensor;
+  const mlir::SymbolTable *globals = nullptr;
   llvm::SmallMapVector<mlir::Value, Part, 2> parts;
   /// All that picks an element's scale and zero point, in terms of its indices.
   Shape choices;

@@ -1,16 +1,11 @@
 // Cumulation, scatter, sorting and suppression: anchors that must visit their elements in order.
-#include "lowering/IndexMaps.h"
-#include "lowering/ScalarOps.h"
+#include "lowering/OrderedSteps.h"
 #include "lowering/cpu/Schedules.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace ingot::cpu {
 namespace {
-
-Value onlyLane(Kernel &k, Value vector) { return vector::ExtractOp::create(k, vector, 0); }
 
 /// Covers the elements of `shape` whose indices start with `part`, in order, with vectors of
 /// `width` along the last axis.
@@ -40,41 +35,15 @@ size_t separableAxes(ScatterOp op) {
 }
 
 void applyUpdates(Kernel &k, ScatterOp op, const Shape &part) {
-  Shape shape = shapeOf(op.getType());
   Shape updates = shapeOf(op.getUpdates());
-  Type element = elementOf(op);
   // Whole slices move as vectors, if the last axis of the updates is just the input's last.
   auto last = static_cast<int64_t>(updates.size()) - 1;
   bool movesSlices = last >= 0 && llvm::count(op.getSources(), last) == 1 &&
                      op.getSources().back() == last &&
                      llvm::all_of(op.getIndices(), [](Value v) { return shapeOf(v).back() == 1; });
-  int64_t width = movesSlices ? k.lanesOf(element) : 1;
+  int64_t width = movesSlices ? k.lanesOf(elementOf(op)) : 1;
   forElements(k, updates, part, width, [&](const Shape &indices, const Lanes &lanes) {
-    Shape place;
-    Value inRange = emitNumber(k, k.getI1Type(), 1);
-    auto next = op.getIndices().begin();
-    for (auto [source, extent] : llvm::zip(op.getSources(), shape)) {
-      if (source >= 0) {
-        place.push_back(indices[source].substitute(lanes.index, 0));
-        continue;
-      }
-      Value tensor = *next++;
-      Value given =
-          k.evaluate(tensor, broadcastIndices(indices, shapeOf(tensor), updates), k.lanes(1));
-      auto [at, isInside] =
-          emitResolvedIndex(k, onlyLane(k, given), elementOf(tensor), k.valueOf(extent));
-      inRange = arith::AndIOp::create(k, inRange, isInside);
-      place.push_back(k.indexFor(at));
-    }
-    k.reportUnless(inRange);
-    k.when(inRange, [&] {
-      Extent offset = linearize(place, shape);
-      Value value = k.evaluate(op.getUpdates(), indices, lanes);
-      if (op.getKind() != ScatterKind::Replace)
-        value = emitBinary(k, combinerOf(op.getKind(), element), element,
-                           k.read(k.result(), offset, lanes.count), value);
-      k.write(k.result(), offset, value);
-    });
+    applyUpdate(k, op, indices, lanes);
   });
 }
 
@@ -82,22 +51,14 @@ void applyUpdates(Kernel &k, ScatterOp op, const Shape &part) {
 
 void scheduleCumulate(Kernel &k, CumulateOp op) {
   Shape shape = shapeOf(op.getType());
-  Type element = elementOf(op);
   k.launch.flops = product(shape);
   k.launch.description = "cumulate " + sizeText(shape);
   Extent length = std::exchange(shape[op.getAxis()], 1);
   k.distribute(shape, k.typical(length) * 4, panelWidth, [&](const Run &run) {
-    k.forLanes(run.count, k.lanesOf(element), [&](const Extent &position, const Lanes &lanes) {
-      Shape indices = run.at(position + lanes.index);
-      Value identity = k.splat(identityOf(op.getKind(), element), lanes.count);
-      k.loop(length, identity, [&](const Extent &step, ValueRange total) {
-        indices[op.getAxis()] = step;
-        Value next = k.evaluate(op.getInput(), indices, lanes);
-        next = emitBinary(k, op.getKind(), element, total[0], next);
-        k.finish(indices, lanes, next);
-        return Emitter::Values{next};
-      });
-    });
+    k.forLanes(run.count, k.lanesOf(elementOf(op)),
+               [&](const Extent &position, const Lanes &lanes) {
+                 cumulateInOrder(k, op, run.at(position + lanes.index), lanes);
+               });
   });
 }
 
@@ -154,7 +115,7 @@ void scheduleSuppress(Kernel &k, SuppressOp op) {
       indices.push_back(corners.index);
       k.write(boxes, box * 4, k.evaluate(op.getBoxes(), indices, corners));
     });
-    auto scalar = [&](Value map) { return onlyLane(k, k.evaluate(map, {}, k.lanes(1))); };
+    auto scalar = [&](Value map) { return k.scalarOf(k.evaluate(map, {}, k.lanes(1))); };
     auto real = [&](const APFloat &value) -> Value {
       return arith::ConstantOp::create(k, k.getF32FloatAttr(value.convertToFloat()));
     };

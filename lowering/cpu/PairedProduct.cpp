@@ -46,22 +46,11 @@ void multiplyInPairs(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
   }
 }
 
-/// `count` lanes of `vector`, `stride` apart.
-Value pickLanes(Kernel &k, Value vector, int64_t first, int64_t count, int64_t stride = 1) {
-  auto lanes =
-      llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) { return first + (lane * stride); });
-  return vector::ShuffleOp::create(k, vector, vector, lanes);
-}
-
 /// Combines all lanes into a scalar, by halves.
 template <typename Op>
 Value foldLanes(Kernel &k, Value vector) {
-  for (int64_t half = cast<VectorType>(vector.getType()).getNumElements() / 2; half > 0;
-       half /= 2) {
-    Value low = pickLanes(k, vector, 0, half);
-    vector = Op::create(k, low, pickLanes(k, vector, half, half));
-  }
-  return vector::ExtractOp::create(k, vector, 0);
+  return k.scalarOf(
+      k.foldHalves(vector, 1, [&](Value a, Value b) -> Value { return Op::create(k, a, b); }));
 }
 
 } // namespace
@@ -103,8 +92,7 @@ void PairedProduct::packRow(const Buffer &panels, const Extent &row, const Buffe
                [&](const Extent &position, const Lanes &group) {
                  for (int64_t line = 0; next && inner.stride == 1 && line < group.count;
                       line += panelWidth)
-                   LLVM::Prefetch::create(k, k.advanced(*next, from + position + line).base,
-                                          /*rw=*/0, /*hint=*/2, /*cache=*/1);
+                   k.prefetch(k.advanced(*next, from + position + line).base, Cache::Second);
                  Value values = k.read(source, from + position * inner.stride, group.count);
                  Value factors = k.read(panels, factorsOffset() + to + position, group.count);
                  k.write(packed, to + position, arith::MulFOp::create(k, values, factors));
@@ -158,9 +146,9 @@ void PairedProduct::balance(const Extent &row) {
   Value term = k.loop(chunks, none[1], [&](const Extent &index, ValueRange carried) {
     Value scaled = arith::MulFOp::create(k, k.read(packed, index * chunk, chunk), inverse);
     k.write(packed, index * chunk, scaled);
-    Value first = pickLanes(k, scaled, 1, lanes, stepDepth);
+    Value first = k.pickLanes(scaled, 1, lanes, stepDepth);
     return Emitter::Values{
-        k.multiplyAdd(first, pickLanes(k, scaled, 2, lanes, stepDepth), carried[0])};
+        k.multiplyAdd(first, k.pickLanes(scaled, 2, lanes, stepDepth), carried[0])};
   })[0];
   term = arith::NegFOp::create(k, foldLanes<arith::AddFOp>(k, term));
   Value isFinite =
@@ -204,8 +192,7 @@ void PairedProduct::multiply(const Buffer &panels, const Extent &row, const Exte
     TileOperands operands = operandsFrom(0, depth);
     storeTile(k, emitTile(k, operands), tile.vectors, sums, stride);
   });
-  Value always = arith::ConstantOp::create(k, k.getBoolAttr(true));
-  k.when(arith::XOrIOp::create(k, isPlain, always), [&] {
+  k.unless(isPlain, [&] {
     int64_t whole = depth / stepDepth * stepDepth;
     TileOperands rest = operandsFrom(whole, depth - whole);
     for (int64_t down : llvm::seq(tile.rows)) {
@@ -229,7 +216,7 @@ void PairedProduct::multiply(const Buffer &panels, const Extent &row, const Exte
 
 Value PairedProduct::unscale(const Buffer &panels, const Extent &row, const Extent &column,
                              Value sums) {
-  int64_t count = cast<VectorType>(sums.getType()).getNumElements();
+  int64_t count = Kernel::widthOf(sums);
   sums = arith::MulFOp::create(k, sums, k.read(panels, scalesOffset() + column, count));
   return arith::MulFOp::create(k, sums, k.broadcast(k.read(rowScales, row, 1), count));
 }

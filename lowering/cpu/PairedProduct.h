@@ -15,16 +15,13 @@
 // row.
 #pragma once
 
-#include "dialects/GraphBuilder.h"
 #include "lowering/cpu/Tile.h"
 
 namespace ingot::cpu {
 
-/// Takes panels `[batch..., P, K, 16]` to the scaled ones. Further panels follow those, and hold K
-/// factors for the left side, then a term for each of the 16 P columns, then a scale for each.
-mlir::Value pairPanels(GraphBuilder &g, mlir::Value panels);
-
-/// Pairs the products that gain from it.
+/// Pairs the products that gain from it. Their panels `[batch..., P, K, 16]` become the scaled
+/// ones. Further panels follow those, and hold K factors for the left side, then a term for each of
+/// the 16 P columns, then a scale for each.
 void pairProducts(mlir::ModuleOp module);
 
 /// A block of scaled rows in the thread's scratch, and their products with paired panels.

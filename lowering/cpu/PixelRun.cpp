@@ -59,6 +59,17 @@ void coverRun(Kernel &k, PackedMatMulOp op, const PixelRun &run, TileShape tile,
     emitColumn(channels - rest, rest);
 }
 
+/// Hands the sums of a run to `finish`, several vectors at a time.
+void finishStored(Kernel &k, const PixelRun &run, const PixelBuffer &sums, TakeVector finish) {
+  // Each step of a polynomial waits for the one before, so several vectors go side by side.
+  int64_t width = k.lanesOf(sums.start.element) * (run.channels.isConstant() ? 4 : 1);
+  k.loop(run.pixels, [&](const Extent &pixel) {
+    k.forLanes(run.channels, width, [&](const Extent &channel, const Lanes &lanes) {
+      finish(pixel, channel, lanes, sums.read(k, pixel, channel, lanes.count));
+    });
+  });
+}
+
 } // namespace
 
 Buffer panelsOf(Kernel &k, PackedMatMulOp op) {
@@ -74,21 +85,9 @@ PixelBuffer PixelBuffer::allocate(Kernel &k, const Extent &pixels, const Extent 
   return {k.allocateScratch(pixels * stride, element), stride};
 }
 
-bool isLongEpilogue(Value map) { return Kernel::costOf(map) > 12; }
-
-void finishStored(Kernel &k, const PixelRun &run, const PixelBuffer &sums, TakeVector finish) {
-  // Each step of a polynomial waits for the one before, so several vectors go side by side.
-  int64_t width = k.lanesOf(sums.start.element) * (run.channels.isConstant() ? 4 : 1);
-  k.loop(run.pixels, [&](const Extent &pixel) {
-    k.forLanes(run.channels, width, [&](const Extent &channel, const Lanes &lanes) {
-      finish(pixel, channel, lanes, sums.read(k, pixel, channel, lanes.count));
-    });
-  });
-}
-
 void finishRun(Kernel &k, const PixelRun &run, Value map, std::optional<PixelBuffer> room,
                function_ref<void(TakeVector)> produce, TakeVector finish) {
-  if (!isLongEpilogue(map))
+  if (!Kernel::isLongEpilogue(map))
     return produce(finish);
   Type element = elementOf(map.getDefiningOp<MapOp>().getSource());
   PixelBuffer sums = room ? *room : PixelBuffer::allocate(k, run.pixels, run.channels, element);

@@ -37,12 +37,6 @@ struct PixelBuffer {
   }
 };
 
-/// Whether `map` is too long to be repeated for every sum that a kernel holds in registers.
-bool isLongEpilogue(mlir::Value map);
-
-/// Hands the sums of a run to `finish`, several vectors at a time.
-void finishStored(Kernel &k, const PixelRun &run, const PixelBuffer &sums, TakeVector finish);
-
 /// Hands the sums that `produce` makes to `finish`, which runs the epilogue `map` on them. Before a
 /// long one they wait in `room`, or in scratch of their own.
 void finishRun(Kernel &k, const PixelRun &run, mlir::Value map, std::optional<PixelBuffer> room,

@@ -1,32 +1,19 @@
 // Spells products and convolutions in the ops that have CPU kernels. Whatever this does to weights
 // is ordinary ops too, which hoisting then moves to compile time.
-#include "lowering/cpu/Prepare.h"
-
 #include "lowering/IndexMaps.h"
 #include "lowering/Lowering.h"
+#include "lowering/PrepareAnchors.h"
 #include "lowering/Signature.h"
 #include "lowering/cpu/PairedProduct.h"
 #include "lowering/cpu/PrepareNarrow.h"
+#include "lowering/cpu/ProductLayout.h"
+#include "lowering/cpu/WinogradPrepare.h"
 
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
 
 namespace ingot {
-
-Value packIntoPanels(GraphBuilder &g, Value rhs) {
-  int64_t last = rankOf(rhs) - 1;
-  Extent columns = shapeOf(rhs).back();
-  Extent panels = ceilDiv(columns, panelWidth);
-  Value padded = extendAxis(g, rhs, last, panels * panelWidth - columns);
-  return g.moveAxis(regroupAxes(g, padded, last, 1, {panels, panelWidth}), last - 1, last);
-}
-
-Value multiplyPacked(GraphBuilder &g, Value lhs, Value rhs, int64_t depthRank) {
-  return g.create<PackedMatMulOp>(tensorType({shapeOf(rhs).back()}, elementOf(lhs)), lhs,
-                                  packIntoPanels(g, rhs), depthRank);
-}
-
 namespace {
 
 /// The parameter whose transpose is `rhs`, if there is one.
@@ -83,12 +70,11 @@ void shareTiedEmbedding(IRRewriter &rewriter, MatMulOp product) {
   }
 }
 
-/// Batch axes that the right side does not vary over are more rows, which share its panels.
-Value prepareMatMul(GraphBuilder &g, MatMulOp op) {
-  Shape shape = shapeOf(op.getRhs());
-  while (shape.size() > 2 && shape[shape.size() - 3] == 1)
-    shape.erase(shape.end() - 3);
-  return multiplyPacked(g, op.getLhs(), g.reshape(op.getRhs(), shape));
+/// A convolution's windows are a view that the tile reads through, so only the padding is a copy.
+Value prepareProduct(GraphBuilder &g, Operation *anchor) {
+  ProductLayout layout(g, anchor, 1);
+  Value lhs = layout.left(anchor->getOperand(0));
+  return layout.multiply(lhs, layout.panels(anchor->getOperand(1)), elementOf(lhs));
 }
 
 struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<ModuleOp>> {
@@ -102,48 +88,34 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
     return "Packs products, and turns convolutions into products";
   }
 
-  Value prepare(GraphBuilder &g, Operation *anchor, const Tuning &tuning) const {
-    if (auto matmul = dyn_cast<MatMulOp>(anchor))
-      return prepareMatMul(g, matmul);
+  Value prepare(GraphBuilder &g, Operation *anchor, const Tuning &tuning,
+                ParameterAnalysis &parameters) const {
+    if (isa<MatMulOp>(anchor))
+      return prepareProduct(g, anchor);
     auto conv = dyn_cast<ConvOp>(anchor);
     if (!conv)
       return {};
     if (isDepthwise(conv))
       return prepareDepthwise(g, conv);
-    return prepareDenseConv(g, conv, tuning, options.winograd);
+    Value winograd = options.winograd ? prepareWinograd(g, conv, tuning, parameters) : Value();
+    return winograd ? winograd : prepareProduct(g, anchor);
   }
 
-  void prepareFunction(func::FuncOp function) {
-    SmallVector<Operation *> anchors;
-    function.walk([&](Operation *op) {
-      if (op->hasTrait<Anchor>() && !isa<GroupOp>(op->getParentOp()))
-        anchors.push_back(op);
-    });
+  void prepareFunction(func::FuncOp function, const SymbolTable &globals) {
     Tuning tuning(describeDimensions(function));
-    IRRewriter rewriter(&getContext());
-    NarrowPreparation narrow(options, tuning);
-    for (Operation *anchor : anchors) {
+    ParameterAnalysis parameters;
+    IRRewriter rewriter(&getContext(), &parameters);
+    NarrowPreparation narrow(options, tuning, globals, parameters);
+    for (Operation *anchor : looseAnchorsIn(function)) {
       GraphBuilder g(rewriter, anchor->getLoc());
-      auto replace = [&](Value value, Operation *next) {
-        rewriter.replaceOp(anchor, g.reshape(value, shapeOf(anchor->getResult(0))));
-        anchor = next;
-        if (next)
-          rewriter.setInsertionPoint(next);
-      };
       if (auto product = dyn_cast<MatMulOp>(anchor);
           product && options.precision == Precision::Model)
         shareTiedEmbedding(rewriter, product);
-      rewriter.setInsertionPoint(anchor);
-      if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
-        Value wide = widenNarrowFloats(g, anchor);
-        replace(g.cast(wide, element), wide.getDefiningOp());
-      }
-      if (auto transposed = dyn_cast<ConvTransposeOp>(anchor))
-        std::apply(replace, prepareConvTranspose(g, transposed));
+      anchor = simplifyAnchor(rewriter, g, anchor);
       if (Value narrowed = narrow.prepare(g, anchor))
-        replace(narrowed, nullptr);
-      else if (Value prepared = prepare(g, anchor, tuning))
-        replace(prepared, nullptr);
+        replaceAnchor(rewriter, g, anchor, narrowed);
+      else if (Value prepared = prepare(g, anchor, tuning, parameters))
+        replaceAnchor(rewriter, g, anchor, prepared);
     }
     narrow.finish(rewriter, function);
   }
@@ -153,8 +125,9 @@ struct PrepareForCpuPass final : PassWrapper<PrepareForCpuPass, OperationPass<Mo
       options.target = cpu::Target::describe("x86_64-pc-linux-gnu", "", features);
     if (bf16)
       options.precision = Precision::BF16;
+    SymbolTable globals(getOperation());
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      prepareFunction(function);
+      prepareFunction(function, globals);
     if (options.winograd && options.target.addsBesideFma)
       cpu::pairProducts(getOperation());
   }

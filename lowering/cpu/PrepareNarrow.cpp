@@ -1,7 +1,6 @@
 #include "lowering/cpu/PrepareNarrow.h"
 
-#include "dialects/ParameterAnalysis.h"
-#include "lowering/cpu/Prepare.h"
+#include "lowering/PrepareAnchors.h"
 #include "lowering/cpu/ProductLayout.h"
 #include "lowering/cpu/WinogradPrepare.h"
 
@@ -19,11 +18,8 @@ SmallVector<int64_t> allAxesOf(Value tensor) { return llvm::to_vector(llvm::seq(
 
 bool isDenseProduct(Operation *anchor) {
   auto conv = dyn_cast<ConvOp>(anchor);
-  if (!conv && !isa<MatMulOp>(anchor))
-    return false;
-  Shape weights = shapeOf(anchor->getOperand(1));
-  bool isDepthwise = conv && conv.getGroups() > 1 && weights[weights.size() - 2] == 1;
-  return !isDepthwise && product(weights) != 0;
+  return (conv ? !isDepthwise(conv) : isa<MatMulOp>(anchor)) &&
+         product(shapeOf(anchor->getOperand(1))) != 0;
 }
 
 /// What `convertBytes` adds to each value.
@@ -76,8 +72,8 @@ Value multiplyDirectly(GraphBuilder &g, Operation *anchor, Value a, Value za, Va
 }
 
 /// max(dequantise(x)) -> dequantise(max(x)), for a positive scale.
-Value poolBytes(GraphBuilder &g, PoolOp pool) {
-  std::optional<NarrowValues> input = NarrowValues::of(pool.getInput());
+Value poolBytes(GraphBuilder &g, PoolOp pool, const SymbolTable &globals) {
+  std::optional<NarrowValues> input = NarrowValues::of(pool.getInput(), globals);
   SmallVector<int64_t> axes = allAxesOf(pool.getInput());
   if (pool.getKind() != PoolKind::Max || !elementOf(pool).isF32() || !input ||
       !input->element().isInteger() || !input->hasPlainZeroPoints() || !input->isUniformAlong(axes))
@@ -170,26 +166,26 @@ Value multiplyByQuantizedWeights(GraphBuilder &g, Operation *anchor, const Narro
 
 } // namespace
 
-NarrowPreparation::NarrowPreparation(const PreparationOptions &options, const Tuning &tuning)
+NarrowPreparation::NarrowPreparation(const PreparationOptions &options, const Tuning &tuning,
+                                     const SymbolTable &globals, ParameterAnalysis &parameters)
     : offered(cpu::NarrowInstructions::of(options.target)), precision(options.precision),
-      allowsWinograd(options.winograd), tuning(tuning) {}
+      allowsWinograd(options.winograd), tuning(tuning), globals(globals), parameters(parameters) {}
 
 Value NarrowPreparation::prepare(GraphBuilder &g, Operation *anchor) {
   if (auto pool = dyn_cast<PoolOp>(anchor))
-    return poolBytes(g, pool);
+    return poolBytes(g, pool, globals);
   // Its schedule rounds the operands as it lays them out.
   if (isa<AttentionOp>(anchor) && precision == Precision::BF16)
     anchor->setAttr("bf16", g.builder.getUnitAttr());
   if (!isDenseProduct(anchor))
     return {};
   Type element = elementOf(anchor->getResult(0));
-  std::optional<NarrowValues> lhs = NarrowValues::of(anchor->getOperand(0));
-  std::optional<NarrowValues> rhs = NarrowValues::of(anchor->getOperand(1));
+  std::optional<NarrowValues> lhs = NarrowValues::of(anchor->getOperand(0), globals);
+  std::optional<NarrowValues> rhs = NarrowValues::of(anchor->getOperand(1), globals);
   if (!rhs && (precision == Precision::Model || !element.isF32()))
     return {};
 
   // Floats are quicker to pack in every call, and give a constant the same bytes on every host.
-  ParameterAnalysis parameters;
   if (element.isFloat() && (!parameters.isParameterOnly(anchor->getOperand(1)) ||
                             parameters.isParameterOnly(anchor->getOperand(0))))
     return {};
@@ -236,7 +232,7 @@ Value NarrowPreparation::convolveWords(GraphBuilder &g, Operation *anchor, Value
   Type word = elementOf(a);
   if (!conv || !allowsWinograd || !word.isInteger(16) || offered.wordDot == 0)
     return {};
-  Value sums = prepareExactWinograd(g, conv, tuning, [&] {
+  Value sums = prepareExactWinograd(g, conv, tuning, parameters, [&] {
     Value centred = za ? g.sub(a, g.cast(g.reshape(za, {}), word)) : a;
     return std::pair(centred, g.cast(w, word));
   });
@@ -275,7 +271,7 @@ Value NarrowPreparation::multiplyIntegers(GraphBuilder &g, Operation *anchor,
 Value NarrowPreparation::multiplyInBF16(GraphBuilder &g, Operation *anchor) const {
   Type f32 = g.builder.getF32Type();
   auto rounded = [&](Value operand) {
-    std::optional<NarrowValues> narrow = NarrowValues::of(operand);
+    std::optional<NarrowValues> narrow = NarrowValues::of(operand, globals);
     return narrow && narrow->element().isBF16() ? narrow->values(g)
                                                 : g.cast(operand, g.builder.getBF16Type());
   };
@@ -302,7 +298,7 @@ void NarrowPreparation::finish(RewriterBase &rewriter, func::FuncOp function) {
     if (isa<ShapeRule>(op) && isOpTriviallyDead(op))
       rewriter.eraseOp(op);
   });
-  simplifyRequantization(rewriter, function);
+  simplifyRequantization(rewriter, function, parameters);
 }
 
 } // namespace ingot

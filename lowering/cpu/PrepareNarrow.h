@@ -1,6 +1,7 @@
 // Keeps quantised and 16-bit operands narrow all the way into the register tile.
 #pragma once
 
+#include "dialects/ParameterAnalysis.h"
 #include "lowering/Lowering.h"
 #include "lowering/Tuning.h"
 #include "lowering/cpu/NarrowInstructions.h"
@@ -13,7 +14,9 @@ namespace ingot {
 /// Serves the anchors of one function, in program order.
 class NarrowPreparation {
 public:
-  NarrowPreparation(const PreparationOptions &options, const Tuning &tuning);
+  /// `parameters` listens to the rewriter.
+  NarrowPreparation(const PreparationOptions &options, const Tuning &tuning,
+                    const mlir::SymbolTable &globals, ParameterAnalysis &parameters);
 
   /// What replaces `anchor`, or null if it has nothing narrow.
   mlir::Value prepare(GraphBuilder &g, mlir::Operation *anchor);
@@ -35,6 +38,8 @@ private:
   Precision precision;
   bool allowsWinograd;
   const Tuning &tuning;
+  const mlir::SymbolTable &globals;
+  ParameterAnalysis &parameters;
   bool hasIntegerProducts = false;
   /// Activations, and the same in the type that they are multiplied in.
   llvm::MapVector<mlir::Value, mlir::Value> converted;
@@ -42,6 +47,7 @@ private:
 
 /// Folds the scale of the next quantisation into that of each integer product's sums, and keeps in
 /// floats what is quantised only to be dequantised. The function must have no dead ops.
-void simplifyRequantization(mlir::RewriterBase &rewriter, mlir::func::FuncOp function);
+void simplifyRequantization(mlir::RewriterBase &rewriter, mlir::func::FuncOp function,
+                            ParameterAnalysis &parameters);
 
 } // namespace ingot

@@ -1,8 +1,8 @@
 // Chooses the products to pair, and spells what that does to their weights in ordinary ops.
 #include "dialects/ParameterAnalysis.h"
+#include "lowering/PrepareAnchors.h"
 #include "lowering/Signature.h"
 #include "lowering/cpu/PairedProduct.h"
-#include "lowering/cpu/Prepare.h"
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -78,8 +78,6 @@ bool gainsFromPairs(PackedMatMulOp op, const Tuning &tuning) {
          !feedsDepthwise(op);
 }
 
-} // namespace
-
 // Each use of a scaled weight is spelled in its own way. Equal ops would merge and be stored, and
 // every stored tensor is one more kernel to compile.
 Value pairPanels(GraphBuilder &g, Value panels) {
@@ -142,6 +140,8 @@ Value pairPanels(GraphBuilder &g, Value panels) {
   parts.back() = extendAxis(g, parts.back(), along - 1, count * depth * panelWidth - length);
   return regroupAxes(g, g.concat(parts, along - 1), along - 1, 1, {count, depth, panelWidth});
 }
+
+} // namespace
 
 void pairProducts(ModuleOp module) {
   // Weights that something needs as plain panels stay so for all, or they would be stored twice.

@@ -1,10 +1,18 @@
 #include "lowering/cpu/ProductLayout.h"
 
-#include "lowering/cpu/Prepare.h"
+#include "lowering/PrepareAnchors.h"
 
 using namespace mlir;
 
 namespace ingot {
+
+Value packIntoPanels(GraphBuilder &g, Value rhs) {
+  int64_t last = rankOf(rhs) - 1;
+  Extent columns = shapeOf(rhs).back();
+  Extent panels = ceilDiv(columns, panelWidth);
+  Value padded = extendAxis(g, rhs, last, panels * panelWidth - columns);
+  return g.moveAxis(regroupAxes(g, padded, last, 1, {panels, panelWidth}), last - 1, last);
+}
 
 ProductLayout::ProductLayout(GraphBuilder &g, Operation *anchor, int64_t group)
     : g(g), anchor(anchor), conv(dyn_cast<ConvOp>(anchor)), group(group),
@@ -16,10 +24,8 @@ SmallVector<int64_t> ProductLayout::depthAxesOf(Operation *anchor) {
 }
 
 Value ProductLayout::padToGroups(Value tensor, int64_t axis, Value fill) {
-  Shape none(rankOf(tensor), 0);
-  Shape high = none;
-  high[axis] = roundUp(shapeOf(tensor)[axis], group) - shapeOf(tensor)[axis];
-  return g.pad(tensor, none, high, fill);
+  Extent length = shapeOf(tensor)[axis];
+  return extendAxis(g, tensor, axis, roundUp(length, group) - length, fill);
 }
 
 Value ProductLayout::splitChannels(Value tensor) {
@@ -38,33 +44,23 @@ Value ProductLayout::left(Value input, Value fill) {
   } else {
     input = padToGroups(input, last, fill);
   }
-  Window window = conv.window();
-  auto overAllAxes = [](Shape spatial) {
-    spatial.insert(spatial.begin(), 0);
-    spatial.push_back(0);
-    return spatial;
-  };
-  input = g.pad(input, overAllAxes(window.low), overAllAxes(window.high), fill);
-  Value windows =
-      g.create<WindowsOp>(input.getType(), input, window.taps, window.strides, window.dilations);
+  Value windows = windowsOf(g, input, conv.window(), fill);
   return channelGroups == 1 ? windows : g.moveAxis(splitChannels(windows), rankOf(windows) - 1, 0);
 }
 
 Value ProductLayout::right(Value weights) {
   weights = padToGroups(weights, rankOf(weights) - 2, {});
+  if (!conv)
+    return dropSharedBatch(g, weights);
   Shape shape = shapeOf(weights);
-  if (conv) {
-    weights = g.reshape(weights, {product(ArrayRef(shape).drop_back()), shape.back()});
-    return channelGroups == 1 ? weights : g.moveAxis(splitChannels(weights), 1, 0);
-  }
-  // Batch axes that the right side does not vary over are more rows, which share its panels.
-  while (shape.size() > 2 && shape[shape.size() - 3] == 1)
-    shape.erase(shape.end() - 3);
-  return g.reshape(weights, shape);
+  weights = g.reshape(weights, {product(ArrayRef(shape).drop_back()), shape.back()});
+  return channelGroups == 1 ? weights : g.moveAxis(splitChannels(weights), 1, 0);
 }
 
 Value ProductLayout::panels(Value weights) {
   Value single = packIntoPanels(g, right(weights));
+  if (group == 1)
+    return single;
   int64_t axis = rankOf(single) - 2;
   Value split = regroupAxes(g, single, axis, 1, {floorDiv(shapeOf(single)[axis], group), group});
   return regroupAxes(g, g.moveAxis(split, axis + 1, axis + 2), axis + 1, 2, {panelWidth * group});

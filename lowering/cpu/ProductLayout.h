@@ -1,14 +1,18 @@
-// Lays a matmul or a dense convolution out as a packed product, for steps of several elements.
+// Lays a matmul or a dense convolution out as a packed product.
 #pragma once
 
 #include "dialects/GraphBuilder.h"
 
 namespace ingot {
 
+/// `[batch..., K, N]` as `[batch..., ceil(N / 16), K, 16]`.
+mlir::Value packIntoPanels(GraphBuilder &g, mlir::Value rhs);
+
 /// The methods take tensors that are shaped like the anchor's operands, with any element type.
 class ProductLayout {
 public:
-  /// The innermost axis of the sum is padded to a multiple of `group`.
+  /// A step of the tile takes `group` elements, so the innermost axis of the sum is padded to a
+  /// multiple of that.
   ProductLayout(GraphBuilder &g, mlir::Operation *anchor, int64_t group);
 
   /// The axes of the anchor's right side that are summed over.

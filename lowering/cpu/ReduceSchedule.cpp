@@ -31,7 +31,7 @@ public:
       return emitAcrossRows(*inner, cost);
     k.distributePoints(shape, cost, [&](const Shape &indices) {
       Value total = reduce(indices, axes, k.lanes(1), /*alongLanes=*/true);
-      k.finish(indices, k.lanes(1), average(total, 1));
+      k.finish(indices, k.lanes(1), average(total));
     });
   }
 
@@ -50,7 +50,7 @@ private:
       auto emitLanes = [&](const Extent &position, const Lanes &lanes) {
         Shape indices = run.at(position + lanes.index);
         indices.resize(shape.size(), 0);
-        k.finish(indices, lanes, average(reduce(indices, axes, lanes, false), lanes.count));
+        k.finish(indices, lanes, average(reduce(indices, axes, lanes, false)));
       };
       if (!length || run.count.isConstant())
         return k.forLanes(run.count, width, emitLanes);
@@ -104,11 +104,8 @@ private:
     return k.firstLanes(total, lanes.count);
   }
 
-  Value average(Value total, int64_t width) {
-    if (op.getKind() != ReduceKind::Mean)
-      return total;
-    Value divisor = emitCast(k, k.valueOf(count), k.getI64Type(), element);
-    return emitBinary(k, BinaryKind::Div, element, total, k.broadcast(divisor, width));
+  Value average(Value total) {
+    return op.getKind() == ReduceKind::Mean ? k.dividedByCount(total, element, count) : total;
   }
 
   Kernel &k;

@@ -1,5 +1,4 @@
 // Shortens the epilogues of integer products, which take as long as a shallow product itself.
-#include "dialects/ParameterAnalysis.h"
 #include "lowering/ScalarOps.h"
 #include "lowering/cpu/PrepareNarrow.h"
 
@@ -47,8 +46,8 @@ std::optional<double> quantizationStepOf(Operation *op) {
 
 /// round((sums * scale + bias) / step) -> round(sums * (scale / step) + bias / step), as
 /// QLinearConv is defined. Returns the rounding, or null if none follows `scaling`.
-Operation *foldOutputScale(RewriterBase &rewriter, Operation *scaling) {
-  ParameterAnalysis parameters;
+Operation *foldOutputScale(RewriterBase &rewriter, Operation *scaling,
+                           ParameterAnalysis &parameters) {
   SmallVector<Operation *> chain{scaling};
   Operation *next = onlyUserOf(scaling);
   if (isKind(next, UnaryKind::Round))
@@ -135,7 +134,8 @@ Operation *skipBytes(RewriterBase &rewriter, Operation *rounding) {
 
 } // namespace
 
-void simplifyRequantization(RewriterBase &rewriter, func::FuncOp function) {
+void simplifyRequantization(RewriterBase &rewriter, func::FuncOp function,
+                            ParameterAnalysis &parameters) {
   SmallVector<Operation *> scalings;
   function.walk([&](Operation *product) {
     if (!isa<PackedMatMulOp, WinogradConvOp>(product) ||
@@ -150,7 +150,7 @@ void simplifyRequantization(RewriterBase &rewriter, func::FuncOp function) {
       scalings.push_back(onlyUserOf(next));
   });
   for (Operation *scaling : scalings)
-    if (Operation *rounding = foldOutputScale(rewriter, scaling))
+    if (Operation *rounding = foldOutputScale(rewriter, scaling, parameters))
       foldResidualScales(rewriter, skipBytes(rewriter, rounding));
 }
 

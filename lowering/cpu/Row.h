@@ -17,6 +17,7 @@ struct Row {
   Value read(const Extent &position, const Lanes &lanes) const {
     return k.read(buffer, position, lanes.count);
   }
+  Value readMinus(const Extent &position, const Lanes &lanes, Value total) const;
   Value sum(Source term) const;
   /// Fills the row, and returns its largest number.
   Value fillAndFindMax(Source source) const;

@@ -81,57 +81,18 @@ void forEachRow(Kernel &k, Operation *op, StringRef name, int64_t cost, const Pa
   });
 }
 
-Value minus(Kernel &k, Value vector, Value total) {
-  return arith::SubFOp::create(
-      k, vector, k.broadcast(total, cast<VectorType>(vector.getType()).getNumElements()));
-}
-
-Value reciprocal(Kernel &k, Value total) {
-  return arith::DivFOp::create(k, emitNumber(k, total.getType(), 1), total);
-}
-
 } // namespace
-
-Value Row::sum(Source term) const {
-  auto add = [&](Value a, Value b) -> Value { return arith::AddFOp::create(k, a, b); };
-  return k.reduceLanes(length, 2 * k.lanesOf(buffer.element),
-                       identityOf(BinaryKind::Add, buffer.element), add, term);
-}
-
-Value Row::fillAndFindMax(Source source) const {
-  // A NaN may be lost here, since it reaches the sum of exponentials anyway.
-  auto larger = [&](Value a, Value b) -> Value {
-    return arith::SelectOp::create(k, arith::CmpFOp::create(k, arith::CmpFPredicate::OGT, a, b), a,
-                                   b);
-  };
-  return k.reduceLanes(length, 2 * k.lanesOf(buffer.element),
-                       identityOf(BinaryKind::Max, buffer.element), larger,
-                       [&](const Extent &position, const Lanes &lanes) {
-                         Value value = source(position, lanes);
-                         k.write(buffer, position, value);
-                         return value;
-                       });
-}
-
-Value Row::sumExponentials(Value max, bool keep) const {
-  return sum([&](const Extent &position, const Lanes &lanes) {
-    Value value = math::ExpOp::create(k, minus(k, read(position, lanes), max));
-    if (keep)
-      k.write(buffer, position, value);
-    return value;
-  });
-}
 
 void scheduleSoftmax(Kernel &k, SoftmaxOp op) {
   bool log = op.getLog();
   auto findMax = [](const Row &row, Row::Source source) { return row.fillAndFindMax(source); };
   auto findAdjustment = [&](const Row &row, Value max) -> Value {
     Value total = row.sumExponentials(max, /*keep=*/!log);
-    return log ? math::LogOp::create(k, total) : reciprocal(k, total);
+    return log ? math::LogOp::create(k, total) : k.reciprocal(total);
   };
   auto normalize = [&](Value value, Value max, Value adjustment) -> Value {
     if (log)
-      return minus(k, minus(k, value, max), adjustment);
+      return arith::SubFOp::create(k, arith::SubFOp::create(k, value, max), adjustment);
     return arith::MulFOp::create(k, value, adjustment);
   };
   forEachRow(k, op, "softmax", 20, {findMax, findAdjustment, normalize});
@@ -152,14 +113,14 @@ void scheduleLayerNorm(Kernel &k, LayerNormOp op) {
   };
   auto findScale = [&](const Row &row, Value mean) {
     Value variance = average(row, [&](const Extent &position, const Lanes &lanes) -> Value {
-      Value centred = minus(k, row.read(position, lanes), mean);
+      Value centred = row.readMinus(position, lanes, mean);
       return arith::MulFOp::create(k, centred, centred);
     });
     Value epsilon = k.splat(op.getEpsilon().convertToDouble(), element, 1);
-    return reciprocal(k, math::SqrtOp::create(k, arith::AddFOp::create(k, variance, epsilon)));
+    return k.reciprocal(math::SqrtOp::create(k, arith::AddFOp::create(k, variance, epsilon)));
   };
   auto normalize = [&](Value value, Value mean, Value scale) -> Value {
-    return arith::MulFOp::create(k, minus(k, value, mean), scale);
+    return arith::MulFOp::create(k, arith::SubFOp::create(k, value, mean), scale);
   };
   forEachRow(k, op, "layer norm", 6, {findMean, findScale, normalize});
 }

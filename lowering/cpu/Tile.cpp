@@ -8,8 +8,6 @@ using namespace mlir;
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t cacheLine = 64;
-
 /// Cycles for one element of the depth, on a core that starts two multiply-adds and two loads in a
 /// cycle and takes four for each multiply-add. Of two tiles that tie, the one with fewer loads
 /// wins; a vector counts for more, since it comes from further away.
@@ -33,7 +31,7 @@ double cyclesFor(TileShape tile, int64_t rows, int64_t vectors) {
 void emitPrefetches(Kernel &k, const Prefetch &prefetch, const Extent &position, int64_t steps) {
   for (int64_t offset = 0; offset < prefetch.mostPerStep * steps; offset += cacheLine) {
     Value address = k.advance(prefetch.start, position * prefetch.bytesPerStep + offset);
-    LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+    k.prefetch(address, Cache::Second);
   }
 }
 
@@ -43,7 +41,7 @@ void readAheadInPanels(Kernel &k, ArrayRef<Buffer> columns, int64_t lanes, int64
       std::max<int64_t>(std::min(cacheLine / columnBytes, panelWidth) / lanes, 1);
   for (size_t vector = 0; vector < columns.size(); vector += vectorsInLine) {
     Value address = k.advance(columns[vector].base, bytesAhead);
-    LLVM::Prefetch::create(k, address, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+    k.prefetch(address, Cache::First);
   }
 }
 
@@ -120,10 +118,7 @@ SmallVector<DepthAxis> depthAxesOf(Kernel &k, PackedMatMulOp op) {
 }
 
 Value pinned(Kernel &k, Value pointer) {
-  return LLVM::InlineAsmOp::create(k, pointer.getType(), pointer, "", "=r,0",
-                                   /*has_side_effects=*/false, /*is_align_stack=*/false,
-                                   LLVM::TailCallKind::None, nullptr, nullptr)
-      .getRes();
+  return k.assemble("", "=r,0", pointer.getType(), pointer);
 }
 
 void vacateRegisters(Kernel &k) {
@@ -144,11 +139,7 @@ Value accumulate(Kernel &k, Value a, Value b, Value sum) {
   if (!target.has("+fma") || target.vectorBits != widest ||
       sum.getType() != Kernel::vectorOf(k.getF32Type(), widest / 32))
     return k.multiplyAdd(a, b, sum);
-  return LLVM::InlineAsmOp::create(k, sum.getType(), ValueRange{a, b, sum},
-                                   "vfmadd231ps $2, $1, $0", "=v,v,v,0", /*has_side_effects=*/false,
-                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
-                                   nullptr)
-      .getRes();
+  return k.assemble("vfmadd231ps $2, $1, $0", "=v,v,v,0", sum.getType(), {a, b, sum});
 }
 
 Extent panelOffset(const Extent &column, const Extent &depth) {

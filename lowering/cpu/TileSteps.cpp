@@ -3,8 +3,6 @@
 #include "lowering/ScalarOps.h"
 #include "lowering/cpu/NarrowInstructions.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 
 namespace ingot::cpu {
@@ -30,23 +28,15 @@ std::string dotIntrinsic(const Target &target, Type left, Type right, int64_t gr
   return bits == 256 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
 }
 
-Value callIntrinsic(Kernel &k, StringRef name, Type result, ValueRange arguments) {
-  return LLVM::CallIntrinsicOp::create(k, result, k.getStringAttr(name), arguments).getResult(0);
-}
-
 /// `pmaddwd` adds to nothing. Given a separate addition, LLVM regroups those of several steps, and
 /// then spills the sums.
 Value addWordProducts(Kernel &k, StringRef intrinsic, Value sum, Value factors, Value weights) {
   if (k.target.vectorBits == 128)
     return arith::AddIOp::create(k, sum,
-                                 callIntrinsic(k, intrinsic, sum.getType(), {factors, weights}));
+                                 k.callIntrinsic(intrinsic, sum.getType(), {factors, weights}));
   std::string code = llvm::formatv("vpmaddwd $2, $1, {0}\n\tvpaddd {0}, $0, $0",
                                    k.target.vectorBits == 512 ? "%zmm15" : "%ymm15");
-  return LLVM::InlineAsmOp::create(k, sum.getType(), ValueRange{factors, weights, sum}, code,
-                                   "=v,v,v,0,~{xmm15}", /*has_side_effects=*/false,
-                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
-                                   nullptr)
-      .getRes();
+  return k.assemble(code, "=v,v,v,0,~{xmm15}", sum.getType(), {factors, weights, sum});
 }
 
 /// Both products before both additions, which keeps the multipliers busier. The second one takes
@@ -54,13 +44,10 @@ Value addWordProducts(Kernel &k, StringRef intrinsic, Value sum, Value factors, 
 void addTwoWordProducts(Kernel &k, MutableArrayRef<Value> sums, Value factors, ValueRange weights) {
   Type sum = sums.front().getType();
   auto results = LLVM::LLVMStructType::getLiteral(k.getContext(), {sum, sum, factors.getType()});
-  Value all = LLVM::InlineAsmOp::create(
-                  k, results, ValueRange{weights[0], weights[1], sums[0], sums[1], factors},
-                  "vpmaddwd $3, $2, %ymm15\n\tvpmaddwd $4, $2, $2\n\t"
-                  "vpaddd %ymm15, $0, $0\n\tvpaddd $2, $1, $1",
-                  "=v,=v,=&v,v,v,0,1,2,~{xmm15}", /*has_side_effects=*/false,
-                  /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
-                  .getRes();
+  Value all = k.assemble("vpmaddwd $3, $2, %ymm15\n\tvpmaddwd $4, $2, $2\n\t"
+                         "vpaddd %ymm15, $0, $0\n\tvpaddd $2, $1, $1",
+                         "=v,=v,=&v,v,v,0,1,2,~{xmm15}", results,
+                         {weights[0], weights[1], sums[0], sums[1], factors});
   for (int64_t position : {0, 1})
     sums[position] = LLVM::ExtractValueOp::create(k, all, position);
 }
@@ -85,7 +72,7 @@ TileStep::Emit withDots(const std::string &intrinsic, int64_t group) {
       for (Value weight : weights) {
         *sum = left.isInteger(16)
                    ? addWordProducts(k, intrinsic, *sum, factors, weight)
-                   : callIntrinsic(k, intrinsic, sum->getType(), {*sum, factors, weight});
+                   : k.callIntrinsic(intrinsic, sum->getType(), {*sum, factors, weight});
         ++sum;
       }
     }
@@ -114,13 +101,11 @@ TileStep::Emit byWidening(Type wide, int64_t group) {
       [=](Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns, MutableArrayRef<Value> sums) {
         int64_t lanes = k.lanesOf(wide);
         for (int64_t position : llvm::seq(group)) {
-          auto picks = llvm::map_to_vector(llvm::seq(lanes),
-                                           [&](int64_t lane) { return (lane * group) + position; });
           Emitter::Values weights;
           for (const Buffer &column : columns) {
             Value narrow = k.read(column, 0, lanes * group);
             if (group > 1)
-              narrow = vector::ShuffleOp::create(k, narrow, narrow, picks);
+              narrow = k.pickLanes(narrow, position, lanes, group);
             weights.push_back(emitCast(k, narrow, column.element, wide));
           }
           addProducts(k, rows, position, weights, sums);
@@ -198,8 +183,7 @@ private:
   void readAhead(const Extent &word) {
     constexpr int64_t linesAhead = 16;
     for (size_t vector = 0; vector < columns.size(); vector += panelWidth / lanes)
-      LLVM::Prefetch::create(k, k.advanced(columns[vector], (word + linesAhead) * panelWidth).base,
-                             /*rw=*/0, /*hint=*/3, /*cache=*/1);
+      k.prefetch(k.advanced(columns[vector], (word + linesAhead) * panelWidth).base, Cache::First);
   }
 
   Kernel &k;

@@ -1,9 +1,9 @@
-// The transcendental functions, as arithmetic that vectorises.
+// Finds the transcendental functions in kernels, and gives each its approximation or a call.
 #pragma once
 
 #include "lowering/cpu/Target.h"
 
-#include "mlir/IR/Builders.h"
+#include "mlir/IR/Operation.h"
 
 namespace ingot::cpu {
 
@@ -14,13 +14,5 @@ namespace ingot::cpu {
 ///
 /// On f64, `erf` and `tanh` become calls to libm, declared in the enclosing module.
 void expandMath(mlir::Operation *root, const Target &target);
-
-/// A relative error of 2e-7, or of 1e-4, beyond what the rounding of its arguments causes.
-enum class DecayError : uint8_t { Float32, BFloat16 };
-
-/// `2 ^ (x * factor)` on f32, for `x <= 0 < factor`. It costs less than exp, since it cannot
-/// overflow and gives 0 for most results that would be denormal. It is 1 at 0, and passes NaN on.
-mlir::Value emitDecay(mlir::ImplicitLocOpBuilder &builder, const Target &target, mlir::Value x,
-                      float factor, DecayError error);
 
 } // namespace ingot::cpu

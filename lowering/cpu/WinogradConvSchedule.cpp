@@ -12,13 +12,12 @@ namespace {
 using Values = Emitter::Values;
 
 constexpr int64_t floatBytes = 4;
-constexpr int64_t lineBytes = 64;
 
 int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// An odd number of cache lines, so that rows this far apart fall into different sets.
 int64_t offPowersOfTwo(int64_t count, Type element) {
-  int64_t inLine = lineBytes / bytesPerElement(element);
+  int64_t inLine = cacheLine / bytesPerElement(element);
   return (divideUp(count, inLine) | 1) * inLine;
 }
 
@@ -255,9 +254,8 @@ private:
               k.advance(weights.base, (vector * passes + pass) * run * share + 2 * run * stepBytes);
           Values totals = k.loop(
               run, Values(together * capacity, zero), [&](const Extent &channel, ValueRange start) {
-                for (int64_t offset = 0; offset < share; offset += lineBytes)
-                  LLVM::Prefetch::create(k, k.advance(ahead, channel * share + offset), /*rw=*/0,
-                                         /*hint=*/2, /*cache=*/1);
+                for (int64_t offset = 0; offset < share; offset += cacheLine)
+                  k.prefetch(k.advance(ahead, channel * share + offset), Cache::Second);
                 Values row;
                 for (int64_t column : llvm::seq(plan.columns.taps)) {
                   Values values;

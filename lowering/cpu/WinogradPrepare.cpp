@@ -1,6 +1,7 @@
 #include "lowering/cpu/WinogradPrepare.h"
 
-#include "dialects/ParameterAnalysis.h"
+#include "lowering/PrepareAnchors.h"
+#include "lowering/cpu/ProductLayout.h"
 #include "lowering/cpu/WinogradPlan.h"
 
 using namespace mlir;
@@ -174,11 +175,11 @@ Value panelsOf(GraphBuilder &g, Value filter, const WinogradPlan &plan, const La
   return regroupAxes(g, g.moveAxis(filter, 3, 4), 3, 2, {2 * panelWidth});
 }
 
-Value prepare(GraphBuilder &g, ConvOp op, const Tuning &tuning, bool exact,
-              function_ref<std::pair<Value, Value>()> operands) {
+Value prepare(GraphBuilder &g, ConvOp op, const Tuning &tuning, ParameterAnalysis &parameters,
+              bool exact, function_ref<std::pair<Value, Value>()> operands) {
   Window window = op.window();
   size_t rank = window.taps.size();
-  if (op.getGroups() != 1 || rank > 2 || !ParameterAnalysis().isParameterOnly(op.getFilter()))
+  if (op.getGroups() != 1 || rank > 2 || !parameters.isParameterOnly(op.getFilter()))
     return {};
   Shape input = shapeOf(op.getInput());
   Shape result = shapeOf(op.getType());
@@ -214,20 +215,22 @@ Value prepare(GraphBuilder &g, ConvOp op, const Tuning &tuning, bool exact,
 
 } // namespace
 
-Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning) {
+Value prepareWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning,
+                      ParameterAnalysis &parameters) {
   if (!elementOf(op).isF32())
     return {};
-  return prepare(g, op, tuning, /*exact=*/false,
+  return prepare(g, op, tuning, parameters, /*exact=*/false,
                  [&] { return std::pair<Value, Value>(op.getInput(), op.getFilter()); });
 }
 
 Value prepareExactWinograd(GraphBuilder &g, ConvOp op, const Tuning &tuning,
+                           ParameterAnalysis &parameters,
                            function_ref<std::pair<Value, Value>()> operands) {
   // The widest vector must fit in the channels, which are multiplied in pairs.
   int64_t channels = op.getFilter().getType().getShape().take_back(2).front();
   if (channels < 2 * panelWidth || channels % 2 != 0)
     return {};
-  return prepare(g, op, tuning, /*exact=*/true, operands);
+  return prepare(g, op, tuning, parameters, /*exact=*/true, operands);
 }
 
 } // namespace ingot

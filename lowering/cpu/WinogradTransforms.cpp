@@ -24,8 +24,8 @@ Value divideExactly(Kernel &k, Value value, uint64_t divisor) {
   int shift = llvm::countr_zero(divisor);
   APInt inverse = APInt(32, divisor >> shift).multiplicativeInverse();
   value = addScaledIntegers(k, {}, static_cast<double>(inverse.getSExtValue()), value);
-  int64_t lanes = cast<VectorType>(value.getType()).getNumElements();
-  return arith::ShRSIOp::create(k, value, k.splat(shift, k.getI32Type(), lanes));
+
+  return arith::ShRSIOp::create(k, value, k.splat(shift, k.getI32Type(), Kernel::widthOf(value)));
 }
 
 Value addScaled(Kernel &k, Value sum, double factor, Value value) {
@@ -40,8 +40,8 @@ Value addScaled(Kernel &k, Value sum, double factor, Value value) {
   // One register then holds the factors of both signs.
   if (factor < 0)
     value = arith::NegFOp::create(k, value);
-  int64_t lanes = cast<VectorType>(value.getType()).getNumElements();
-  Value size = k.splat(std::abs(factor), k.getF32Type(), lanes);
+
+  Value size = k.splat(std::abs(factor), k.getF32Type(), Kernel::widthOf(value));
   return sum ? k.multiplyAdd(size, value, sum) : arith::MulFOp::create(k, size, value);
 }
 
@@ -109,16 +109,12 @@ void forChannels(Kernel &k, int64_t count, Type element,
   unrolled(count / round * round, count % round);
 }
 
-void prefetch(Kernel &k, const Buffer &place) {
-  LLVM::Prefetch::create(k, place.base, /*rw=*/0, /*hint=*/2, /*cache=*/1);
-}
-
 /// Asks for what the epilogue reads and writes at `at`, where that is new for each pixel.
 void prefetchEpilogue(Kernel &k, const Shape &at) {
   auto ask = [&](const Buffer &tensor, const Extent &offset) {
     if (offset.strideOf(Extent::index(3)) == Extent(1) &&
         (offset.uses(Extent::index(1)) || offset.uses(Extent::index(2))))
-      prefetch(k, k.advanced(tensor, offset.at(at)));
+      k.prefetch(k.advanced(tensor, offset.at(at)).base, Cache::Second);
   };
   ask(k.result(), k.group.getStore());
   for (LoadOp load : k.group.epilogue().getBody()->getOps<LoadOp>())
@@ -201,8 +197,7 @@ WinogradTransforms::Patch WinogradTransforms::patchAt(const Extent &image, const
   };
   Value fitsDown = fits(top, plan.rows, input[1]);
   Value isWhole = arith::AndIOp::create(k, fitsDown, fits(left, plan.columns, input[2]));
-  k.when(arith::XOrIOp::create(k, isWhole, arith::ConstantOp::create(k, k.getBoolAttr(true))),
-         [&] { gatherPatch(image, top, left); });
+  k.unless(isWhole, [&] { gatherPatch(image, top, left); });
   auto either = [&](const Extent &inPlace, const Extent &inCopy) {
     Value whole = k.valueOf(inPlace);
     return inPlace == inCopy
@@ -251,7 +246,8 @@ void WinogradTransforms::transformInput(const Extent &tile, Place planes) {
           int64_t advance = plan.columns.tile * plan.columns.stride;
           // The columns that the next tile adds.
           if (column >= plan.columns.span() - advance)
-            prefetch(k, k.advanced(line, patch.columnStride * (column + advance)));
+            k.prefetch(k.advanced(line, patch.columnStride * (column + advance)).base,
+                       Cache::Second);
           return k.read(line, patch.columnStride * column, lanes);
         },
         [&](int64_t row, int64_t column, Value value) {
@@ -297,11 +293,10 @@ void WinogradTransforms::transformOutput(const Extent &tile, const Extent &first
         at.back() += group.index;
         k.finish(at, group, k.read(outputs, placeOf(row, column) + channel, group.count));
       };
-      constexpr int64_t longestUnrolled = 12;
-      if (Kernel::costOf(k.group.epilogue()) <= longestUnrolled)
-        forChannels(k, count, sum, finish);
-      else
+      if (Kernel::isLongEpilogue(k.group.epilogue()))
         k.forLanes(count, lanes, finish);
+      else
+        forChannels(k, count, sum, finish);
     });
   });
 }

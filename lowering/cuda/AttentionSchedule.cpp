@@ -162,8 +162,7 @@ private:
       if (!op.getZeroNan())
         return weight;
       // After a NaN or an infinity all weights count as 0, but still meet a NaN among the values.
-      Value isDefined = arith::CmpFOp::create(k, arith::CmpFPredicate::OLT,
-                                              vector::ExtractOp::create(k, raised, 0),
+      Value isDefined = arith::CmpFOp::create(k, arith::CmpFPredicate::OLT, k.scalarOf(raised),
                                               emitNumber(k, f32, HUGE_VAL));
       return arith::SelectOp::create(k, isDefined, weight, k.splat(0, f32, width));
     };

@@ -6,8 +6,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
-#include <numeric>
-
 using namespace mlir;
 
 namespace ingot::cuda {
@@ -24,12 +22,6 @@ Block &addFunction(Operation *gpuModule, StringRef name) {
 }
 
 } // namespace
-
-int64_t largestFactor(const Extent &extent, int64_t most) {
-  for (const Extent::Term &term : extent.terms())
-    most = std::gcd(most, term.coefficient);
-  return most;
-}
 
 int64_t alignmentOf(Value tensor) {
   int64_t alignment = INGOT_CUDA_ALIGNMENT;
@@ -225,9 +217,7 @@ Buffer Kernel::allocateShared(int64_t count, Type element) {
 void Kernel::barrier() { gpu::BarrierOp::create(*this); }
 
 Value Kernel::lane(Value vector, int64_t number) {
-  if (widthOf(vector) == 1)
-    return vector;
-  return vector::ShuffleOp::create(*this, vector, vector, ArrayRef(number));
+  return widthOf(vector) == 1 ? vector : pickLanes(vector, number, 1);
 }
 
 /// The instruction moves 32 bits.

@@ -13,8 +13,6 @@ constexpr int64_t widestAccess = 16;
 
 /// A number of bytes that the address of `tensor`, an input of a group, is a multiple of.
 int64_t alignmentOf(mlir::Value tensor);
-/// The largest power of two up to `most` that `extent` is always a multiple of.
-int64_t largestFactor(const Extent &extent, int64_t most);
 
 class Kernel : public KernelBuilder {
 public:

@@ -1,4 +1,4 @@
-// Kernels that only memory bounds: neighbouring threads take neighbouring vectors. A map that
+// Groups with no anchor: neighbouring threads take neighbouring vectors. A map that
 // transposes passes its tiles through shared memory, so that it both reads and writes in runs.
 #include "lowering/MapAxes.h"
 #include "lowering/cuda/Schedules.h"
@@ -80,60 +80,5 @@ private:
 } // namespace
 
 void scheduleMap(Kernel &k) { MapThreads(k).emit(); }
-
-void scheduleConcat(Kernel &k, ConcatOp op) {
-  Shape shape = shapeOf(op.getType());
-  k.launch.description = "concat " + sizeText(shape);
-  int64_t width = 4;
-  for (Value part : op.getInputs())
-    width = k.vectorWidth(part, shape.size() - 1, width);
-  shape.back() = floorDiv(shape.back(), width);
-  k.splitIntoThreads(shape, [&](const Shape &point) {
-    Extent start = 0;
-    for (Value part : op.getInputs()) {
-      Extent length = floorDiv(shapeOf(part).back(), width);
-      if (length == 0)
-        continue;
-      k.when(k.isInside(point.back() - start, length), [&] {
-        Lanes lanes = k.lanes(width);
-        Shape indices = point;
-        indices.back() = k.let(point.back() - start, length) * width + lanes.index;
-        Value elements = k.evaluate(part, indices, lanes);
-        indices.back() += start * width;
-        k.finish(indices, lanes, elements);
-      });
-      start += length;
-    }
-  });
-}
-
-void scheduleCopy(Kernel &k) {
-  Value to = k.addPointerArgument();
-  Value from = k.addPointerArgument();
-  auto next = [&] { return k.indexFor(k.addIntegerArgument()); };
-  Extent bytes = next();
-  Extent rows = next();
-  Extent toPitch = next();
-  Extent fromPitch = next();
-  Extent unit = next();
-  auto [block, blocks] = k.anyBlocks(usualThreads);
-  Extent first = block * k.threads + k.thread;
-  Extent everyone = k.let(blocks * k.threads);
-  Value hasSource = LLVM::ICmpOp::create(k, LLVM::ICmpPredicate::ne, from,
-                                         LLVM::ZeroOp::create(k, from.getType()));
-  for (int64_t size : {16, 4, 1})
-    k.when(k.isInside(unit - size, 1), [&] {
-      Type word = size == 1 ? k.getI8Type() : k.getI32Type();
-      Extent length = k.let(floorDiv(bytes, size));
-      k.loop(ceilDiv(length * rows - first, everyone), [&](const Extent &step) {
-        Extent position = k.let(first + step * everyone);
-        Extent row = k.let(floorDiv(position, length));
-        Extent column = (position - row * length) * size;
-        Value moved = k.readIf(hasSource, {k.advance(from, row * fromPitch + column), word, size},
-                               size / bytesPerElement(word));
-        k.write({k.advance(to, row * toPitch + column), word, size}, 0, moved);
-      });
-    });
-}
 
 } // namespace ingot::cuda

@@ -1,10 +1,9 @@
 // Cumulation, scatter and sorting. None uses atomics, so each gives the same bits on every run.
 #include "lowering/IndexMaps.h"
+#include "lowering/OrderedSteps.h"
 #include "lowering/ScalarOps.h"
 #include "lowering/cuda/Schedules.h"
 #include "lowering/cuda/Team.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -13,8 +12,6 @@ namespace {
 
 /// A thread that goes through more elements than this takes longer than a trip to the host.
 constexpr int64_t longestWalk = 4096;
-
-Value onlyLane(Kernel &k, Value vector) { return vector::ExtractOp::create(k, vector, 0); }
 
 /// A warp takes 32 elements of a row at a time.
 void cumulateRows(Kernel &k, CumulateOp op, const Shape &rows, const Extent &length) {
@@ -46,13 +43,13 @@ struct ScatterAxes {
       : threads(shapeOf(op.getType())), copied(threads.size(), 1),
         applied(shapeOf(op.getUpdates())) {
     for (auto [axis, source] : llvm::enumerate(op.getSources()))
-      if (source < 0 || llvm::count(op.getSources(), source) > 1)
-        std::swap(threads[axis], copied[axis]);
-      else
+      if (isShared(op, axis))
         applied[source] = 1;
+      else
+        std::swap(threads[axis], copied[axis]);
   }
 
-  [[nodiscard]] bool isShared(ScatterOp op, size_t axis) const {
+  static bool isShared(ScatterOp op, size_t axis) {
     return op.getSources()[axis] >= 0 && llvm::count(op.getSources(), op.getSources()[axis]) == 1;
   }
 
@@ -61,56 +58,18 @@ struct ScatterAxes {
   Shape applied;
 };
 
-void applyUpdate(Kernel &k, ScatterOp op, const Shape &indices) {
-  Shape shape = shapeOf(op.getType());
-  Type element = elementOf(op);
-  Shape place;
-  Value inRange = emitNumber(k, k.getI1Type(), 1);
-  auto next = op.getIndices().begin();
-  for (auto [source, extent] : llvm::zip(op.getSources(), shape)) {
-    if (source >= 0) {
-      place.push_back(indices[source]);
-      continue;
-    }
-    Value tensor = *next++;
-    Shape from = broadcastIndices(indices, shapeOf(tensor), shapeOf(op.getUpdates()));
-    auto [at, isInside] = emitResolvedIndex(k, onlyLane(k, k.evaluate(tensor, from, k.lanes(1))),
-                                            elementOf(tensor), k.valueOf(extent));
-    inRange = arith::AndIOp::create(k, inRange, isInside);
-    place.push_back(k.indexFor(at));
-  }
-  k.reportUnless(inRange);
-  k.when(inRange, [&] {
-    Extent offset = linearize(place, shape);
-    Value value = k.evaluate(op.getUpdates(), indices, k.lanes(1));
-    if (op.getKind() != ScatterKind::Replace)
-      value = emitBinary(k, combinerOf(op.getKind(), element), element,
-                         k.read(k.result(), offset, 1), value);
-    k.write(k.result(), offset, value);
-  });
-}
-
 } // namespace
 
 void scheduleCumulate(Kernel &k, CumulateOp op) {
   Shape shape = shapeOf(op.getType());
-  Type element = elementOf(op);
   k.launch.flops = product(shape);
   k.launch.description = "cumulate " + sizeText(shape);
   bool isInnermost = vectorAxis(shape) == op.getAxis();
   Extent length = std::exchange(shape[op.getAxis()], 1);
   if (isInnermost)
     return cumulateRows(k, op, shape, length);
-  k.splitIntoThreads(shape, [&](Shape indices) {
-    Value identity = k.splat(identityOf(op.getKind(), element), 1);
-    k.loop(length, identity, [&](const Extent &step, ValueRange total) {
-      indices[op.getAxis()] = step;
-      Value next = k.evaluate(op.getInput(), indices, k.lanes(1));
-      next = emitBinary(k, op.getKind(), element, total[0], next);
-      k.finish(indices, k.lanes(1), next);
-      return Emitter::Values{next};
-    });
-  });
+  k.splitIntoThreads(shape,
+                     [&](const Shape &indices) { cumulateInOrder(k, op, indices, k.lanes(1)); });
 }
 
 bool suitsGpu(ScatterOp op, const Tuning &tuning) {
@@ -133,7 +92,7 @@ void scheduleScatter(Kernel &k, ScatterOp op) {
     Shape start(updates.size(), 0);
     Value hasUpdates = emitNumber(k, k.getI1Type(), 1);
     for (auto [axis, source] : llvm::enumerate(op.getSources()))
-      if (axes.isShared(op, axis)) {
+      if (ScatterAxes::isShared(op, axis)) {
         hasUpdates = arith::AndIOp::create(k, hasUpdates, k.isLess(point[axis], updates[source]));
         start[source] = point[axis];
       }
@@ -141,14 +100,14 @@ void scheduleScatter(Kernel &k, ScatterOp op) {
       k.loops(axes.applied, {}, [&](Shape indices, ValueRange) {
         for (auto [index, fixed] : llvm::zip(indices, start))
           index += fixed;
-        applyUpdate(k, op, indices);
+        applyUpdate(k, op, indices, k.lanes(1));
         return Emitter::Values();
       });
     });
   });
 }
 
-bool suitsGpu(ArgSortOp op, const Tuning &tuning) {
+bool suitsGpu(ArgSortOp op) {
   // The work grows with the square of the length, so a guess at that will not do.
   return provablyAtMost(shapeOf(op.getInput()).back(), longestWalk);
 }
@@ -164,7 +123,7 @@ void scheduleArgSort(Kernel &k, ArgSortOp op) {
       return indices;
     };
     auto keyAt = [&](const Extent &position) {
-      return onlyLane(k, emitSortKey(k, op, k.evaluate(op.getInput(), at(position), k.lanes(1))));
+      return k.scalarOf(emitSortKey(k, op, k.evaluate(op.getInput(), at(position), k.lanes(1))));
     };
     Value key = keyAt(own.back());
     Value count = k.loop(shape.back(), k.valueOf(0), [&](const Extent &position, ValueRange sum) {

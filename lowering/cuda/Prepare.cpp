@@ -13,24 +13,21 @@ namespace {
 class Products {
 public:
   /// `operands` is what tensor cores are to round float32 to, or null.
-  Products(GraphBuilder &g, Type operands) : g(g), operands(operands) {}
+  Products(GraphBuilder &g, Type operands, ParameterAnalysis &parameters)
+      : g(g), operands(operands), parameters(parameters) {}
 
-  /// Batch axes that the right side does not vary over are more rows.
   Value prepare(MatMulOp op) {
-    Shape right = shapeOf(op.getRhs());
-    int64_t shared = 0;
-    for (; right.size() > 2 && right[right.size() - 3] == 1; ++shared)
-      right.erase(right.end() - 3);
-    Extent rows = product(ArrayRef(shapeOf(op.getLhs())).drop_back().take_back(shared + 1));
-    Value lhs = regroupAxes(g, op.getLhs(), std::ssize(right) - 2, shared + 1, rows);
-    return multiply(lhs, g.reshape(op.getRhs(), right));
+    Value rhs = dropSharedBatch(g, op.getRhs());
+    int64_t rowAxes = rankOf(op.getRhs()) - rankOf(rhs) + 1;
+    Extent rows = product(ArrayRef(shapeOf(op.getLhs())).drop_back().take_back(rowAxes));
+    return multiply(regroupAxes(g, op.getLhs(), rankOf(rhs) - 2, rowAxes, rows), rhs);
   }
 
   Value prepare(ConvOp op) {
     Shape filter = shapeOf(op.getFilter());
     Extent depth = product(ArrayRef(filter).drop_back());
     Extent pixels = product(ArrayRef(shapeOf(op.getType())).drop_back());
-    Value windows = windowsOf(g, op);
+    Value windows = windowsOf(g, op.getInput(), op.window());
     auto groups = static_cast<int64_t>(op.getGroups());
     if (groups == 1)
       return multiply(g.reshape(windows, {pixels, depth}),
@@ -46,7 +43,7 @@ public:
 private:
   /// Hoisting then stores weights in the narrow type, and leaves their widening to the kernel.
   Value narrowWeights(Value operand) {
-    if (operands.isTF32() || !ParameterAnalysis().isParameterOnly(operand))
+    if (operands.isTF32() || !parameters.isParameterOnly(operand))
       return operand;
     return g.cast(g.cast(operand, operands), elementOf(operand));
   }
@@ -63,6 +60,7 @@ private:
 
   GraphBuilder &g;
   Type operands;
+  ParameterAnalysis &parameters;
 };
 
 struct PrepareForCudaPass final : PassWrapper<PrepareForCudaPass, OperationPass<ModuleOp>> {
@@ -84,40 +82,25 @@ struct PrepareForCudaPass final : PassWrapper<PrepareForCudaPass, OperationPass<
     return precision == Precision::F16 ? b.getF16Type() : b.getBF16Type();
   }
 
-  void prepare(IRRewriter &rewriter, Operation *anchor) const {
+  void prepare(IRRewriter &rewriter, Operation *anchor, ParameterAnalysis &parameters) const {
     GraphBuilder g(rewriter, anchor->getLoc());
-    auto replace = [&](Value value, Operation *next) {
-      rewriter.replaceOp(anchor, g.reshape(value, shapeOf(anchor->getResult(0))));
-      anchor = next;
-      if (next)
-        rewriter.setInsertionPoint(next);
-    };
-    rewriter.setInsertionPoint(anchor);
-    Type operands = askedType(rewriter);
-    if (Type element = elementOf(anchor->getResult(0)); element.isF16() || element.isBF16()) {
-      operands = element;
-      Value wide = widenNarrowFloats(g, anchor);
-      replace(g.cast(wide, element), wide.getDefiningOp());
-    }
-    if (auto transposed = dyn_cast<ConvTransposeOp>(anchor))
-      std::apply(replace, prepareConvTranspose(g, transposed));
-    Products products(g, operands);
+    Type element = elementOf(anchor->getResult(0));
+    Products products(g, element.isF16() || element.isBF16() ? element : askedType(rewriter),
+                      parameters);
+    anchor = simplifyAnchor(rewriter, g, anchor);
     if (auto matmul = dyn_cast<MatMulOp>(anchor))
-      replace(products.prepare(matmul), nullptr);
+      replaceAnchor(rewriter, g, anchor, products.prepare(matmul));
     else if (auto conv = dyn_cast<ConvOp>(anchor))
-      replace(isDepthwise(conv) ? prepareDepthwise(g, conv) : products.prepare(conv), nullptr);
+      replaceAnchor(rewriter, g, anchor,
+                    isDepthwise(conv) ? prepareDepthwise(g, conv) : products.prepare(conv));
   }
 
   void runOnOperation() override {
-    SmallVector<Operation *> anchors;
-    getOperation().walk([&](Operation *op) {
-      if (op->hasTrait<Anchor>() && !isa<GroupOp>(op->getParentOp()) &&
-          !op->hasAttr(cuda::operandsAttribute))
-        anchors.push_back(op);
-    });
-    IRRewriter rewriter(&getContext());
-    for (Operation *anchor : anchors)
-      prepare(rewriter, anchor);
+    ParameterAnalysis parameters;
+    IRRewriter rewriter(&getContext(), &parameters);
+    for (Operation *anchor : looseAnchorsIn(getOperation()))
+      if (!anchor->hasAttr(cuda::operandsAttribute))
+        prepare(rewriter, anchor, parameters);
   }
 
   Option<Precision> precision{*this, "precision",

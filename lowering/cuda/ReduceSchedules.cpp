@@ -9,12 +9,6 @@ using namespace mlir;
 namespace ingot::cuda {
 namespace {
 
-Value dividedByCount(Kernel &k, Value total, Type element, const Extent &count) {
-  Value divisor = emitCast(k, k.valueOf(count), k.getI64Type(), element);
-  return emitBinary(k, BinaryKind::Div, element, total,
-                    k.broadcast(divisor, Kernel::widthOf(total)));
-}
-
 /// One row of the last axis. Each pass reads it again, from the cache.
 class Row {
 public:
@@ -36,7 +30,7 @@ public:
   }
 
   Value mean(function_ref<Value(Value)> term) {
-    return dividedByCount(k, reduce(BinaryKind::Add, term), element, shape.back());
+    return k.dividedByCount(reduce(BinaryKind::Add, term), element, shape.back());
   }
 
   void finish(function_ref<Value(Value)> result) {
@@ -66,10 +60,6 @@ private:
 };
 
 Value itself(Value x) { return x; }
-
-Value reciprocal(Kernel &k, Value x) {
-  return arith::DivFOp::create(k, emitNumber(k, x.getType(), 1), x);
-}
 
 } // namespace
 
@@ -109,7 +99,7 @@ void scheduleReduce(Kernel &k, ReduceOp op) {
                              : team.reduce(product(terms), kind, element, width, term);
   team.once([&] {
     if (op.getKind() == ReduceKind::Mean)
-      total = dividedByCount(k, total, element, count);
+      total = k.dividedByCount(total, element, count);
     if (reducesLanes)
       k.finish(team.point, k.lanes(1), total);
     else
@@ -123,7 +113,7 @@ void scheduleSoftmax(Kernel &k, SoftmaxOp op) {
   auto lowered = [&](Value x) -> Value { return arith::SubFOp::create(k, x, max); };
   auto weight = [&](Value x) -> Value { return math::ExpOp::create(k, lowered(x)); };
   Value total = row.reduce(BinaryKind::Add, weight);
-  Value adjustment = op.getLog() ? math::LogOp::create(k, total) : reciprocal(k, total);
+  Value adjustment = op.getLog() ? math::LogOp::create(k, total) : k.reciprocal(total);
   row.finish([&](Value x) -> Value {
     if (op.getLog())
       return arith::SubFOp::create(k, lowered(x), adjustment);
@@ -139,7 +129,7 @@ void scheduleLayerNorm(Kernel &k, LayerNormOp op) {
     return arith::MulFOp::create(k, centred, centred);
   });
   Value epsilon = emitNumber(k, variance.getType(), op.getEpsilon().convertToDouble());
-  Value scale = reciprocal(k, math::SqrtOp::create(k, arith::AddFOp::create(k, variance, epsilon)));
+  Value scale = k.reciprocal(math::SqrtOp::create(k, arith::AddFOp::create(k, variance, epsilon)));
   row.finish([&](Value x) -> Value {
     return arith::MulFOp::create(k, arith::SubFOp::create(k, x, mean), scale);
   });

@@ -36,7 +36,8 @@ bool hasKernelFor(GroupOp group, const Tuning &tuning) {
   return !anchor || llvm::TypeSwitch<Operation *, bool>(anchor)
                         .Case<MatMulOp, ConcatOp, ReduceOp, SoftmaxOp, LayerNormOp, CumulateOp>(
                             [](Operation *) { return true; })
-                        .Case<ScatterOp, ArgSortOp>([&](auto op) { return suitsGpu(op, tuning); })
+                        .Case([&](ScatterOp op) { return suitsGpu(op, tuning); })
+                        .Case([](ArgSortOp op) { return suitsGpu(op); })
                         .Case([](AttentionOp op) { return elementOf(op).isF32(); })
                         .Default([](Operation *op) { return channelwiseWindowOf(op).has_value(); });
 }

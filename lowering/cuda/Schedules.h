@@ -22,7 +22,7 @@ void scheduleLayerNorm(Kernel &k, LayerNormOp op);
 void scheduleCumulate(Kernel &k, CumulateOp op);
 /// These two have a thread go through many elements, so they suit only some sizes.
 bool suitsGpu(ScatterOp op, const Tuning &tuning);
-bool suitsGpu(ArgSortOp op, const Tuning &tuning);
+bool suitsGpu(ArgSortOp op);
 void scheduleScatter(Kernel &k, ScatterOp op);
 void scheduleArgSort(Kernel &k, ArgSortOp op);
 

@@ -49,7 +49,7 @@ WarpTile::Quarters WarpTile::load(StagedOperand &operand, const Buffer &tile, co
     for (int64_t number : llvm::seq<int64_t>(4)) {
       Extent offset = operand.offsetOf(side + floorDiv(lane, 4) + (number / 2 * 8),
                                        floorMod(lane, 4) + start + (number % 2 * 4));
-      quarters[number / 2][number % 2] = vector::ExtractOp::create(k, k.read(tile, offset, 1), 0);
+      quarters[number / 2][number % 2] = k.scalarOf(k.read(tile, offset, 1));
     }
     return quarters;
   }

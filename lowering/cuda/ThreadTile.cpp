@@ -27,8 +27,7 @@ void SumPlaces::finish(Kernel &k, const Shape &origin, ValueRange sums) const {
           indices[down] = shape[down] == 1 ? Extent(0) : k.let(position, shape[down]);
           Value sum = sums[(row * columns.size()) + column];
           if (count < width)
-            sum = vector::ShuffleOp::create(k, sum, sum,
-                                            llvm::to_vector(llvm::seq(first, first + count)));
+            sum = k.pickLanes(sum, first, count);
           k.finish(indices, lanes, sum);
           finishFrom(row + 1, column, first, lanes);
         });

@@ -34,11 +34,11 @@ public:
                            int64_t rightPitch, int64_t depth, mlir::ValueRange sums);
 
   SumPlaces places;
-  /// How many of `places.rows` in turn are neighbours.
-  int64_t rowsTogether = 1;
 
 private:
   Kernel &k;
+  /// How many of `places.rows` in turn are neighbours.
+  int64_t rowsTogether = 1;
 };
 
 } // namespace ingot::cuda

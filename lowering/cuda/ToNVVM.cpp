@@ -1,4 +1,5 @@
 // From the `gpu.module` to LLVM IR, by upstream conversions.
+#include "lowering/Emitter.h"
 #include "lowering/Lowering.h"
 #include "lowering/ScalarOps.h"
 #include "lowering/ToLLVM.h"
@@ -39,13 +40,8 @@ Value callForEachLane(gpu::GPUModuleOp module, Operation *op, StringRef name) {
   Type type = isa<arith::RemFOp>(op) ? b.getF64Type() : given;
   std::string symbol = llvm::formatv("_Z{0}{1}{2}", name.size(), name,
                                      std::string(op->getNumOperands(), type.isF32() ? 'f' : 'd'));
-  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(symbol);
-  if (!function) {
-    OpBuilder top = OpBuilder::atBlockBegin(module.getBody());
-    function = LLVM::LLVMFuncOp::create(
-        top, module.getLoc(), symbol,
-        LLVM::LLVMFunctionType::get(type, SmallVector<Type>(op->getNumOperands(), type)));
-  }
+  auto function =
+      declareFunction(module, symbol, type, SmallVector<Type>(op->getNumOperands(), type));
   auto vector = dyn_cast<VectorType>(op->getResult(0).getType());
   auto call = [&](int64_t lane) {
     auto arguments = llvm::map_to_vector(op->getOperands(), [&](Value x) {
