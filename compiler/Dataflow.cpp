@@ -69,9 +69,9 @@ private:
         add(describe(Role::Launch, anchor ? anchor->getName().stripDialect() : "map", group),
             group.getInputs());
     // Whoever reads a tensor that is written in parts depends on each of them.
-    std::vector<unsigned> parts = makers.lookup(group.getInto());
+    std::vector<unsigned> parts = std::exchange(makers[group.getInto()], {});
     parts.push_back(vertex);
-    define(group->getResults(), parts);
+    makers[group] = std::move(parts);
   }
 
   void traceBranches(IfOp op) {
@@ -112,7 +112,7 @@ private:
   void addState(StringRef symbol, Operation *op) {
     auto global = symbols.lookup<GlobalOp>(symbol);
     auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
-    std::string type = formatType(describeTensor("", global.getType(), {}));
+    std::string type = formatType(describeTensor("", global.getType()));
     define(op->getResults(),
            {add({Role::State, name ? name.str() : symbol.str(), {}, type}, op->getOperands())});
   }
@@ -131,7 +131,7 @@ private:
       return std::pair(nodeFacts.lookup(node.name).position, StringRef(node.name));
     });
     if (role == Role::Launch && op->getNumResults() == 1)
-      vertex.type = formatType(describeTensor("", op->getResult(0).getType(), {}));
+      vertex.type = formatType(describeTensor("", op->getResult(0).getType()));
     for (Value operand : op->getOperands())
       if (auto read = operand.getDefiningOp<ParameterOp>(); read && !read.getIsMutable())
         vertex.weightBytes += bytesOf(operand.getType()).constant().value_or(0);

@@ -37,10 +37,10 @@ void LowerBounds::assumeZero(const Extent &extent) {
 
 void LowerBounds::assumeNonNegative(const Extent &extent) {
   for (const std::string &name : dimensionNames(extent)) {
-    int64_t &bound = least[name];
+    int64_t bound = least.lookup(name);
     while (bound < highestBound &&
            provablyLess(extent.substitute(Extent::dimension(name), bound), 0))
-      ++bound;
+      least[name] = ++bound;
   }
 }
 

@@ -61,6 +61,7 @@ YieldOp yieldOf(Operation *op, Region &region) {
 
 FailureOr<SmallVector<HeldState>> heldStatesOf(func::FuncOp entry) {
   SmallVector<HeldState> states;
+  SymbolTableCollection symbols;
   auto list = entry->getAttrOfType<ArrayAttr>(statesAttribute);
   for (Attribute item : list ? list.getValue() : ArrayRef<Attribute>()) {
     auto pair = dyn_cast<ArrayAttr>(item);
@@ -68,7 +69,7 @@ FailureOr<SmallVector<HeldState>> heldStatesOf(func::FuncOp entry) {
     auto symbol = isPair ? dyn_cast<FlatSymbolRefAttr>(pair[0]) : nullptr;
     auto type = isPair ? dyn_cast<TypeAttr>(pair[1]) : nullptr;
     auto tensor = type ? dyn_cast<RankedTensorType>(type.getValue()) : nullptr;
-    auto global = symbol ? SymbolTable::lookupNearestSymbolFrom<GlobalOp>(entry, symbol) : nullptr;
+    auto global = symbol ? symbols.lookupNearestSymbolFrom<GlobalOp>(entry, symbol) : nullptr;
     auto isPlain = [](const Extent &x) { return x.constant() >= 0 || x.asDimension(); };
     if (!global || !tensor || global.getKind() != ParameterKind::Mutable ||
         !suits(global, tensor, /*isWritten=*/false) || !llvm::all_of(shapeOf(tensor), isPlain))

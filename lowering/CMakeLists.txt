@@ -1,7 +1,9 @@
 ingot_library(IngotLowering
   SOURCES
+    BoundDimensions.cpp
     Bounds.cpp
     ChainGroups.cpp
+    CustomNodes.cpp
     Emitter.cpp
     Entry.cpp
     FormGroups.cpp

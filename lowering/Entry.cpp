@@ -89,8 +89,7 @@ LogicalResult lowerEntry(func::FuncOp function, ProgramBuilder &builder) {
   std::vector<DimensionInfo> known = describeKnownDimensions(function);
   Entry entry{function, *info, static_cast<unsigned>(builder.program.entries.size()),
               Tuning(known)};
-  for (const DimensionInfo &dimension : known)
-    entry.dimensions.insert(dimension.name);
+  entry.dimensions = namesOf(known);
   entry.states = heldStatesOf(function).value_or(SmallVector<HeldState>());
   entry.stateDimensions = ArrayRef(known).drop_front(info->dimensions.size());
   // A GPU kernel may start all its loads before any store only if they cannot overlap.

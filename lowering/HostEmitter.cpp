@@ -88,6 +88,21 @@ void HostEmitter::copy(Value to, Value from, const Extent &bytes) {
   LLVM::MemcpyOp::create(*this, to, from, valueOf(bytes), /*isVolatile=*/false);
 }
 
+bool HostEmitter::isKnown(ArrayRef<Extent> extents) const {
+  bool known = true;
+  for (const Extent &extent : extents)
+    extent.walk([&](const Atom &atom) { known &= !atom.isSymbol() || isBound(atom.name); });
+  return known;
+}
+
+bool HostEmitter::bindIfNew(const Extent &extent, Value value) {
+  std::optional<StringRef> name = extent.asDimension();
+  if (!name || isBound(*name))
+    return false;
+  bind(*name, value);
+  return true;
+}
+
 Block *HostEmitter::addBlock(TypeRange arguments) {
   InsertionGuard restore(*this);
   return createBlock(&function.getBody(), function.getBody().end(), arguments,

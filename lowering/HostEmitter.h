@@ -28,6 +28,11 @@ public:
   Value allocateSlots(size_t count);
   void copy(Value to, Value from, const Extent &bytes);
 
+  /// Whether all dimensions in `extents` are bound.
+  [[nodiscard]] bool isKnown(llvm::ArrayRef<Extent> extents) const;
+  /// Binds `extent` if it is a dimension that has no value yet, and says whether it was.
+  bool bindIfNew(const Extent &extent, Value value);
+
   mlir::Block *addBlock(mlir::TypeRange arguments = {});
   /// Returns what `status` builds if `condition` holds, and goes on if not.
   void returnIf(Value condition, llvm::function_ref<Value()> status);

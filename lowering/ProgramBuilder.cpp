@@ -75,9 +75,7 @@ int64_t ProgramBuilder::mutableNumber(StringRef symbol) {
   if (isNew) {
     auto global = symbols.lookup<GlobalOp>(symbol);
     auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
-    MutableParameterInfo info{
-        describeTensor(name ? name.getValue() : symbol, global.getType(), {})};
-    info.tensor.ownedByInstance = false;
+    MutableParameterInfo info{describeTensor(name ? name.getValue() : symbol, global.getType())};
     for (const Extent &extent : shapeOf(startTypeOf(global)))
       info.startShape.push_back(extent.constant().value_or(-1));
     if (BytesAttr initial = global.getInitialAttr())

@@ -45,12 +45,9 @@ void RunFunction::receive(ValueRange tensors, ValueRange crossing, Location loc)
   SmallVector<std::pair<Value, Extent>> expected;
   for (Value tensor : tensors) {
     addresses[tensor] = crossing.front();
-    for (auto [extent, actual] : llvm::zip(shapeOf(tensor), crossing.drop_front())) {
-      if (std::optional<StringRef> name = extent.asDimension(); name && !e.isBound(*name))
-        e.bind(*name, actual);
-      else
+    for (auto [extent, actual] : llvm::zip(shapeOf(tensor), crossing.drop_front()))
+      if (!e.bindIfNew(extent, actual))
         expected.emplace_back(actual, extent);
-    }
     crossing = crossing.drop_front(rankOf(tensor) + 1);
   }
   for (const auto &[actual, extent] : expected)
@@ -100,11 +97,8 @@ void RunFunction::startStack(Values &crossing, Value result, int64_t buffer) {
                                               : growable(e.int32(buffer), 0));
   crossing.push_back(e.valueOf(0));
   Shape shape = shapeOf(result);
-  for (const Extent &extent : llvm::drop_begin(shape)) {
-    bool isKnown = true;
-    extent.walk([&](const Atom &atom) { isKnown &= !atom.isSymbol() || e.isBound(atom.name); });
-    crossing.push_back(e.valueOf(isKnown ? extent : 0));
-  }
+  for (const Extent &extent : llvm::drop_begin(shape))
+    crossing.push_back(e.valueOf(e.isKnown(extent) ? extent : 0));
 }
 
 /// `stack` is the address, the height, and the extents of the tensors so far.

@@ -11,67 +11,6 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-void addInteger(CustomAttributeInfo &attribute, int64_t value) {
-  attribute.integers.push_back(value);
-  attribute.floats.push_back(static_cast<double>(value));
-}
-
-/// Reads what Python prints for a number, a flag, or a tuple or list of them.
-bool addNumbersIn(CustomAttributeInfo &attribute, StringRef text) {
-  text = text.trim();
-  if ((text.starts_with("(") && text.ends_with(")")) ||
-      (text.starts_with("[") && text.ends_with("]")))
-    text = text.drop_front().drop_back().rtrim(", ");
-  for (StringRef part : llvm::split(text, ',')) {
-    part = part.trim();
-    int64_t whole = 0;
-    double real = 0;
-    if (part == "True" || part == "False")
-      addInteger(attribute, part == "True");
-    else if (!part.getAsInteger(10, whole))
-      addInteger(attribute, whole);
-    else if (!part.empty() && llvm::to_float(part, real))
-      attribute.floats.push_back(real);
-    else
-      return false;
-  }
-  return true;
-}
-
-CustomTensorInfo describeElements(DenseIntOrFPElementsAttr value) {
-  CustomTensorInfo tensor{describeTensor("", value.getType(), {}).element,
-                          value.getType().getShape().vec()};
-  std::string bytes = bytesIn(value);
-  tensor.words.resize((bytes.size() / sizeof(int64_t)) + 1);
-  std::memcpy(tensor.words.data(), bytes.data(), bytes.size());
-  return tensor;
-}
-
-CustomAttributeInfo describeSetting(StringRef name, Attribute value) {
-  CustomAttributeInfo attribute{name.str()};
-  auto list = dyn_cast<ArrayAttr>(value);
-  bool hasNumbers = true;
-  for (Attribute item : list ? list.getValue() : ArrayRef(value)) {
-    if (auto flag = dyn_cast<BoolAttr>(item)) {
-      addInteger(attribute, flag.getValue());
-    } else if (auto whole = dyn_cast<IntegerAttr>(item)) {
-      addInteger(attribute, whole.getValue().getSExtValue());
-    } else if (auto real = dyn_cast<FloatAttr>(item)) {
-      attribute.floats.push_back(real.getValueAsDouble());
-    } else if (auto text = dyn_cast<StringAttr>(item)) {
-      attribute.strings.push_back(text.str());
-      hasNumbers &= addNumbersIn(attribute, text);
-    } else if (auto elements = dyn_cast<DenseIntOrFPElementsAttr>(item)) {
-      attribute.tensor = describeElements(elements);
-    }
-  }
-  if (!hasNumbers)
-    attribute.floats.clear();
-  if (attribute.integers.size() != attribute.floats.size())
-    attribute.integers.clear();
-  return attribute;
-}
-
 /// Null for one that is left out.
 SmallVector<Value> inputsOf(CustomOp op) {
   SmallVector<Value> inputs(op.getInputs());
@@ -94,24 +33,12 @@ int64_t numberOf(CustomOp op, std::vector<CustomNodeInfo> &nodes) {
 
 } // namespace
 
-std::vector<CustomAttributeInfo> describeSettings(DictionaryAttr settings) {
-  std::vector<CustomAttributeInfo> attributes;
-  for (NamedAttribute setting : settings)
-    attributes.push_back(describeSetting(setting.getName(), setting.getValue()));
-  return attributes;
-}
-
 LogicalResult RunFunction::emit(CustomOp op) {
-  auto isKnown = [&](const Extent &extent) {
-    bool known = true;
-    extent.walk([&](const Atom &atom) { known &= !atom.isSymbol() || e.isBound(atom.name); });
-    return known;
-  };
   auto fieldsOf = [&](Value tensor, Value data) {
     Values shape;
     for (const Extent &extent : shapeOf(tensor))
-      shape.push_back(e.valueOf(isKnown(extent) ? extent : -1));
-    auto element = static_cast<int64_t>(describeTensor("", tensor.getType(), {}).element);
+      shape.push_back(e.valueOf(e.isKnown(extent) ? extent : -1));
+    auto element = static_cast<int64_t>(describeTensor("", tensor.getType()).element);
     return Values{e.valueOf(element), e.valueOf(rankOf(tensor)), e.slots(shape), data};
   };
   Value null = LLVM::ZeroOp::create(e, e.pointerType());
@@ -121,7 +48,7 @@ LogicalResult RunFunction::emit(CustomOp op) {
   Values outputs;
   SmallVector<std::pair<Value, Value>> allocatedLater;
   for (Value result : op.getResults()) {
-    bool hasShape = llvm::all_of(shapeOf(result), isKnown);
+    bool hasShape = e.isKnown(shapeOf(result));
     addresses[result] = hasShape ? allocate(result, bytesOf(result.getType())) : null;
     Values fields = fieldsOf(result, addresses[result]);
     fields.push_back(e.valueOf(bytesPerElement(elementOf(result))));
@@ -139,11 +66,9 @@ LogicalResult RunFunction::emit(CustomOp op) {
                    sourceNodes(op.getLoc()), 0, entry.tuning.typical(bytes)});
   if (std::optional<GpuProgram> &gpu = builder.program.gpu)
     gpu->hostCopies = std::max(gpu->hostCopies, std::ssize(inputs) + std::ssize(outputs));
-  Value status = e.callService("ingot_rt_compute", e.getI32Type(),
-                               {e.int32(numberOf(op, builder.program.customNodes)), e.slots(inputs),
-                                e.slots(outputs), e.int32(std::ssize(steps) - 1)});
-  e.returnIf(arith::CmpIOp::create(e, IntegerTest::ne, status, e.int32(INGOT_OK)),
-             [&] { return status; });
+  e.tryService("ingot_rt_compute",
+               {e.int32(numberOf(op, builder.program.customNodes)), e.slots(inputs),
+                e.slots(outputs), e.int32(std::ssize(steps) - 1)});
 
   SmallVector<std::pair<Value, Extent>> expected;
   for (auto [result, fields] : allocatedLater) {
@@ -151,9 +76,7 @@ LogicalResult RunFunction::emit(CustomOp op) {
     Value shape = e.load(e.advance(fields, offsetof(ingot_op_tensor, shape)), e.pointerType());
     for (auto [axis, extent] : llvm::enumerate(shapeOf(result))) {
       Value actual = e.load(e.advance(shape, axis * 8), e.getI64Type());
-      if (std::optional<StringRef> name = extent.asDimension(); name && !e.isBound(*name))
-        e.bind(*name, actual);
-      else
+      if (!e.bindIfNew(extent, actual))
         expected.emplace_back(actual, extent);
     }
   }

@@ -21,7 +21,7 @@ SetVector<GlobalOp> settablesReadBy(func::FuncOp function, SymbolTable &symbols)
 TensorInfo describeSettable(GlobalOp global) {
   auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
   TensorInfo tensor =
-      describeTensor(name ? name.getValue() : global.getSymName(), global.getType(), {});
+      describeTensor(name ? name.getValue() : global.getSymName(), global.getType());
   if (global->hasAttr(complexAttribute) && !tensor.axes.empty()) {
     tensor.element = tensor.element == ElementKind::F64 ? ElementKind::C128 : ElementKind::C64;
     tensor.axes.pop_back();

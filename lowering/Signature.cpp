@@ -1,6 +1,7 @@
 #include "lowering/Signature.h"
 
 #include "dialects/HeldStates.h"
+#include "lowering/BoundDimensions.h"
 #include "lowering/MemoryPlan.h"
 #include "runtime/ingot.h"
 
@@ -53,56 +54,6 @@ int64_t usualSize(size_t axis, size_t rank) {
   return rank == 4 && axis >= 2 ? imageSide : Tuning::defaultSize;
 }
 
-void bindDimensionsOf(TypeRange types, llvm::StringSet<> &bound) {
-  for (Type type : types)
-    for (const Extent &extent : shapeOf(type))
-      if (std::optional<StringRef> name = extent.asDimension())
-        bound.insert(*name);
-}
-
-/// `bound` is taken by value: what a block binds ends with it.
-LogicalResult checkDimensions(Block &block, llvm::StringSet<> bound) {
-  std::string unbound;
-  AttrTypeWalker walker;
-  auto visit = [&](ArrayRef<Extent> extents) {
-    for (const Extent &extent : extents)
-      if (!usesOnly(extent, bound))
-        unbound = extent.str();
-  };
-  walker.addWalk([&](ExtentAttr attribute) { visit(attribute.getValue()); });
-  walker.addWalk([&](ExtentsAttr attribute) { visit(attribute.getValues()); });
-  auto inspect = [&](Operation *op) {
-    walker.walk(op->getAttrDictionary());
-    for (Type type : op->getResultTypes())
-      walker.walk(type);
-  };
-
-  if (auto loop = dyn_cast<WhileOp>(block.getParentOp()); loop && loop.getRoundAttr())
-    bound.insert(loop.getRoundAttr());
-  bindDimensionsOf(block.getArgumentTypes(), bound);
-  for (Type type : block.getArgumentTypes())
-    walker.walk(type);
-  for (Operation &op : block) {
-    if (auto append = dyn_cast<AppendOp>(op))
-      bound.insert(*shapeOf(append)[append.getAxis()].asDimension());
-    if (isa<IfOp, WhileOp, CustomOp>(op)) {
-      for (Region &region : op.getRegions())
-        if (failed(checkDimensions(region.front(), bound)))
-          return failure();
-      bindDimensionsOf(op.getResultTypes(), bound);
-      inspect(&op);
-    } else {
-      op.walk(inspect);
-    }
-    if (auto binder = dyn_cast<BindDimensionOp>(op))
-      bound.insert(binder.getDimension());
-    if (!unbound.empty())
-      return op.emitError() << "the extent " << unbound
-                            << " has a dimension that no input, loop or branch gives a value";
-  }
-  return success();
-}
-
 std::string nameOr(StringAttr name, StringRef prefix, size_t number) {
   return name ? name.str() : (prefix + Twine(number)).str();
 }
@@ -119,19 +70,10 @@ bool makeComplex(TensorInfo &tensor) {
 
 } // namespace
 
-TensorInfo describeTensor(StringRef name, Type type, ArrayRef<DimensionInfo> dimensions) {
+TensorInfo describeTensor(StringRef name, Type type) {
   TensorInfo tensor{name.str(), kindOf(getElementTypeOrSelf(type)).value_or(ElementKind::U8)};
-  llvm::StringSet<> given;
-  for (const DimensionInfo &dimension : dimensions)
-    given.insert(dimension.name);
-  for (const Extent &extent : shapeOf(type)) {
-    AxisInfo axis{.text = extent.str(), .fixed = extent.constant()};
-    for (auto [position, dimension] : llvm::enumerate(dimensions))
-      if (extent.asDimension() == dimension.name)
-        axis = {.text = dimension.name, .dimension = position};
-    tensor.axes.push_back(axis);
-    tensor.ownedByInstance |= !usesOnly(extent, given);
-  }
+  for (const Extent &extent : shapeOf(type))
+    tensor.axes.push_back({.text = extent.str(), .fixed = extent.constant()});
   return tensor;
 }
 
@@ -145,27 +87,38 @@ DimensionInfo describeDimension(Operation *owner, StringRef name, int64_t usual)
   return dimension;
 }
 
-static void addDimensionsOf(Type type, func::FuncOp entry, std::vector<DimensionInfo> &dimensions) {
-  Shape shape = shapeOf(type);
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    if (std::optional<StringRef> name = extent.asDimension();
-        name && llvm::none_of(dimensions, [&](const DimensionInfo &x) { return x.name == *name; }))
-      dimensions.push_back(describeDimension(entry, *name, usualSize(axis, shape.size())));
+/// Adds those that `dimensions` lacks, in order of first appearance.
+static void addDimensionsOf(TypeRange types, func::FuncOp entry,
+                            std::vector<DimensionInfo> &dimensions) {
+  llvm::StringSet<> seen = namesOf(dimensions);
+  for (Type type : llvm::make_filter_range(types, llvm::IsaPred<RankedTensorType>)) {
+    Shape shape = shapeOf(type);
+    for (auto [axis, extent] : llvm::enumerate(shape))
+      if (std::optional<StringRef> name = extent.asDimension(); name && seen.insert(*name).second)
+        dimensions.push_back(describeDimension(entry, *name, usualSize(axis, shape.size())));
+  }
+}
+
+llvm::StringSet<> namesOf(ArrayRef<DimensionInfo> dimensions) {
+  llvm::StringSet<> names;
+  for (const DimensionInfo &dimension : dimensions)
+    names.insert(dimension.name);
+  return names;
 }
 
 std::vector<DimensionInfo> describeDimensions(func::FuncOp entry) {
   std::vector<DimensionInfo> dimensions;
-  for (Type type :
-       llvm::make_filter_range(entry.getArgumentTypes(), llvm::IsaPred<RankedTensorType>))
-    addDimensionsOf(type, entry, dimensions);
+  addDimensionsOf(entry.getArgumentTypes(), entry, dimensions);
   return dimensions;
 }
 
 std::vector<DimensionInfo> describeKnownDimensions(func::FuncOp entry) {
   std::vector<DimensionInfo> dimensions = describeDimensions(entry);
   size_t given = dimensions.size();
+  SmallVector<Type> held;
   for (const HeldState &state : heldStatesOf(entry).value_or(SmallVector<HeldState>()))
-    addDimensionsOf(state.type, entry, dimensions);
+    held.push_back(state.type);
+  addDimensionsOf(held, entry, dimensions);
   // A state may start empty, whatever its range says.
   for (DimensionInfo &dimension : llvm::drop_begin(dimensions, given))
     dimension.min = 0;
@@ -177,17 +130,21 @@ FailureOr<EntryInfo> describeEntry(func::FuncOp entry) {
     return entry.emitError("an entry needs a body of one block");
   if (failed(checkSignature(entry)) || failed(heldStatesOf(entry)))
     return failure();
-  std::vector<DimensionInfo> known = describeKnownDimensions(entry);
-  llvm::StringSet<> planned;
-  for (const DimensionInfo &dimension : known)
-    planned.insert(dimension.name);
-  if (failed(checkDimensions(entry.front(), planned)))
+  llvm::StringSet<> planned = namesOf(describeKnownDimensions(entry));
+  if (failed(checkDimensionsAreBound(entry, planned)))
     return failure();
   EntryInfo info{.name = entry.getName().str(), .dimensions = describeDimensions(entry)};
+  llvm::StringMap<size_t> positions;
+  for (auto [position, dimension] : llvm::enumerate(info.dimensions))
+    positions[dimension.name] = position;
   bool isValid = true;
   auto describe = [&](DictionaryAttr attributes, Type type, StringRef role, size_t number) {
     auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
-    TensorInfo tensor = describeTensor(nameOr(name, role, number), type, info.dimensions);
+    TensorInfo tensor = describeTensor(nameOr(name, role, number), type);
+    for (auto [axis, extent] : llvm::zip(tensor.axes, shapeOf(type)))
+      if (std::optional<StringRef> given = extent.asDimension();
+          given && positions.contains(*given))
+        axis = {.text = given->str(), .dimension = positions.at(*given)};
     tensor.ownedByInstance = !usesOnly(shapeOf(type), planned);
     if (attributes && attributes.contains(complexAttribute))
       isValid &= makeComplex(tensor);

@@ -4,6 +4,8 @@
 #include "dialects/Ops.h"
 #include "lowering/Program.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace ingot {
 
 /// The entry's dimensions, inputs and outputs; or a diagnostic, if no caller could supply them or
@@ -19,8 +21,9 @@ std::vector<DimensionInfo> describeKnownDimensions(mlir::func::FuncOp entry);
 /// With the range that an entry or a parameter gives it.
 DimensionInfo describeDimension(mlir::Operation *owner, llvm::StringRef name, int64_t usual);
 
-TensorInfo describeTensor(llvm::StringRef name, mlir::Type type,
-                          llvm::ArrayRef<DimensionInfo> dimensions);
+llvm::StringSet<> namesOf(llvm::ArrayRef<DimensionInfo> dimensions);
+
+TensorInfo describeTensor(llvm::StringRef name, mlir::Type type);
 
 /// The model's nodes that an op came from.
 std::vector<std::string> sourceNodes(mlir::Location loc);

@@ -36,10 +36,8 @@ Value heldExtent(HostEmitter &e, const Entry &entry, ProgramBuilder &builder, St
 Value freshExtent(HostEmitter &e, const Entry &entry, StringRef dimension) {
   auto all = entry.function->getAttrOfType<DictionaryAttr>(freshAttribute);
   auto fresh = all ? all.getAs<ExtentAttr>(dimension) : nullptr;
-  llvm::StringSet<> given;
-  for (const DimensionInfo &known : entry.info.dimensions)
-    given.insert(known.name);
-  return e.valueOf(fresh && usesOnly(fresh.getValue(), given) ? fresh.getValue() : -1);
+  return e.valueOf(
+      fresh && usesOnly(fresh.getValue(), namesOf(entry.info.dimensions)) ? fresh.getValue() : -1);
 }
 
 std::string stateWith(const Entry &entry, ProgramBuilder &builder, StringRef dimension) {

@@ -1,5 +1,6 @@
 #include "compiler/output/HostPieces.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
@@ -111,15 +112,60 @@ std::vector<Piece> findPieces(Function &function, BasicBlock *exit) {
   return pieces;
 }
 
+/// `CodeExtractor` goes through every use of each stack slot, and of each value that a piece takes
+/// in. While this lives, it sees copies that have only the uses that concern it.
+class StandIns {
+public:
+  explicit StandIns(Function &function) : entry(function.getEntryBlock()) {}
+  StandIns(const StandIns &) = delete;
+  StandIns &operator=(const StandIns &) = delete;
+
+  ~StandIns() {
+    for (Instruction *copy : make_second_range(copies)) {
+      copy->replaceAllUsesWith(copy->getOperand(0));
+      copy->eraseFromParent();
+    }
+  }
+
+  void putIn(Use &use) {
+    Instruction *&copy = copies[use.get()];
+    auto *source = dyn_cast<Instruction>(use.get());
+    if (!copy)
+      copy = new FreezeInst(use.get(), "",
+                            source ? *source->getInsertionPointAfterDef() : entry.begin());
+    use.set(copy);
+  }
+
+private:
+  BasicBlock &entry;
+  MapVector<Value *, Instruction *> copies;
+};
+
+/// A piece with a second way in is not eligible, and stays where it is.
+void extract(const Piece &piece, Function &function, const CodeExtractorAnalysisCache &analysis) {
+  SmallPtrSet<BasicBlock *, 16> inside(from_range, piece.blocks);
+  StandIns inputs(function);
+  for (BasicBlock *block : piece.blocks)
+    for (Instruction &instruction : *block)
+      for (Use &use : instruction.operands())
+        if (auto *source = dyn_cast<Instruction>(use.get());
+            source ? !inside.contains(source->getParent()) : isa<Argument>(use.get()))
+          inputs.putIn(use);
+  if (Function *extracted = CodeExtractor(piece.blocks).extractCodeRegion(analysis))
+    extracted->addFnAttr(Attribute::NoInline);
+}
+
 void cutIntoPieces(Function &function) {
   findAddressesWhereUsed(function);
   BasicBlock *exit = isolateEntryAndExit(function);
   splitLongBlocks(function);
   CodeExtractorAnalysisCache analysis(function);
-  // A piece with a second way in is not eligible, and stays where it is.
+  StandIns slots(function);
+  for (AllocaInst *slot : analysis.getAllocas())
+    for (Use *use : to_vector(make_pointer_range(slot->uses())))
+      slots.putIn(*use);
   for (const Piece &piece : findPieces(function, exit))
-    if (Function *extracted = CodeExtractor(piece.blocks).extractCodeRegion(analysis))
-      extracted->addFnAttr(Attribute::NoInline);
+    extract(piece, function, analysis);
 }
 
 } // namespace

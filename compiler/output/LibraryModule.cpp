@@ -84,8 +84,6 @@ void internalize(Module &module) {
 
 Error completeLibraryModule(Module &module, const Program &program,
                             ArrayRef<cpu::Target> processors, StringRef name, RuntimeForm form) {
-  if (program.entries.empty())
-    return createStringError("the model has no public function to compile");
   for (const EntryInfo &entry : program.entries)
     if (Error error = checkInputs(entry))
       return error;

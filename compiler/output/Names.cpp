@@ -46,10 +46,10 @@ std::string startWithLetter(StringRef text, StringRef fallback) {
   return !word.empty() && isAlpha(word.front()) ? word : joinWords(fallback.str() + "_" + word);
 }
 
-std::string makeUnique(const std::string &word, StringSet<> &taken) {
+std::string makeUnique(const std::string &word, StringMap<int> &taken) {
   std::string candidate = word;
-  for (int number = 2; !taken.insert(candidate).second; ++number)
-    candidate = StringRef(word).rtrim('_').str() + "_" + std::to_string(number);
+  while (!taken.try_emplace(candidate, 1).second)
+    candidate = StringRef(word).rtrim('_').str() + "_" + std::to_string(++taken[word]);
   return candidate;
 }
 
@@ -105,7 +105,7 @@ Error checkTensorNames(const Program &program) {
 std::vector<std::string> entrySuffixes(const Program &program) {
   if (program.entries.size() == 1)
     return {""};
-  StringSet<> taken;
+  StringMap<int> taken;
   std::vector<std::string> suffixes;
   suffixes.reserve(program.entries.size());
   for (const EntryInfo &entry : program.entries)

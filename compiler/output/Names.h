@@ -3,7 +3,7 @@
 
 #include "lowering/Program.h"
 
-#include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Error.h"
 
 namespace ingot {
@@ -15,7 +15,8 @@ public:
   std::string add(llvm::StringRef text, llvm::StringRef fallback);
 
 private:
-  llvm::StringSet<> taken;
+  /// With the last number that was put after each.
+  llvm::StringMap<int> taken;
 };
 
 /// The prefix that an output's path suggests: `resnet_50` for `out/libresnet-50.so`.

@@ -17,5 +17,6 @@ ingot_library(IngotTransforms
     Rewriting.cpp
     SliceEarly.cpp
     SplitStartup.cpp
+    Startup.cpp
     TrimConvolutions.cpp
   LINK IngotDialect IngotLowering IngotOutput)

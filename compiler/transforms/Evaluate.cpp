@@ -3,6 +3,7 @@
 #include "compiler/output/Jit.h"
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "compiler/transforms/Startup.h"
 
 using namespace mlir;
 
@@ -212,22 +213,6 @@ struct EvaluatePass final : ModulePass<EvaluatePass> {
 };
 
 } // namespace
-
-SmallVector<Operation *> opsFeeding(ArrayRef<SetParameterOp> writes) {
-  llvm::SetVector<Operation *> needed(writes.begin(), writes.end());
-  for (size_t next = 0; next < needed.size(); ++next) {
-    Operation *op = needed[next];
-    op->walk([&](Operation *inner) {
-      for (Value operand : inner->getOperands())
-        if (Operation *source = operand.getDefiningOp();
-            source && source->getBlock() == op->getBlock())
-          needed.insert(source);
-    });
-  }
-  SmallVector<Operation *> ordered = needed.takeVector();
-  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  return ordered;
-}
 
 std::unique_ptr<Pass> createEvaluatePass(SideFile *sideFile, unsigned jobs) {
   return std::make_unique<EvaluatePass>(sideFile, jobs);

@@ -1,14 +1,13 @@
 // Moves what depends on parameters alone out of the entries, into the startup function.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "compiler/transforms/Startup.h"
 #include "dialects/Limits.h"
 
 using namespace mlir;
 
 namespace ingot {
 namespace {
-
-constexpr StringLiteral startupName = "startup";
 
 /// A stored value may be this many times as large as what it is made from, as Winograd's filters
 /// are, and `freeBytes` more.
@@ -282,15 +281,6 @@ struct HoistPass final : ModulePass<HoistPass> {
 };
 
 } // namespace
-
-func::FuncOp findStartup(ModuleOp module) {
-  // An entry may have taken the name, and then the startup function's has a number after it.
-  for (auto function : module.getOps<func::FuncOp>())
-    if (function.isPrivate() && !function.isExternal() &&
-        function.getName().starts_with(startupName))
-      return function;
-  return {};
-}
 
 std::unique_ptr<Pass> createHoistPass() { return std::make_unique<HoistPass>(); }
 

@@ -37,17 +37,15 @@ std::unique_ptr<mlir::Pass> createPrunePass();
 /// results as what they compute in inference.
 std::unique_ptr<mlir::Pass> createRemoveTrainingOpsPass();
 
+/// Moves a slice that keeps few rows up through the ops that treat each row alone, so that their
+/// products compute only the rows that are read.
+std::unique_ptr<mlir::Pass> createSliceEarlyPass();
+
 /// The rewrites that suit every target: clean-ups, recognition and merged products.
 std::unique_ptr<mlir::Pass> createRewritePass();
 
 /// Sinks transposes until they cancel, so that activations stay channels-last.
 std::unique_ptr<mlir::Pass> createPropagateLayoutPass();
-
-/// The private function that computes the derived parameters, or null.
-mlir::func::FuncOp findStartup(mlir::ModuleOp module);
-
-/// `writes`, and the ops of the startup function that their values are computed by, in order.
-llvm::SmallVector<mlir::Operation *> opsFeeding(llvm::ArrayRef<SetParameterOp> writes);
 
 /// Moves what depends on parameters alone to the startup function.
 std::unique_ptr<mlir::Pass> createHoistPass();

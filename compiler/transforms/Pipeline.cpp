@@ -1,7 +1,6 @@
 // The order of the passes, and the pass that only gathers patterns.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
-#include "compiler/transforms/SliceEarly.h"
 
 #include "mlir/Transforms/Passes.h"
 

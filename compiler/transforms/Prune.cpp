@@ -2,37 +2,29 @@
 // and starts from nothing, so a cycle of reads and writes does not keep itself alive.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "compiler/transforms/Startup.h"
 #include "dialects/HeldStates.h"
 #include "dialects/LowerBounds.h"
-
-#include "llvm/ADT/StringSet.h"
-
-#include <set>
+#include "dialects/ScopedSet.h"
 
 using namespace mlir;
 
 namespace ingot {
 namespace {
 
-/// What the checks so far have shown.
-struct Checked {
-  std::set<Extent, Extent::Order> zeros;
-  LowerBounds bounds;
-
-  /// Takes in a check, and says whether it can fail after the others.
-  bool add(const Extent &zero) {
-    if (!zeros.insert(zero).second || bounds.simplify(zero) == 0)
-      return false;
-    bounds.assumeZero(zero);
-    return true;
-  }
-};
-
-void removeRepeatedChecks(Region &region, Checked checked) {
+/// Erases the checks that cannot fail after those before them, which `zeros` and `bounds` hold.
+void removeRepeatedChecks(Region &region, ScopedSet<Extent, Extent::Order> &zeros,
+                          LowerBounds bounds) {
+  auto scope = zeros.scope();
   for (Operation &op : llvm::make_early_inc_range(region.getOps())) {
     for (Region &inner : op.getRegions())
-      removeRepeatedChecks(inner, checked);
-    if (auto check = dyn_cast<RequireOp>(op); check && !checked.add(check.getZero()))
+      removeRepeatedChecks(inner, zeros, bounds);
+    auto check = dyn_cast<RequireOp>(op);
+    if (!check)
+      continue;
+    if (zeros.insert(check.getZero()) && bounds.simplify(check.getZero()) != 0)
+      bounds.assumeZero(check.getZero());
+    else
       check.erase();
   }
 }
@@ -55,8 +47,9 @@ public:
       else if (auto custom = dyn_cast<CustomOp>(op); custom && !custom.getIsPure())
         live.insert(op); // It keeps the branches and loops around it.
     });
+    ScopedSet<std::string> bound;
     for (auto function : module.getOps<func::FuncOp>())
-      findBinders(function.getBody(), {}, binders[function]);
+      findBinders(function.getBody(), bound, binders[function]);
     live.insert(module);
     // The caller can read these.
     for (auto global : module.getOps<GlobalOp>())
@@ -72,20 +65,22 @@ public:
 private:
   using Ops = SmallVector<Operation *, 2>;
 
-  static void findBinders(Region &region, llvm::StringSet<> bound, llvm::StringMap<Ops> &found) {
+  static void findBinders(Region &region, ScopedSet<std::string> &bound,
+                          llvm::StringMap<Ops> &found) {
+    auto scope = bound.scope();
     auto bind = [&](TypeRange types, Operation *binder) {
       for (Type type : llvm::make_filter_range(types, llvm::IsaPred<RankedTensorType>))
         for (const Extent &extent : shapeOf(type))
           if (std::optional<StringRef> name = extent.asDimension();
-              name && bound.insert(*name).second)
+              name && bound.insert(name->str()))
             found[*name].push_back(binder);
     };
     if (auto loop = dyn_cast<WhileOp>(region.getParentOp()); loop && loop.getRoundAttr())
-      bound.insert(loop.getRoundAttr());
+      bound.insert(loop.getRoundAttr().str());
     bind(region.getArgumentTypes(), region.getParentOp());
     for (Operation &op : region.getOps()) {
       if (auto binder = dyn_cast<BindDimensionOp>(op)) {
-        bound.insert(binder.getDimension());
+        bound.insert(binder.getDimension().str());
         found[binder.getDimension()].push_back(binder);
       } else if (isa<AppendOp>(op)) {
         bind(op.getResultTypes(), &op);
@@ -145,7 +140,8 @@ struct PrunePass final : ModulePass<PrunePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    removeRepeatedChecks(module.getBodyRegion(), {});
+    ScopedSet<Extent, Extent::Order> zeros;
+    removeRepeatedChecks(module.getBodyRegion(), zeros, {});
     removeDeadOps(module, Liveness(module));
     if (func::FuncOp startup = findStartup(module);
         startup && startup.getBody().hasOneBlock() && llvm::hasSingleElement(startup.front()))

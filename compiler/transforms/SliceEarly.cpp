@@ -1,5 +1,5 @@
-#include "compiler/transforms/SliceEarly.h"
-
+// A classifier reads one token of a transformer's last layer, and a generator one row of logits.
+#include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
 
 using namespace mlir;

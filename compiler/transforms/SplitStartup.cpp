@@ -2,6 +2,7 @@
 // setting a parameter runs only those that read it. What they share, each computes for itself.
 #include "compiler/transforms/Passes.h"
 #include "compiler/transforms/Rewriting.h"
+#include "compiler/transforms/Startup.h"
 #include "lowering/Settables.h"
 
 #include "llvm/ADT/MapVector.h"
