@@ -1,12 +1,14 @@
 """Builds and runs the C programs with which tests use compiled libraries."""
 
+import os
 import platform
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from support import make_model, node
+from support import INGOT, make_model, node
 
 PRELUDE = r"""
 #include <stdio.h>
@@ -61,6 +63,16 @@ def build_program(folder, source, *inputs, language="c", architecture=None):
         command += [f"-I{parent}", f"-Wl,-rpath,{parent}"]
     execute(*command, *STRICT, path, *inputs, *libraries, "-o", folder / "program")
     return folder / "program"
+
+
+def build_example(example, model, folder):
+    """Runs the build.sh of a folder in docs/examples."""
+    environment = os.environ | {"CC": "clang-22", "INGOT": str(INGOT)}
+    subprocess.run([example / "build.sh", model, folder], env=environment, check=True)
+
+
+def needed_libraries(path):
+    return set(re.findall(r"NEEDED.*\[(.*)\]", execute("llvm-readelf-22", "-d", path)))
 
 
 def emulator(architecture, *options):

@@ -5,6 +5,8 @@ from onnx.reference import ReferenceEvaluator
 
 from support import assert_outputs_close, make_model, node, reference
 
+MICROSOFT = {"domain": "com.microsoft"}
+
 
 def ints(*values):
     return np.array(values, np.int64)
@@ -42,6 +44,17 @@ class Cases:
         self.makers[name] = lambda dims: np.asarray(array)
         return name
 
+    def made(self, dtype, shape, make):
+        """An input that `make` computes from the dimensions."""
+        name = f"x{len(self.types)}"
+        self.types[name] = (dtype, shape)
+        self.makers[name] = lambda dims: np.asarray(make(dims), dtype)
+        return name
+
+    def draw(self, dims):
+        """A value for each input."""
+        return {name: make(dims) for name, make in self.makers.items()}
+
     def __getattr__(self, op):
         def add(*operands, inner=False, results=1, **attributes):
             label = f"{op}{len(self.nodes)}" + "".join(f" {k}={v}" for k, v in attributes.items())
@@ -72,7 +85,7 @@ class Cases:
         model = self.model()
         net = load(model)
         for dims in sizes or [{}]:
-            inputs = {name: make(dims) for name, make in self.makers.items()}
+            inputs = self.draw(dims)
             if by_spec:
                 values = map(np.asarray, ReferenceEvaluator(model).run(None, inputs))
                 expected = dict(zip(self.outputs, values, strict=True))

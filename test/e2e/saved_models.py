@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import external_data_helper
 
+from mxnet_files import op, parameters
+from paddle_files import FIXTURES
 from support import make_model, node
-from test_mxnet import op, parameters
-from test_paddle import FIXTURES
 
 FORMATS = ["onnx", "pdmodel", "pir", "mxnet"]
 

@@ -1,5 +1,6 @@
 """What the end-to-end tests and the benchmark share: the tools, small models and comparison."""
 
+import json
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -50,6 +51,15 @@ def run_ingot(
     return result
 
 
+def run_json(*arguments: object) -> Any:
+    """What a command prints with --json."""
+    return json.loads(run_ingot(*arguments, "--json").stdout)
+
+
+def inspect(*arguments: object) -> Any:
+    return run_json("inspect", *arguments)
+
+
 def node(
     op: str, inputs: str | Sequence[str], outputs: str | Sequence[str], **attributes: Any
 ) -> onnx.NodeProto:
@@ -94,15 +104,42 @@ def make_model(
     return onnx.shape_inference.infer_shapes(model)
 
 
+def _as_file(model: Model, path: Path) -> Path:
+    """`path` is where to save a model that is not in a file yet."""
+    if not isinstance(model, onnx.ModelProto):
+        return model
+    onnx.save(model, path)
+    return path
+
+
 def compile_model(model: Model, directory: Path, *flags: object, name: str = "model") -> Path:
     """Compiles to `directory`/lib`name`.so, with `name`.h beside it."""
-    if isinstance(model, onnx.ModelProto):
-        path = directory / f"{name}.onnx"
-        onnx.save(model, path)
-        model = path
-    library = directory / f"lib{name}.so"
-    run_ingot("compile", model, "-o", library, *TARGET_FLAGS, *flags)
+    source, library = _as_file(model, directory / f"{name}.onnx"), directory / f"lib{name}.so"
+    run_ingot("compile", source, "-o", library, *TARGET_FLAGS, *flags)
     return library
+
+
+def refusal(model: Model, directory: Path, *flags: object, status: int = 1) -> str:
+    """The message with which compiling fails, less `directory`, whose name repeats the test's."""
+    source, library = _as_file(model, directory / "model.onnx"), directory / "libmodel.so"
+    message = run_ingot("compile", source, "-o", library, *flags, status=status).stderr
+    assert not library.exists()
+    return message.replace(f"{directory}/", "").replace(str(directory), "")
+
+
+def emitted(model: Model, directory: Path, phase: str, *flags: object) -> str:
+    """The text after a phase, which is also left in `directory`/`phase`.mlir."""
+    source, text = _as_file(model, directory / "model.onnx"), directory / f"{phase}.mlir"
+    run_ingot("compile", source, "--emit", phase, "-o", text, *flags)
+    return text.read_text()
+
+
+def stored_tensors(case: Path, kind: str) -> list[tuple[str, NDArray[Any]]]:
+    """Each "input" or each "output" of a case in the layout of ONNX's tests, with its name."""
+    folder = case / "test_data_set_0"
+    count = len(list(folder.glob(f"{kind}_*.pb")))
+    tensors = (onnx.load_tensor(folder / f"{kind}_{number}.pb") for number in range(count))
+    return [(tensor.name, numpy_helper.to_array(tensor)) for tensor in tensors]
 
 
 def onnxruntime_session(model: Model, threads: int = 1, optimise: bool = False) -> Any:

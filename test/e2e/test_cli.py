@@ -1,6 +1,5 @@
 """`ingot inspect`, `ingot run` and `ingot bench`."""
 
-import json
 import os
 import re
 
@@ -9,7 +8,16 @@ import onnx
 import pytest
 
 from native import execute, two_entries, two_layers
-from support import assert_close, compile_model, make_model, node, reference, run_ingot
+from support import (
+    assert_close,
+    compile_model,
+    inspect,
+    make_model,
+    node,
+    reference,
+    run_ingot,
+    run_json,
+)
 
 
 @pytest.fixture(scope="module")
@@ -17,13 +25,9 @@ def library(tmp_path_factory):
     return compile_model(two_layers(), tmp_path_factory.mktemp("library"), "--dim", "rows=1:32:64")
 
 
-def report(*arguments):
-    return json.loads(run_ingot(*arguments, "--json").stdout)
-
-
 def test_inspect_model(library):
     model = library.with_name("model.onnx")
-    facts = report("inspect", model)
+    facts = inspect(model)
     assert facts["inputs"] == [{"name": "x", "type": "float32", "shape": ["rows", 96]}]
     assert facts["parameters"] == {"tensors": 3, "elements": 74112, "bytes": 4 * 74112}
     counts = {op["name"]: op["count"] for op in facts["operators"]}
@@ -39,13 +43,13 @@ def test_inspect_names_unsupported_ops_and_tames_control_characters(tmp_path):
     text = run_ingot("inspect", tmp_path / "m.onnx").stdout
     assert re.search(r"Frobnicate +1 +unsupported", text)
     assert "x\\x1B[2J" in text
-    facts = report("inspect", tmp_path / "m.onnx")
+    facts = inspect(tmp_path / "m.onnx")
     assert facts["inputs"][0]["name"] == "x\033[2J"
     assert "Frobnicate" in facts["problem"]
 
 
 def test_inspect_library(library):
-    facts = report("inspect", library)
+    facts = inspect(library)
     (entry,) = facts["entries"]
     assert facts["name"] == "model"
     assert facts["weight_bytes"] >= 4 * 74112
@@ -137,7 +141,7 @@ def test_run_refuses_bad_inputs(tmp_path, library, flags, status, message):
 
 
 def test_bench_reports_its_settings(library):
-    facts = report("bench", library, "--runs", 7, "--threads", 3)
+    facts = run_json("bench", library, "--runs", 7, "--threads", 3)
     assert (facts["runs"], facts["threads"], facts["dims"]) == (7, 3, {"rows": 32})
     assert 0 < facts["min_ms"] <= facts["p10_ms"] <= facts["median_ms"] <= facts["p90_ms"]
     assert "steps" not in facts
@@ -146,7 +150,7 @@ def test_bench_reports_its_settings(library):
 
 
 def test_profile_accounts_for_the_models_work(library):
-    steps = report("bench", library, "--runs", 3, "--profile")["steps"]
+    steps = run_json("bench", library, "--runs", 3, "--profile")["steps"]
     assert {"first", "second"} <= {name for step in steps for name in step["nodes"]}
     assert [step["launches"] for step in steps] == [1] * len(steps)
     assert 0 < sum(step["share"] for step in steps) <= 1
@@ -154,7 +158,7 @@ def test_profile_accounts_for_the_models_work(library):
     assert flops == pytest.approx(2 * 2 * 32 * 96 * 384, rel=0.02)
 
     # The work was counted for 32 rows, so no rate is known for 9.
-    steps = report("bench", library, "--runs", 3, "--profile", "--dim", "rows=9")["steps"]
+    steps = run_json("bench", library, "--runs", 3, "--profile", "--dim", "rows=9")["steps"]
     assert {step["gflops_per_s"] for step in steps} == {None}
     text = run_ingot("bench", library, "--runs", 3, "--profile").stdout
     assert re.search(r"step +ms +share +GFLOP/s +of peak +GB/s.*\n +0 .*first", text)
@@ -164,7 +168,7 @@ def test_bench_invents_valid_indices(tmp_path):
     table = {"table": np.float32([[1, 2], [3, 4]])}
     model = make_model([node("Gather", "table i", "y")], {"i": (np.int64, [50])}, "y", table)
     library = compile_model(model, tmp_path)
-    assert report("bench", library, "--runs", 2)["runs"] == 2
+    assert run_json("bench", library, "--runs", 2)["runs"] == 2
     np.save(tmp_path / "i.npy", np.full(50, 2))
     result = run_ingot("bench", library, "--input", "i=i.npy", status=1, cwd=tmp_path)
     assert "range" in result.stderr

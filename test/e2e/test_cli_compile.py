@@ -263,7 +263,7 @@ def test_full_disk_leaves_earlier_outputs(folder):
         (["-o", "libpthread.so"], 2, "would clash"),
         (["-o", "net.so", "--dim", "rows=few"], 2, "few"),
         (["-o", "net.so", "--dim", "columns=3"], 2, "columns"),
-        (["-o", "net.so", "--shape", "z=1,2"], 2, "z"),
+        (["-o", "net.so", "--shape", "z=1,2"], 2, "'z'"),
         (["-o", "net.onnx", "--emit", "imported"], 2, "is part of the model"),
         (["-o", "nowhere/net.so"], 1, "cannot write nowhere/net.so"),
         (["-o", "net.so", "--depfile", "nowhere/d"], 1, "cannot write nowhere/d"),

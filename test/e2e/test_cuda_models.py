@@ -8,8 +8,8 @@ from agreement import Agreement
 from bench.exports import exported
 from bench.inputs import images, lines, pages, tokens
 from bench.models import MINILM, decode_step
+from paddle_files import run_paddle
 from support import assert_outputs_close, reference, shared
-from test_paddle_models import run_paddle
 
 
 def check_on_gpu(load_on_gpu, model, runs, *flags, **options):
@@ -19,7 +19,7 @@ def check_on_gpu(load_on_gpu, model, runs, *flags, **options):
 
 
 def test_minilm(load_on_gpu, minilm):
-    runs = [tokens(MINILM, length, padding, batch) for batch, length, padding in [(2, 13, 3)]]
+    runs = [tokens(MINILM, 13, padding=3, batch=2)]
     check_on_gpu(load_on_gpu, minilm / "onnx" / "model.onnx", runs)
 
 

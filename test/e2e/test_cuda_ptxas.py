@@ -10,8 +10,8 @@ import onnx
 import pytest
 
 from bench.suites import SUITES
+from paddle_files import seeded
 from support import make_model, node, run_ingot, shared
-from test_paddle_models import seeded
 
 ARCHITECTURES = ["sm_80", "sm_90"]
 PTXAS = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")

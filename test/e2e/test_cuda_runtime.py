@@ -1,7 +1,6 @@
 """How a library uses the driver. `pytest --cuda` runs the tests of state and the like on it too."""
 
 import gc
-import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +13,20 @@ import pytest
 import ingot
 from cuda import stand_in
 from cuda.arrays import OnGpu
-from native import COUNTING_ALLOCATOR, build_program, execute, two_layers
+from custom_operators import EXAMPLES, FIXTURES, TWO_AVERAGES, build_operator
+from native import COUNTING_ALLOCATOR, build_program, execute, needed_libraries, two_layers
 from onnx_text import parse
-from support import ROOT, assert_close, compile_model, make_model, node, reference, run_ingot
-from test_custom_operators import EXAMPLES, FIXTURES, TWO_AVERAGES, build_operator
+from support import (
+    ROOT,
+    assert_close,
+    compile_model,
+    inspect,
+    make_model,
+    node,
+    reference,
+    run_ingot,
+    run_json,
+)
 
 CUDA_HEADER = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include" / "cuda.h"
 WITH_STAND_IN = os.environ | {"LD_LIBRARY_PATH": str(stand_in.FOLDER)}
@@ -105,7 +114,7 @@ def test_what_a_machine_lacks_has_its_own_status(tmp_path, library):
 
 
 def test_it_needs_only_the_c_library(library, tmp_path):
-    needed = set(re.findall(r"NEEDED.*\[(.*)\]", execute("readelf", "-d", library)))
+    needed = needed_libraries(library)
     assert "libdl.so.2" in needed
     assert needed <= {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"}
     versions = re.findall(r"GLIBC_2\.(\d+)", execute("readelf", "--dyn-syms", "-W", library))
@@ -226,7 +235,7 @@ def test_steps_on_the_host_are_reported(tmp_path, gpu, normal):
     library = tmp_path / "libmodel.so"
     summary = run_ingot("compile", tmp_path / "model.onnx", "-o", library, "--target=cuda").stdout
     assert re.search(r"On the host, with 1.1 kB copied: sort 2x\(n\) \(.*'choose'", summary)
-    report = json.loads(run_ingot("inspect", library, "--json").stdout)
+    report = inspect(library)
     assert report["gpu"] == "sm_80"
     assert [step["copied_bytes"] for step in report["host_steps"]] == [2 * 128 * 4 + 2 * 3 * 8]
     assert "On the host" in run_ingot("inspect", library).stdout
@@ -335,9 +344,7 @@ def test_the_commands_run_it(library, tmp_path, normal, monkeypatch):
     given = [f"--input=x={tmp_path / 'x.npy'}"]
     run_ingot("run", library, *given, "--output-dir", tmp_path)
     check(np.load(tmp_path / "y.npy"), x)
-    steps = json.loads(run_ingot("bench", library, "--runs=3", "--profile", "--json").stdout)[
-        "steps"
-    ]
+    steps = run_json("bench", library, "--runs=3", "--profile")["steps"]
     assert [(step["ms"] > 0, step["peak_share"]) for step in steps] == [(True, None)] * 2
     np.savez(tmp_path / "values.npz", **reference(MODEL, {"x": x}))
     model = [library.with_name("model.onnx"), "--target=cuda", *given]

@@ -8,9 +8,9 @@ from pathlib import Path
 import onnx
 import pytest
 
+from custom_operators import EXAMPLES, TWO_AVERAGES, build_operator, check_averages
 from native import OTHER_ARCHITECTURE, PRELUDE, STRICT, build_program, emulator, execute
 from support import ROOT, make_model, node, run_ingot, shared
-from test_custom_operators import EXAMPLES, TWO_AVERAGES, build_operator, check_averages
 
 AVERAGE = EXAMPLES / "moving_average.c"
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,26 +10,12 @@ import pytest
 from onnx import numpy_helper
 
 import ingot
-from native import STRICT, execute
+from custom_operators import EXAMPLES, FIXTURES, TWO_AVERAGES, build_operator, check_averages
+from native import execute
 from onnx_text import parse
-from support import INGOT, ROOT, assert_close, make_model, node, run_ingot, shared
+from support import INGOT, assert_close, make_model, node, refusal, run_ingot, shared
 
 pytestmark = pytest.mark.any_target
-
-EXAMPLES = ROOT / "docs/examples/custom"
-FIXTURES = Path(__file__).parent / "custom_ops"
-
-TWO_AVERAGES = [
-    node("MovingAverage", "x", "once", domain="example", decay=0.5, name="first"),
-    node("MovingAverage", "once", "y", domain="example", decay=0.75),
-]
-
-
-def build_operator(source, output, *flags):
-    flags = flags if "-shared" in flags else ("-c", *flags)
-    include = f"-I{ROOT / 'runtime'}"
-    execute("clang-22", "-std=c99", "-O1", "-fPIC", *STRICT, include, *flags, source, "-o", output)
-    return output
 
 
 @pytest.fixture(scope="module")
@@ -39,17 +24,7 @@ def probes(tmp_path_factory):
     return f"--custom-op={build_operator(FIXTURES / 'probes.c', folder / 'probes.o')}"
 
 
-def check_averages(net, normal):
-    """Five calls of `TWO_AVERAGES` from a fresh state."""
-    once = twice = 0.0
-    for x in normal(5, 2, 3):
-        once = 0.5 * once + 0.5 * x.astype(np.float64)
-        twice = 0.75 * twice + 0.25 * once
-        [y] = net.run({"x": x}).values()
-        assert_close(y, np.float32(twice))
-
-
-def build_example(model, folder):
+def load_example(model, folder):
     execute(EXAMPLES / "build.sh", model, folder, "--quiet",
             env=os.environ | {"INGOT": str(INGOT), "CC": "clang-22"})  # fmt: skip
     return ingot.load(folder / "libmodel.so", threads=3)
@@ -63,7 +38,7 @@ def test_stateful_example(tmp_path, normal, file):
     message = run_ingot("compile", model, "-o", tmp_path / "no.so", status=1).stderr
     assert re.search(r"--custom-op.*\n.*(moving_average|MovingAverage): node", message)
 
-    net = build_example(model, tmp_path)
+    net = load_example(model, tmp_path)
     check_averages(net, normal)
     check_averages(net.clone(), normal)
     with pytest.raises(
@@ -105,7 +80,7 @@ def test_paddle_slots_go_by_name(load, tmp_path, normal):
     assert "the slot 'X', but the operator declares only 'A B'" in result.stderr
 
 
-def stored_tensors(path, sizes):
+def paddle_tensors(path, sizes):
     """Each follows 16 bytes, the length of its description, and that description."""
     content, end = path.read_bytes(), 0
     for size in sizes:
@@ -117,8 +92,8 @@ def stored_tensors(path, sizes):
 def test_gap_example(tmp_path, normal):
     model = shared("models", "paddle-custom-op")
     x = normal(32, 3, 7, 7)
-    [y] = build_example(model, tmp_path).run({"x": x}).values()
-    b0, w0, b1, w1, b2, w2 = stored_tensors(model / "custom_gap.pdiparams", [6, 162, 3, 162, 1, 96])
+    [y] = load_example(model, tmp_path).run({"x": x}).values()
+    b0, w0, b1, w1, b2, w2 = paddle_tensors(model / "custom_gap.pdiparams", [6, 162, 3, 162, 1, 96])
     for weights, bias in [(w0, b0), (w1, b1)]:
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
         x = np.einsum("nchwij,ocij->nohw", windows, weights.reshape(len(bias), -1, 3, 3))
@@ -283,9 +258,8 @@ def test_attributes_come_in_every_form_that_fits(load, probes):
     ],
 )
 def test_node_that_does_not_fit(tmp_path, probes, call, message):
-    onnx.save(parse(f"g (float[2] x, float[3] z) => (y) {{ y = {call} }}"), tmp_path / "m.onnx")
-    result = run_ingot("compile", tmp_path / "m.onnx", probes, "-o", tmp_path / "m.so", status=1)
-    assert message in result.stderr
+    model = parse(f"g (float[2] x, float[3] z) => (y) {{ y = {call} }}")
+    assert message in refusal(model, tmp_path, probes)
 
 
 def test_printed_graph_compiles_again(load, tmp_path, probes):

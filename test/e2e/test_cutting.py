@@ -12,10 +12,10 @@ import onnx
 import pytest
 
 import ingot
-from support import assert_close, compile_model, make_model, node, run_ingot
-from test_mxnet import op, parameters
+from mxnet_files import op, parameters
+from paddle_files import FIXTURES
+from support import assert_close, compile_model, inspect, make_model, node, run_ingot
 
-FIXTURES = Path(__file__).parent / "paddle_fixtures"
 WEIGHTS = ("w", "scale", "bias", "mean", "variance", "table")
 OPS = {
     "conv": "conv",
@@ -24,10 +24,6 @@ OPS = {
     "y": "dropout",
     "z": "softmax",
 }
-
-
-def inspect(*arguments):
-    return json.loads(run_ingot("inspect", *arguments, "--json").stdout)
 
 
 def names_of(tensors):

@@ -1,7 +1,6 @@
 """Several models in one library."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,9 +8,16 @@ import pytest
 
 import ingot
 from bench.exports import whisper_with_caches
-from support import assert_close, assert_outputs_close, make_model, node, reference, run_ingot
-
-FIXTURES = Path(__file__).parent / "paddle_fixtures"
+from paddle_files import FIXTURES, arrays_under
+from support import (
+    assert_close,
+    assert_outputs_close,
+    inspect,
+    make_model,
+    node,
+    reference,
+    run_ingot,
+)
 
 
 @pytest.fixture
@@ -36,10 +42,6 @@ def build(tmp_path):
         return result.stderr if status else library
 
     return compile_entries
-
-
-def inspect(*arguments):
-    return json.loads(run_ingot("inspect", *arguments, "--json").stdout)
 
 
 def product(weight, name="w", source="x", rows="n"):
@@ -135,8 +137,7 @@ def test_mixed_formats_and_their_files(entries, build, normal, tmp_path):
     inputs = {"x": normal(2, 64)}
     assert_outputs_close(net.run(inputs, entry="a"), reference(model, inputs))
     arrays = np.load(f"{paddle}.npz")
-    given = {key.removeprefix("0/in/"): arrays[key] for key in arrays if key.startswith("0/in/")}
-    expected = [arrays[key] for key in arrays if key.startswith("0/out/")]
+    given, expected = arrays_under(arrays, "0/in/"), arrays_under(arrays, "0/out/").values()
     for actual, wanted in zip(net.run(given, entry="b").values(), expected, strict=True):
         assert_close(actual, wanted)
 

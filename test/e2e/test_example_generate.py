@@ -1,6 +1,5 @@
 """The text generation example, built as its readers build it."""
 
-import os
 import re
 import subprocess
 
@@ -11,7 +10,8 @@ from tokenizers import Tokenizer
 from bench.cache import download
 from bench.exports import exported
 from bench.generation import with_onnxruntime
-from support import INGOT, ROOT
+from native import build_example
+from support import ROOT
 
 EXAMPLE = ROOT / "docs" / "examples" / "generate"
 PROMPTS = [
@@ -28,8 +28,7 @@ def test_generates_the_same_64_tokens_as_onnx_runtime(export, tmp_path):
     merges, definition = (
         download("distilbert/distilgpt2", file) for file in ("merges.txt", "tokenizer.json")
     )
-    environment = {**os.environ, "CC": "clang-22", "INGOT": str(INGOT)}
-    subprocess.run([EXAMPLE / "build.sh", model, tmp_path], env=environment, check=True)
+    build_example(EXAMPLE, model, tmp_path)
 
     tokenizer = Tokenizer.from_file(str(definition)).compile()
     reference = with_onnxruntime(model, 1, {})

@@ -1,6 +1,5 @@
 """The OCR example, built as its readers build it."""
 
-import os
 import subprocess
 
 import numpy as np
@@ -11,7 +10,8 @@ from PIL import Image
 from bench.cache import download
 from bench.exports import from_paddle_hub
 from bench.inputs import rendered
-from support import INGOT, ROOT, make_model, node, shared
+from native import build_example
+from support import ROOT, make_model, node, shared
 
 EXAMPLE = ROOT / "docs" / "examples" / "ocr"
 # With their sizes. The v2 model was trained on short lines, and in Paddle too garbles long ones.
@@ -24,8 +24,7 @@ LINES = {
 
 def build(model, folder):
     """Gives `ocr(dictionary, *images)`, which runs the program."""
-    environment = {**os.environ, "CC": "clang-22", "INGOT": str(INGOT)}
-    subprocess.run([EXAMPLE / "build.sh", model, folder], env=environment, check=True)
+    build_example(EXAMPLE, model, folder)
 
     def ocr(dictionary, *images):
         paths = [folder / f"{i}.png" for i in range(len(images))]

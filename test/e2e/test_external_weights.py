@@ -1,6 +1,5 @@
 """Weights in a file beside the library."""
 
-import json
 import os
 import platform
 import shutil
@@ -17,6 +16,7 @@ from support import (
     assert_close,
     assert_outputs_close,
     compile_model,
+    inspect,
     make_model,
     node,
     reference,
@@ -140,7 +140,7 @@ def test_fingerprint_follows_the_layout_and_not_the_values(tmp_path, rng):
     assert beside(other).stat().st_size == beside(old).stat().st_size
     message = refusal(old, weights=beside(other))
     assert "is for another model" in message
-    assert json.loads(run_ingot("inspect", old, "--json").stdout)["weights_fingerprint"] in message
+    assert inspect(old)["weights_fingerprint"] in message
 
 
 def test_constants_in_the_code_are_never_taken_for_those_in_a_file(tmp_path):

@@ -26,7 +26,7 @@ class Faults(Cases):
 
     def verify(self):
         self.outputs = list(self.expected)
-        inputs = {name: make({}) for name, make in self.makers.items()}
+        inputs = self.draw({})
         assert_outputs_close(self.load(self.model()).run(inputs), self.expected)
 
 

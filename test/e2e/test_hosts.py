@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from cuda import stand_in
+from custom_operators import EXAMPLES, build_operator
 from native import execute, two_layers
 from onnx_text import parse
 from support import ROOT, compile_model, make_model, node
-from test_custom_operators import EXAMPLES, build_operator
 
 # Two GPUs, so that a second one can be opened while the first has an instance.
 ENVIRONMENT = os.environ | {"LD_LIBRARY_PATH": str(stand_in.FOLDER), "INGOT_STAND_IN_DEVICES": "2"}

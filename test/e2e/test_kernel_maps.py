@@ -8,8 +8,16 @@ import pytest
 
 from kernels import ops
 from kernels.checker import checker_fixture
-from kernels.graph import BFLOAT16, Case, is_float, least, size, write_module
-from kernels.surroundings import RAGGED, TINY, WIDE, exact_input, finished, permutation
+from kernels.graph import BFLOAT16, Case, is_float, least, write_module
+from kernels.surroundings import (
+    RAGGED,
+    TINY,
+    WIDE,
+    exact_input,
+    finished,
+    indices_into,
+    permutation,
+)
 from kernels.targets import CUDA, INSTRUCTION_SETS, RunError
 
 check = checker_fixture()
@@ -187,13 +195,6 @@ def joined(case, x):
         return exact_input(case, shape, x.dtype)
 
     return ops.concat(case.pick(lambda: [part(), x], lambda: [x, part(), x])(), axis)
-
-
-def indices_into(case, extent, shape):
-    def draw(lengths, call):
-        return case.rng.integers(-size(extent, call), size(extent, call), lengths)
-
-    return exact_input(case, shape, case.pick(np.int32, np.int64), draw)
 
 
 def gathered(case, x):

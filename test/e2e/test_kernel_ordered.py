@@ -12,8 +12,8 @@ from kernels.surroundings import (
     RAGGED,
     TINY,
     WIDE,
-    exact_input,
     finished,
+    indices_into,
     operand,
     random_window,
     with_special_values,
@@ -123,13 +123,6 @@ def test_cumulation(check):
     check.each([fused] * 4 + [other_type] * 4 + [not_finite, large_or_empty] * 2, "cumulate")
 
 
-def places_in(case, shape, extent):
-    def draw(lengths, call):
-        return case.rng.integers(-size(extent, call), size(extent, call), lengths)
-
-    return exact_input(case, shape, case.pick(np.int32, np.int64), draw)
-
-
 def test_scatter(check):
     def elements(case, dtype=np.float32, kinds=("replace", *COMBINERS)):
         draw = with_special_values(case) if is_float(dtype) else None
@@ -137,20 +130,20 @@ def test_scatter(check):
         axis = int(case.rng.integers(x.rank))
         shape = [case.extent(0, 1, 7, 20) if i == axis else e for i, e in enumerate(x.shape)]
         sources = [-1 if i == axis else i for i in range(x.rank)]
-        indices = [places_in(case, shape, x.shape[axis])]
+        indices = [indices_into(case, x.shape[axis], shape)]
         return scatter(case.pick(*kinds), x, case.input(shape, dtype, draw), indices, sources)
 
     def rows(case):
         x = operand(case, [case.extent(*TINY), case.extent(*TINY), case.extent(*WIDE)])
         count = case.extent(1, 4, 9)
-        indices = [places_in(case, [count, 1], extent) for extent in x.shape[:2]]
+        indices = [indices_into(case, extent, [count, 1]) for extent in x.shape[:2]]
         updates = operand(case, [count, x.shape[2]])
         return finished(scatter(case.pick("replace", "add"), x, updates, indices, [-1, -1, 1]))
 
     def large(case):
         x = case.input([case.extent(3, 4), 8, 200, 64])
         shape = [x.shape[0], 8, 2, 64]
-        indices = [places_in(case, [x.shape[0], 1, 2, 1], 200)]
+        indices = [indices_into(case, 200, [x.shape[0], 1, 2, 1])]
         return scatter("replace", x, case.input(shape), indices, [0, 1, -1, 3])
 
     def other_type(case):
@@ -166,7 +159,7 @@ def test_scattering_out_of_range_is_a_status(check, tmp_path):
     check.target.require_running()
     case = Case("c", check.rng, dynamic=False)
     x, updates = case.input([5, 19]), case.input([2, 19])
-    case.finish(scatter("replace", x, updates, [places_in(case, [2, 1], 5)], [-1, 1]))
+    case.finish(scatter("replace", x, updates, [indices_into(case, 5, [2, 1])], [-1, 1]))
     write_module([case], tmp_path / "model.mlir")
     library = check.target.compile(tmp_path / "model.mlir")
     given = [tensor.values[0].astype(tensor.dtype) for tensor in case.inputs]

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import ingot
-from native import OTHER_ARCHITECTURE, build_program, execute, scaling, two_layers
+from native import OTHER_ARCHITECTURE, build_program, execute, needed_libraries, scaling, two_layers
 from support import assert_outputs_close, compile_model, make_model, node, reference, run_ingot
 
 FUNCTIONS = ["clone", "create", "destroy", "error", "model", "reserve", "run", "shapes"]
@@ -33,7 +33,7 @@ def test_needs_only_glibc_2_28(tmp_path, flags):
     model = make_model(nodes, {"x": (np.float64, [9])}, "y")
     library = compile_model(model, tmp_path, *flags)
 
-    needed = set(re.findall(r"NEEDED.*\[(.*)\]", execute("llvm-readelf-22", "-d", library)))
+    needed = needed_libraries(library)
     assert needed == {"libc.so.6", "libm.so.6", "libpthread.so.0"}
     imported = dict(name.split("@GLIBC_") for name in symbols("-D", "--undefined-only", library))
     assert {"pow", "sin", "pthread_create"} <= set(imported)

@@ -2,18 +2,16 @@
 
 import json
 import re
-import struct
 import subprocess
 
 import numpy as np
 import pytest
 
 from bench.environments import python_of
-from support import ROOT, assert_close, assert_outputs_close, run_ingot
+from mxnet_files import FIXTURES, op, parameters
+from support import assert_close, assert_outputs_close, run_ingot
 
 pytestmark = pytest.mark.any_target
-
-FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
 
 
 GRAPHS = sorted(file.name.removesuffix("-symbol.json") for file in FIXTURES.glob("*-symbol.json"))
@@ -63,26 +61,6 @@ def test_every_operator_of_the_table_is_in_a_fixture():
     assert len(checked) >= 70
     # MXNet has CuDNNBatchNorm only where it was built for a GPU.
     assert {aliases.get(name, name) for name in table - {"CuDNNBatchNorm"}} == checked
-
-
-def op(kind, name, *inputs, **attributes):
-    return {"op": kind, "name": name, "inputs": [[i, 0] for i in inputs], "param": attributes}
-
-
-def parameters(weights, layout="legacy"):
-    content = struct.pack("<3Q", 0x112, 0, len(weights))
-    start = {
-        "v1": struct.pack("<I", 0xF993FAC8),
-        "v2": struct.pack("<2I", 0xF993FAC9, 0),
-        "v3": struct.pack("<2I", 0xF993FACA, 0),
-    }
-    for array in weights.values():
-        extent = "I" if layout == "legacy" else "q"
-        content += start.get(layout, b"")
-        content += struct.pack(f"<I{array.ndim}{extent}3i", array.ndim, *array.shape, 1, 0, 0)
-        content += array.tobytes()
-    content += struct.pack("<Q", len(weights))
-    return content + b"".join(struct.pack("<Q", len(name)) + name.encode() for name in weights)
 
 
 def write(folder, nodes, weights=None, layout="legacy", heads=None):

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from bench.environments import python_of
-from support import ROOT, assert_outputs_close, shared
+from mxnet_files import FIXTURES
+from support import assert_outputs_close, shared
 
 pytestmark = pytest.mark.full
-
-FIXTURES = ROOT / "test" / "e2e" / "mxnet_fixtures"
 
 
 @pytest.fixture(scope="session")

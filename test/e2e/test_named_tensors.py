@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 import ingot
+from custom_operators import EXAMPLES, build_operator
 from native import COUNTING_ALLOCATOR, build_program, execute, scaling
 from support import compile_model, make_model, node, run_ingot
-from test_custom_operators import EXAMPLES, build_operator
 
 pytestmark = pytest.mark.any_target
 

@@ -14,10 +14,10 @@ from onnx.reference.op_run import OpRun
 
 from kernels import ops, targets
 from kernels.checker import assert_calls_match
+from kernels.graph import BFLOAT16
 from onnx_cases import Cases
 from support import compile_model, run_ingot
 
-BFLOAT16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
 INT4 = helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
 UINT4 = helper.tensor_dtype_to_np_dtype(TensorProto.UINT4)
 ARM = ("--triple", "aarch64-linux-gnu")
@@ -49,7 +49,7 @@ def check(request, tmp_path, tmp_path_factory):
         evaluator = ReferenceEvaluator(like or cases.model(), new_ops=new_ops)
         calls, expected = [], []
         for dims in ({"n": 1}, {"n": 14}):
-            inputs = {name: make(dims) for name, make in cases.makers.items()}
+            inputs = cases.draw(dims)
             values = evaluator.run(None, {name: rounding(x) for name, x in inputs.items()})
             calls.append(list(inputs.values()))
             expected.append(list(zip(cases.outputs, values, strict=True)))

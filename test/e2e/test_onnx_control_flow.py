@@ -6,14 +6,9 @@ import pytest
 
 from ingot import IngotError
 from onnx_text import check, parse
-from support import assert_close, run_ingot
+from support import assert_close, refusal
 
 pytestmark = pytest.mark.any_target
-
-
-def refusal(model, tmp_path):
-    onnx.save(model, tmp_path / "m.onnx")
-    return run_ingot("compile", tmp_path, "-o", tmp_path / "libm.so", status=1).stderr
 
 
 def test_nested_branches_with_captures_and_extents_that_differ(load, normal):

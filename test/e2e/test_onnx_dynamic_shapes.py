@@ -1,13 +1,12 @@
 """Shapes that inputs decide, and tensors that are stored in unusual ways."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from ingot import IngotError
 from onnx_text import check, parse
-from support import assert_close, run_ingot
+from support import assert_close, refusal
 
 pytestmark = pytest.mark.any_target
 
@@ -125,8 +124,7 @@ def test_axes_from_an_input_need_const(load, normal, tmp_path):
     model = parse("""g (float[n, 3] x, int64[k] axes, float[k] z) => (y) <int64 one = {1}> {
       shifted = Sub(axes, one)
       y = Unsqueeze(x, shifted) }""")
-    onnx.save(model, tmp_path / "m.onnx")
-    message = run_ingot("compile", tmp_path / "m.onnx", "-o", tmp_path / "m.so", status=1).stderr
+    message = refusal(model, tmp_path)
     assert "--const axes " in message
     assert message.count("--const") == 1
     np.save(tmp_path / "axes.npy", np.array([1, 0]))

@@ -1,13 +1,11 @@
 """Finding and reading a model's files, and the signature that comes of them."""
 
-import json
-
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
-from support import assert_outputs_close, make_model, node, reference, run_ingot
+from support import assert_outputs_close, inspect, make_model, node, reference, run_ingot
 
 WEIGHT = np.arange(100, dtype=np.float32)
 
@@ -27,10 +25,6 @@ def save_external(folder):
 def check_adder(load, path):
     x = np.ones((2, 100), np.float32)
     assert_outputs_close(load(path).run({"x": x}), {"y": (x + WEIGHT) * 2})
-
-
-def inspect(path, *flags):
-    return json.loads(run_ingot("inspect", path, "--json", *flags).stdout)
 
 
 def shapes(tensors):

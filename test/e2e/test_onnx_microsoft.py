@@ -5,33 +5,21 @@ import onnx
 import pytest
 
 import ingot
-from onnx_cases import Cases, ints
-from support import assert_outputs_close, reference, run_ingot
+from onnx_cases import MICROSOFT, Cases, ints
+from support import assert_outputs_close, emitted, reference, refusal
 
-MICROSOFT = {"domain": "com.microsoft"}
 HEADS, SIZE = 4, 16
 HIDDEN = HEADS * SIZE
 
 
-def made(cases, dtype, shape, make):
-    """An input that `make` computes from the dimensions."""
-    name = cases.input(*shape)
-    cases.types[name] = (dtype, shape)
-    cases.makers[name] = lambda dims: np.asarray(make(dims), dtype)
-    return name
-
-
 def random_mask(cases, *shape):
-    return made(
-        cases, np.int32, shape, lambda dims: cases.normal(*(dims[size] for size in shape)) > -0.5
+    return cases.made(
+        np.int32, shape, lambda dims: cases.normal(*(dims[size] for size in shape)) > -0.5
     )
 
 
 def attention_ops(cases, directory):
-    onnx.save(cases.model(), directory / "model.onnx")
-    text = directory / "model.mlir"
-    run_ingot("compile", directory / "model.onnx", "--emit", "optimized", "-o", text)
-    return text.read_text().count("ingot.attention")
+    return emitted(cases.model(), directory, "optimized").count("ingot.attention")
 
 
 def test_activations_and_products(load, rng):
@@ -93,13 +81,13 @@ def test_normalizations(load, rng):
     c.SimplifiedLayerNormalization(x, scale, epsilon=0.01)
 
     def ids(limit):
-        return made(c, np.int32, ["b", "s"], lambda d: rng.integers(limit, size=(d["b"], d["s"])))
+        return c.made(np.int32, ["b", "s"], lambda d: rng.integers(limit, size=(d["b"], d["s"])))
 
     def right_padded(dims):
         return np.arange(dims["s"]) < rng.integers(dims["s"] + 1, size=(dims["b"], 1))
 
     words, places, segments = c.normal(30, 40), c.normal(12, 40), c.normal(2, 40)
-    mask = made(c, np.int32, ["b", "s"], right_padded)
+    mask = c.made(np.int32, ["b", "s"], right_padded)
     tables = words, places, segments, scale, shift
     c.EmbedLayerNormalization(ids(30), ids(2), *tables, mask, results=3, **MICROSOFT)
     tables = words, places, None, scale, shift
@@ -119,8 +107,8 @@ def test_attention(load, rng, tmp_path):
     c = Cases(rng)
     x, common = c.input("b", "s", 24), {"num_heads": HEADS, **MICROSOFT}
     layer = x, c.normal(24, 3 * HIDDEN) / 5, c.normal(3 * HIDDEN)
-    ends = made(c, np.int32, ["b"], lambda d: rng.integers(d["s"], size=d["b"]) + 1)
-    spans = made(c, np.int32, ["twice"], lambda d: np.repeat([d["s"], d["s"] // 2], d["b"]))
+    ends = c.made(np.int32, ["b"], lambda d: rng.integers(d["s"], size=d["b"]) + 1)
+    spans = c.made(np.int32, ["twice"], lambda d: np.repeat([d["s"], d["s"] // 2], d["b"]))
     c.Attention(*layer, ends, scale=0.1, **common)
     c.Attention(*layer, spans, mask_filter_value=-2.0, **common)
     c.Attention(*layer, random_mask(c, "b", "s", "s"), None, c.input(1, HEADS, "s", "s"), **common)
@@ -158,7 +146,7 @@ def test_multi_head_attention(load, rng, tmp_path):
 def test_rotary_embedding(load, rng):
     c = Cases(rng)
     flat, split = c.input("b", "s", HIDDEN), c.input("b", HEADS, "s", SIZE)
-    places = made(c, np.int64, ["b", "s"], lambda d: rng.integers(30, size=(d["b"], d["s"])))
+    places = c.made(np.int64, ["b", "s"], lambda d: rng.integers(30, size=(d["b"], d["s"])))
     whole, part = c.normal(2, 30, SIZE // 2), c.normal(2, 30, 3)
     for interleaved in (0, 1):
         common = {"interleaved": interleaved, **MICROSOFT}
@@ -174,7 +162,7 @@ def grouped(c, total, packed=False, rotary=0, extra=(), **attributes):
     if packed:
         operands = [c.input("b", "s", 4 * HIDDEN), None, None]
     operands += [c.input("b", 2, "past", 2 * SIZE) for _ in range(2)]
-    operands += [made(c, np.int32, ["b"], lambda d: np.array(d["lengths"]) - 1), total]
+    operands += [c.made(np.int32, ["b"], lambda d: np.array(d["lengths"]) - 1), total]
     operands += list(c.normal(2, 40, rotary // 2)) if rotary else [None, None]
     heads = {"num_heads": HEADS, "kv_num_heads": 2, "do_rotary": int(rotary > 0)}
     c.GroupQueryAttention(*operands, *extra, results=3, **heads, **attributes, **MICROSOFT)
@@ -204,11 +192,11 @@ def test_group_query_attention(load, rng, tmp_path):
 
 def test_group_query_attention_with_a_total_length_from_data(load, rng):
     c = Cases(rng)
-    grouped(c, made(c, np.int32, [], lambda dims: dims["total"]))
+    grouped(c, c.made(np.int32, [], lambda dims: dims["total"]))
     c.check(load, *GROUPED_SIZES)
     beyond_the_cache = {"b": 1, "s": 1, "past": 4, "total": 9, "lengths": [9]}
     with pytest.raises(ingot.IngotError, match="out of range"):
-        load(c.model()).run({name: make(beyond_the_cache) for name, make in c.makers.items()})
+        load(c.model()).run(c.draw(beyond_the_cache))
 
 
 @pytest.mark.parametrize(
@@ -225,6 +213,4 @@ def test_group_query_attention_with_a_total_length_from_data(load, rng):
 def test_refusals(rng, tmp_path, op, shapes, attributes, message):
     c = Cases(rng)
     getattr(c, op)(*(c.input(*shape) for shape in shapes), **attributes, **MICROSOFT)
-    onnx.save(c.model(), tmp_path / "model.onnx")
-    result = run_ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "libm.so", status=1)
-    assert message in result.stderr
+    assert message in refusal(c.model(), tmp_path)

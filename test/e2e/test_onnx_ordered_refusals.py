@@ -1,11 +1,10 @@
 """Faulty recurrent layers, scatters, selections and transposed convolutions."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from support import node, run_ingot, value_info
+from support import node, refusal, value_info
 
 INPUTS = {"x": [2, 2, 4], "at": (np.int64, [2, 2, 3]), "lengths": (np.int32, [3])}
 STORED = {
@@ -47,6 +46,4 @@ def test_the_fault_is_named(tmp_path, faulty, words):
     stored = [numpy_helper.from_array(array, name) for name, array in STORED.items()]
     outputs = [helper.make_empty_tensor_value_info("y")]
     graph = helper.make_graph([faulty], "g", inputs, outputs, stored)
-    onnx.save(helper.make_model(graph), tmp_path / "model.onnx")
-    refusal = run_ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "libm.so", status=1)
-    assert words in refusal.stderr
+    assert words in refusal(helper.make_model(graph), tmp_path)

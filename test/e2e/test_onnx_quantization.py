@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from onnx_cases import Cases, floats
+from onnx_cases import MICROSOFT, Cases, floats
 from support import assert_close, compile_model
 
 pytestmark = pytest.mark.any_target
-
-MICROSOFT = {"domain": "com.microsoft"}
 
 
 def integers(cases, dtype, *shape):

@@ -6,7 +6,7 @@ import pytest
 import ingot
 from kernels.steps import steps_of
 from onnx_cases import Cases
-from support import assert_close, reference, run_ingot
+from support import assert_close, emitted, reference
 
 pytestmark = pytest.mark.any_target
 
@@ -19,9 +19,7 @@ def lengths_input(c, steps, batch):
         most, count = dims.get(steps, steps), dims.get(batch, batch)
         return c.rng.integers(0, most + 1, count).astype(np.int32)
 
-    name = c.given(np.zeros(0, np.int32))
-    c.types[name], c.makers[name] = (np.int32, [batch]), draw
-    return name
+    return c.made(np.int32, [batch], draw)
 
 
 def layer(c, op, steps="T", batch="N", features=7, hidden=19, having="", **attributes):
@@ -108,7 +106,7 @@ def test_batch_first(load, rng):
         layer(c, op, having="B initial_h initial_c", direction="bidirectional", layout=1)
         for op in GATES
     ]
-    inputs = {name: make(SIZES[0]) for name, make in c.makers.items()}
+    inputs = c.draw(SIZES[0])
     outputs = load(c.model()).run(inputs)
 
     # ONNX Runtime has only the other layout.
@@ -149,6 +147,4 @@ def test_products_run_on_the_register_tile_with_weights_packed_ahead(tmp_path, r
     c = Cases(rng)
     layer(c, op, having="B")
     assert steps_of(c.model(), tmp_path).count("contraction") == products
-    text = tmp_path / "optimized.mlir"
-    run_ingot("compile", tmp_path / "model.onnx", "--emit", "optimized", "-o", text)
-    assert "ingot.transpose" not in text.read_text()
+    assert "ingot.transpose" not in emitted(c.model(), tmp_path, "optimized")

@@ -1,13 +1,10 @@
 """What the ONNX importer cannot do, or what a model gets wrong, is named and never ignored."""
 
-import json
-
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from support import node, run_ingot, value_info
+from support import inspect, node, refusal, value_info
 
 INPUTS = {"x": [1, 2, 4, 4], "open": ["n"], "sizes": (np.int64, [2]), "flag": (np.bool_, [])}
 STORED = {
@@ -30,16 +27,11 @@ def model_of(nodes, opset=20):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
 
 
-@pytest.fixture
-def refusal(tmp_path):
-    def compile_and_fail(model):
-        path = tmp_path / "model.onnx"
-        onnx.save(model, path)
-        message = run_ingot("compile", path, "-o", tmp_path / "libm.so", status=1).stderr
-        assert str(path) in message
-        return message.replace(str(path), "")
-
-    return compile_and_fail
+def named_refusal(model, folder):
+    """The message, which must name the file."""
+    message = refusal(model, folder)
+    assert "model.onnx" in message
+    return message
 
 
 FAULTY_NODES = [
@@ -78,14 +70,14 @@ FAULTY_NODES = [
 
 
 @pytest.mark.parametrize(("faulty", "cause"), FAULTY_NODES, ids=[c for _, c in FAULTY_NODES])
-def test_faulty_node(refusal, faulty, cause):
+def test_faulty_node(tmp_path, faulty, cause):
     faulty.name = "culprit"
-    message = refusal(model_of([faulty]))
+    message = named_refusal(model_of([faulty]), tmp_path)
     assert f"node 'culprit' ({faulty.op_type}" in message
     assert cause in message
 
 
-def test_all_unsupported_ops_are_listed_at_once(refusal, tmp_path):
+def test_all_unsupported_ops_are_listed_at_once(tmp_path):
     result = [helper.make_empty_tensor_value_info("chosen")]
     branch = helper.make_graph([node("StringSplit", "captured", "chosen")], "branch", [], result)
     model = model_of(
@@ -97,27 +89,28 @@ def test_all_unsupported_ops_are_listed_at_once(refusal, tmp_path):
         ]
     )
     unsupported = {"ImageDecoder", "StringSplit", "com.example.Relu"}
-    lines = refusal(model).splitlines()[1:]
+    lines = named_refusal(model, tmp_path).splitlines()[1:]
     assert {line.split(":")[0].strip() for line in lines} == unsupported
-    report = json.loads(run_ingot("inspect", tmp_path / "model.onnx", "--json").stdout)
+    report = inspect(tmp_path / "model.onnx")
     assert {op["name"] for op in report["operators"] if not op["supported"]} == unsupported
 
 
 @pytest.mark.parametrize(("opset", "cause"), [(19, "from opset 20"), (99, "opset 99")])
-def test_opset_out_of_reach(refusal, opset, cause):
-    assert cause in refusal(model_of([node("Gelu", "x", "y")], opset))
+def test_opset_out_of_reach(tmp_path, opset, cause):
+    assert cause in named_refusal(model_of([node("Gelu", "x", "y")], opset), tmp_path)
 
 
-def test_tensor_with_too_little_data(refusal):
+def test_tensor_with_too_little_data(tmp_path):
     model = model_of([node("Relu", "w", "y")])
     model.graph.initializer[0].dims[0] = 200
-    assert "tensor 'w': float32 [200, 2, 1, 1] takes 1600 bytes, but 16" in refusal(model)
+    message = named_refusal(model, tmp_path)
+    assert "tensor 'w': float32 [200, 2, 1, 1] takes 1600 bytes, but 16" in message
 
 
-def test_inputs_that_cannot_be_typed(refusal):
+def test_inputs_that_cannot_be_typed(tmp_path):
     model = model_of([node("Relu", "x", "y")])
     declared = model.graph.input[0].type.tensor_type
     declared.ClearField("shape")
-    assert "--shape x=" in refusal(model)
+    assert "--shape x=" in named_refusal(model, tmp_path)
     declared.elem_type = TensorProto.COMPLEX64
-    assert "input 'x': element type 14 (complex64)" in refusal(model)
+    assert "input 'x': element type 14 (complex64)" in named_refusal(model, tmp_path)

@@ -28,7 +28,7 @@ def test_dft(load, rng, length):
         c.DFT(real, *operands, onesided=1): as_parts(np.fft.rfft(x, n, 1)),
         c.DFT(pairs, *operands, inverse=1, onesided=1): as_parts(np.fft.irfft(z, n, 1))[..., :1],
     }
-    inputs = {name: make({}) for name, make in c.makers.items()}
+    inputs = c.draw({})
     assert_outputs_close(load(c.model()).run(inputs), expected)
 
 

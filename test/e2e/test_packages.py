@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from native import two_layers
+from native import needed_libraries, two_layers
 from projects import BUILD, Project, installation, made_once, run
 from support import INGOT, ROOT, assert_close, reference
 
@@ -43,10 +43,6 @@ endforeach()
 """
 
 
-def needed(path):
-    return set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", path)))
-
-
 def check_both_models(folder, prefix, *options, **find):
     project = Project(folder, TARGETS, **find)
     project.write("main.c", PROGRAM)
@@ -67,7 +63,9 @@ def check_both_models(folder, prefix, *options, **find):
             values = np.array(run(project.binary / kind, stdin=file).split(), np.float32)
         assert_close(values[:60].reshape(15, 4), dense)
         assert_close(values[60:].reshape(3, 5, 6), paddle["1/out/tanh"])
-        assert (f"libdense_{kind}.so" in needed(project.binary / kind)) == (kind == "SHARED")
+        assert (f"libdense_{kind}.so" in needed_libraries(project.binary / kind)) == (
+            kind == "SHARED"
+        )
     return project
 
 
@@ -93,7 +91,8 @@ def test_package(packages, tmp_path, place):
     prefix = packages / place
     for tool in ("ingot", "ingot-opt"):
         assert all(
-            re.match(r"lib[cm]\.so|ld-linux", name) for name in needed(prefix / "bin" / tool)
+            re.match(r"lib[cm]\.so|ld-linux", name)
+            for name in needed_libraries(prefix / "bin" / tool)
         )
     assert run(prefix / "bin/ingot", "--version") == run(INGOT, "--version")
     assert "ingot.softmax" in run(prefix / "bin/ingot-opt", ROOT / "docs/examples/classifier.mlir")

@@ -7,23 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import assert_close, reference, run_ingot, shared
+from paddle_files import FIXTURES, FORMATS, PROGRAMS, check_runs, edited
+from support import assert_close, inspect, reference, refusal, run_ingot, shared
 
 pytestmark = pytest.mark.any_target
-
-FIXTURES = Path(__file__).parent / "paddle_fixtures"
-FORMATS = {"program_desc": ".pdmodel", "pir": ".json"}
-
-
-def arrays_under(arrays, prefix):
-    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
-
-@pytest.fixture
-def refusal(tmp_path):
-    """`refusal(model, *flags)` is the message with which compiling fails."""
-    output = tmp_path / "librefused.so"
-    return lambda *arguments: run_ingot("compile", *arguments, "-o", output, status=1).stderr
 
 
 @pytest.fixture(params=FORMATS)
@@ -32,22 +19,6 @@ def copied(request, tmp_path):
     for suffix in (".pdiparams", FORMATS[request.param]):
         copy = shutil.copy(FIXTURES / request.param / f"lstm{suffix}", tmp_path)
     return Path(copy)
-
-
-PROGRAMS = [
-    f"{folder}/{path.stem}"
-    for folder, suffix in FORMATS.items()
-    for path in sorted((FIXTURES / folder).glob(f"*{suffix}"))
-]
-
-
-def check_runs(net, prefix):
-    arrays = np.load(f"{prefix}.npz")
-    for run in sorted({key.split("/")[0] for key in arrays}):
-        actual = net.run(arrays_under(arrays, f"{run}/in/")).values()
-        expected = arrays_under(arrays, f"{run}/out/").items()
-        for y, (case, wanted) in zip(actual, expected, strict=True):
-            assert_close(y, wanted, f"{prefix.name}: {case}")
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -74,9 +45,9 @@ def test_classifier_matches_its_onnx_twin(load, normal):
         "ppocr-rec-v5.json",
     ],
 )
-def test_graph_lacks_only_its_weights(refusal, file):
+def test_graph_lacks_only_its_weights(tmp_path, file):
     graph = shared("models", "paddle-graphs", file)
-    assert "the weights are missing" in refusal(graph)
+    assert "the weights are missing" in refusal(graph, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -87,10 +58,10 @@ def test_graph_lacks_only_its_weights(refusal, file):
         (lambda _: (FIXTURES / "pir/windows.pdiparams").read_bytes(), "but the program declares"),
     ],
 )
-def test_damaged_weights(refusal, copied, damage, part):
+def test_damaged_weights(tmp_path, copied, damage, part):
     weights = copied.with_suffix(".pdiparams")
     weights.write_bytes(damage(weights.read_bytes()))
-    assert part in refusal(copied.parent)
+    assert part in refusal(copied.parent, tmp_path)
 
 
 @pytest.mark.parametrize(("program", "weights"), [("__model__", "__params__"), ("model", "params")])
@@ -100,14 +71,14 @@ def test_old_file_names(tmp_path, program, weights):
     run_ingot("compile", tmp_path, "-o", tmp_path / "libold.so")
 
 
-def test_missing_weights(refusal, copied):
+def test_missing_weights(tmp_path, copied):
     copied.with_suffix(".pdiparams").unlink()
-    assert f"there is no {copied.with_suffix('.pdiparams')}" in refusal(copied)
+    assert "there is no lstm.pdiparams" in refusal(copied, tmp_path)
 
 
-def test_truncated_program(refusal, copied):
+def test_truncated_program(tmp_path, copied):
     copied.write_bytes(copied.read_bytes()[:1000])
-    assert "damaged or truncated" in refusal(copied)
+    assert "damaged or truncated" in refusal(copied, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -118,11 +89,8 @@ def test_truncated_program(refusal, copied):
         ('"0.t_f32"', '"0.t_c64"', "but the program declares complex64"),
     ],
 )
-def test_refused_by_name(refusal, tmp_path, old, new, part):
-    shutil.copy(FIXTURES / "pir/lstm.pdiparams", tmp_path)
-    text = (FIXTURES / "pir/lstm.json").read_text()
-    (tmp_path / "lstm.json").write_text(text.replace(old, new))
-    assert part in refusal(tmp_path)
+def test_refused_by_name(tmp_path, old, new, part):
+    assert part in refusal(edited("lstm", old, new, tmp_path), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -133,11 +101,8 @@ def test_refused_by_name(refusal, tmp_path, old, new, part):
         ("box_suppression", '"nms_eta"', '"nms_zeta"', "attribute 'nms_zeta' is not supported"),
     ],
 )
-def test_op_refused_by_name(refusal, tmp_path, program, old, new, part):
-    shutil.copy(FIXTURES / f"pir/{program}.pdiparams", tmp_path)
-    text = (FIXTURES / f"pir/{program}.json").read_text()
-    (tmp_path / f"{program}.json").write_text(text.replace(old, new))
-    assert part in refusal(tmp_path)
+def test_op_refused_by_name(tmp_path, program, old, new, part):
+    assert part in refusal(edited(program, old, new, tmp_path), tmp_path)
 
 
 def test_large_table_is_one_parameter(load, normal, tmp_path):
@@ -153,7 +118,7 @@ def test_large_table_is_one_parameter(load, normal, tmp_path):
     model = tmp_path / "uncommon.json"
     model.write_text(json.dumps(saved))
     shutil.copy(FIXTURES / "pir/uncommon.pdiparams", tmp_path)
-    report = json.loads(run_ingot("inspect", model, "--fetch", output, "--json").stdout)
+    report = inspect(model, "--fetch", output)
     assert len(report["optimized"]["launches"]) <= 1
     actual = load(model, "--fetch", output).run({"x": normal(1, 3, 4)})
     np.testing.assert_array_equal(actual[output], table)

@@ -2,8 +2,8 @@
 
 import re
 
+from paddle_files import FIXTURES, FORMATS, PROGRAMS
 from support import run_ingot
-from test_paddle import FIXTURES, FORMATS, PROGRAMS
 
 
 def saved(folder):

@@ -1,36 +1,28 @@
 """Detectors against PaddlePaddle itself, which has an environment for each format."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from bench.environments import python_of
+from paddle_files import ENVIRONMENTS, framework, run_paddle
 from support import assert_outputs_close
 
-FIXTURES = Path(__file__).parent / "paddle_fixtures"
-FORMATS = {"paddle-2": ".pdmodel", "paddle-3": ".json"}
-
-pytestmark = [pytest.mark.full, pytest.mark.parametrize("version", FORMATS)]
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.parametrize("suffix", ENVIRONMENTS, ids=ENVIRONMENTS.get),
+]
 
 
 @pytest.fixture
-def detector(load, tmp_path, version):
+def detector(load, tmp_path, suffix):
     """`detector(name)` gives a function that checks a run, and returns the counts of boxes."""
 
-    def script(name, *arguments):
-        subprocess.run([python_of(version), FIXTURES / name, *arguments], check=True)
-
     def build(name):
-        script("detectors.py", name, tmp_path / name)
-        model = tmp_path / f"{name}{FORMATS[version]}"
+        model = tmp_path / f"{name}{suffix}"
+        framework(model, name, tmp_path / name, script="detectors.py")
         net = load(model, threads=2)
 
         def check(**inputs):
-            np.savez(tmp_path / "inputs.npz", **inputs)
-            script("framework.py", "run", model, tmp_path / "inputs.npz", tmp_path / "outputs.npz")
-            expected = dict(np.load(tmp_path / "outputs.npz"))
+            expected = run_paddle(model, inputs, tmp_path)
             assert_outputs_close(net.run(inputs), expected)
             [counts] = [y for y in expected.values() if y.ndim == 1]
             return counts

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ingot
-from test_paddle import FIXTURES, FORMATS
+from paddle_files import FIXTURES, FORMATS
 
 
 @pytest.mark.full

@@ -1,38 +1,21 @@
 """What comparing a program's outputs does not show of Paddle's layers."""
 
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ingot
-from support import assert_close, run_ingot
-
-FIXTURES = Path(__file__).parent / "paddle_fixtures"
-
-
-def edited(program, old, new, folder):
-    """A copy of a PIR program with one word replaced."""
-    shutil.copy(FIXTURES / "pir" / f"{program}.pdiparams", folder)
-    text = (FIXTURES / "pir" / f"{program}.json").read_text()
-    assert old in text
-    (folder / f"{program}.json").write_text(text.replace(old, new))
-    return folder / f"{program}.json"
-
-
-def emitted(model, phase):
-    return run_ingot("compile", model, "--emit", phase, "-o", "-").stdout
+from paddle_files import FIXTURES, edited
+from support import assert_close, emitted, refusal
 
 
 @pytest.mark.parametrize("folder", ["program_desc", "pir"])
 def test_batch_norms_fold_into_shared_weights(folder, tmp_path):
-    imported = tmp_path / "imported.mlir"
-    run_ingot("compile", FIXTURES / folder / "folding", "--emit", "imported", "-o", imported)
-    assert imported.read_text().count("ingot.batch_norm") == 4
+    imported = emitted(FIXTURES / folder / "folding", tmp_path, "imported")
+    assert imported.count("ingot.batch_norm") == 4
     # One that stayed would subtract its mean from an input of dynamic shape.
-    lines = emitted(imported, "optimized").splitlines()
+    lines = emitted(tmp_path / "imported.mlir", tmp_path, "optimized").splitlines()
     assert any("binary add" in line and "?" in line for line in lines)
     assert not [line for line in lines if "binary sub" in line and "?" in line]
 
@@ -55,8 +38,7 @@ def test_batch_norm_has_running_statistics_but_none_of_the_batch(load, tmp_path)
     outputs = net.run({"x": np.ones((1, 4, 2, 2), np.float32)})
     for before, after in zip(stored, running, strict=True):
         np.testing.assert_array_equal(outputs[after], outputs[before])
-    refused = run_ingot("compile", model, "--fetch", saved, "-o", tmp_path / "libx.so", status=1)
-    assert f"'{saved}'" in refused.stderr
+    assert f"'{saved}'" in refusal(model, tmp_path, "--fetch", saved)
 
 
 def test_ids_and_lengths_out_of_range_fail_the_call(load):
@@ -74,4 +56,4 @@ def test_scale_that_leaves_nothing_fails_the_call(load):
 
 def test_float8_quantisation_is_refused(tmp_path):
     model = edited("quantized", '"D":7}', '"D":448}', tmp_path)
-    assert "float8" in run_ingot("compile", model, "-o", tmp_path / "libx.so", status=1).stderr
+    assert "float8" in refusal(model, tmp_path)

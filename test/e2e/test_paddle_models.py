@@ -7,13 +7,11 @@ import numpy as np
 import pytest
 
 from bench.environments import python_of
-from bench.inputs import images
+from paddle_files import ENVIRONMENTS, FIXTURES, noisy_pages, run_paddle, seeded
 from support import assert_outputs_close, shared
 
 pytestmark = pytest.mark.full
 
-SCRIPTS = Path(__file__).parent / "paddle_fixtures"
-ENVIRONMENTS = {".pdmodel": "paddle-2", ".json": "paddle-3"}
 
 ARCHITECTURES = {
     "LeNet": [""],
@@ -32,18 +30,6 @@ ARCHITECTURES = {
 VISION_MODELS = [f"{name}{variant}" for name, each in ARCHITECTURES.items() for variant in each]
 
 
-def framework(model, *arguments, script="framework.py"):
-    """Runs a script with the version of Paddle that writes `model`'s format."""
-    python = python_of(ENVIRONMENTS[model.suffix])
-    subprocess.run([python, SCRIPTS / script, *arguments], check=True)
-
-
-def seeded(graph, folder):
-    """A copy in `folder` of a program that has no weights, with seeded ones."""
-    framework(graph, "seed", graph, folder / graph.stem, script="models.py")
-    return folder / graph.name
-
-
 @pytest.fixture(scope="module", params=ENVIRONMENTS)
 def ask(request):
     """`ask(line)` is the answer of `models.py serve`, which one process gives for all tests."""
@@ -51,7 +37,7 @@ def ask(request):
 
     def answer(line):
         if not started or started[-1].poll() is not None:
-            command = [python_of(ENVIRONMENTS[request.param]), SCRIPTS / "models.py", "serve"]
+            command = [python_of(ENVIRONMENTS[request.param]), FIXTURES / "models.py", "serve"]
             pipe = subprocess.PIPE
             started.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
         print(line, file=started[-1].stdin, flush=True)
@@ -62,21 +48,6 @@ def ask(request):
     yield answer
     for process in started:
         process.communicate()
-
-
-def pages(count, height, width):
-    """Noise with lines of dark strokes on a light ground, which a detector takes for text."""
-    rng = np.random.default_rng(0)
-    strokes = rng.random((count, 1, height // 3 + 1, width // 2 + 1)) < 0.4
-    ink = strokes.repeat(3, 2).repeat(2, 3)[:, :, :height, :width]
-    ink &= (np.arange(height) % 40 // 14 == 1)[:, None]
-    return images(count, height, width) * 0.1 + np.where(ink, -1.5, 1.5).astype(np.float32)
-
-
-def run_paddle(model, inputs, folder):
-    np.savez(folder / "inputs.npz", **inputs)
-    framework(model, "run", model, folder / "inputs.npz", folder / "outputs.npz")
-    return dict(np.load(folder / "outputs.npz"))
 
 
 def assert_samples_differ(outputs):
@@ -105,16 +76,16 @@ def test_trained_model(load, tmp_path, file, flags, sizes):
     model = shared("models", file)
     net = load(model, *flags, threads=2)
     for size in sizes:
-        compare(net, model, pages(*size), tmp_path)
+        compare(net, model, noisy_pages(*size), tmp_path)
 
 
 def test_seeded_recogniser(load, tmp_path):
     model = seeded(shared("models", "paddle-graphs", "ppocr-rec-v4.pdmodel"), tmp_path)
     net = load(model)
     for size in [(2, 48, 320), (3, 48, 57)]:
-        expected = run_paddle(model, {"x": pages(*size)}, tmp_path)
+        expected = run_paddle(model, {"x": noisy_pages(*size)}, tmp_path)
         assert_samples_differ(expected)
-        assert_outputs_close(net.run({"x": pages(*size)}), expected)
+        assert_outputs_close(net.run({"x": noisy_pages(*size)}), expected)
 
 
 def test_seeded_tagger(load, tmp_path, rng):

@@ -5,8 +5,8 @@ import pytest
 
 from bench.exports import from_paddle_hub
 from bench.inputs import lines, pages
+from paddle_files import run_paddle, seeded
 from support import assert_outputs_close, shared
-from test_paddle_models import run_paddle, seeded
 
 pytestmark = pytest.mark.full
 

@@ -11,9 +11,26 @@ import pytest
 
 import ingot
 from bench.environments import python_of
-from support import assert_close, assert_outputs_close, compile_model, run_ingot, shared
-from test_paddle import FIXTURES, FORMATS, arrays_under, check_runs
-from test_paddle_models import ENVIRONMENTS, pages, run_paddle, seeded
+from paddle_files import (
+    ENVIRONMENTS,
+    FIXTURES,
+    FORMATS,
+    arrays_under,
+    check_runs,
+    edited,
+    noisy_pages,
+    run_paddle,
+    seeded,
+)
+from support import (
+    assert_close,
+    assert_outputs_close,
+    compile_model,
+    inspect,
+    refusal,
+    run_ingot,
+    shared,
+)
 
 OLD = FIXTURES / "program_desc" / "training"
 
@@ -22,10 +39,6 @@ def trained(folder):
     """The input, the name of the output, and what Paddle gave for it in test mode."""
     (_, x), (name, expected), _ = np.load(folder.with_suffix(".npz")).items()
     return x, name, expected
-
-
-def refusal(model, folder, *flags):
-    return run_ingot("compile", model, *flags, "-o", folder / "librefused.so", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -120,14 +133,11 @@ def test_complex_numbers_outside_the_library(tmp_path):
     ],
 )
 def test_refused_by_name(tmp_path, program, old, new, part):
-    shutil.copy(FIXTURES / f"pir/{program}.pdiparams", tmp_path)
-    text = (FIXTURES / f"pir/{program}.json").read_text()
-    (tmp_path / f"{program}.json").write_text(text.replace(old, new))
-    assert part in refusal(tmp_path, tmp_path)
+    assert part in refusal(edited(program, old, new, tmp_path), tmp_path)
 
 
 def test_dead_ops_in_blocks_are_no_obstacle():
-    report = json.loads(run_ingot("inspect", FIXTURES / "pir/loops.json", "--json").stdout)
+    report = inspect(FIXTURES / "pir/loops.json")
     [inverse] = [op for op in report["operators"] if op["name"] == "inverse"]
     assert inverse["supported"]
 
@@ -179,9 +189,9 @@ def test_table_recogniser_with_its_loop(load, tmp_path):
     model = seeded(shared("models", "paddle-graphs", "slanet.pdmodel"), tmp_path)
     net = load(model)
     for size in [(1, 96, 128), (2, 64, 64)]:
-        expected = run_paddle(model, {"x": pages(*size)}, tmp_path)
+        expected = run_paddle(model, {"x": noisy_pages(*size)}, tmp_path)
         assert all(np.ptp(y, axis=1).max() > 1e-3 for y in expected.values()), "rounds must differ"
-        assert_outputs_close(net.run({"x": pages(*size)}), expected)
+        assert_outputs_close(net.run({"x": noisy_pages(*size)}), expected)
 
 
 def test_list_of_integers_saved_as_floats_is_converted(load, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from native import two_layers
-from support import compile_model, make_model, node, run_ingot
+from support import compile_model, make_model, node, run_ingot, run_json
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def library(tmp_path_factory):
 
 
 def profile(library, *flags):
-    return json.loads(run_ingot("bench", library, "--runs=3", "--profile", "--json", *flags).stdout)
+    return run_json("bench", library, "--runs=3", "--profile", *flags)
 
 
 def traced(library, folder, *flags):

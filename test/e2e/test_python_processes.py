@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import ingot
+from custom_operators import EXAMPLES, FIXTURES, TWO_AVERAGES, build_operator
 from native import execute, scaling, two_entries, two_layers
 from support import ROOT, assert_close, compile_model, make_model, node, reference
-from test_custom_operators import EXAMPLES, FIXTURES, TWO_AVERAGES, build_operator
 
 ONES = {"x": np.ones(4, np.float32)}
 

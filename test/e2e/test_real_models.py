@@ -5,13 +5,12 @@ import json
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
 
 from agreement import Agreement
 from bench.cache import download
 from bench.inputs import PASSAGE, images, speech, tokens
 from bench.models import MINILM
-from support import SHARED, shared
+from support import SHARED, shared, stored_tensors
 
 
 def test_minilm(load, minilm):
@@ -119,12 +118,6 @@ def test_silero_streams_at_both_rates(load):
         silence = {"state": np.zeros((2, batch, 128), np.float32)}
         heard = model.check_stream(silence, chunks, {"state": "stateN"})["output"]
         assert np.ptp(heard) > 0.5
-
-
-def stored_tensors(case, kind):
-    paths = (case / "test_data_set_0").glob(f"{kind}_*.pb")
-    in_order = sorted(paths, key=lambda path: int(path.stem.removeprefix(f"{kind}_")))
-    return [(t.name, numpy_helper.to_array(t)) for t in map(onnx.load_tensor, in_order)]
 
 
 CASES = sorted(path.parent.name for path in SHARED.glob("cases/*/model.onnx"))

@@ -3,17 +3,11 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
 
-from support import assert_outputs_close, make_model, node, reference, run_ingot
+from support import assert_outputs_close, emitted, make_model, node, reference, refusal
 
 f32 = np.float32
-
-
-@pytest.fixture
-def normal(rng):
-    return lambda *shape: rng.standard_normal(shape).astype(f32)
 
 
 @pytest.fixture
@@ -24,10 +18,7 @@ def check(load, tmp_path):
         net = load(model)
         for inputs in calls:
             assert_outputs_close(net.run(inputs), reference(model, inputs))
-        source, text = tmp_path / "source.onnx", tmp_path / "optimized.mlir"
-        onnx.save(model, source)
-        run_ingot("compile", source, "--emit", "optimized", "-o", text)
-        return text.read_text()
+        return emitted(model, tmp_path, "optimized")
 
     return run
 
@@ -309,10 +300,7 @@ def test_an_outer_product_of_weights_is_not_stored(check, normal):
 def test_a_constant_index_out_of_range_fails_the_compile(normal, tmp_path):
     nodes = [node("Gather", "table indices", "rows"), node("Add", "x rows", "y")]
     weights = {"table": normal(99), "indices": np.arange(100)}
-    onnx.save(make_model(nodes, {"x": [100]}, "y", weights), tmp_path / "model.onnx")
-    result = run_ingot("compile", tmp_path / "model.onnx", "-o", tmp_path / "libm.so", status=1)
-    assert "out of range" in result.stderr
-    assert not (tmp_path / "libm.so").exists()
+    assert "out of range" in refusal(make_model(nodes, {"x": [100]}, "y", weights), tmp_path)
 
 
 @pytest.mark.parametrize("token", [0, -1])

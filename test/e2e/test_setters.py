@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,12 +9,15 @@ import pytest
 from onnx import numpy_helper
 
 import ingot
-from bench.environments import python_of
 from bench.exports import exported
 from bench.inputs import images
 from bench.models import MODELS
+from layered_model import ALL, FIRST, check_layers, layer_weights, layers
+from mxnet_files import FIXTURES as MXNET
 from native import COUNTING_ALLOCATOR, build_program, execute
 from onnx_text import parse
+from paddle_files import FIXTURES as PADDLE
+from paddle_files import check_runs
 from support import (
     assert_close,
     assert_outputs_close,
@@ -24,60 +25,16 @@ from support import (
     make_model,
     node,
     reference,
+    refusal,
     run_ingot,
 )
-from test_paddle import FIXTURES as PADDLE
-from test_paddle import check_runs
 
 pytestmark = pytest.mark.any_target
-
-ALL = ["--settable", "*"]
-MXNET = Path(__file__).parent / "mxnet_fixtures"
-IMAGE = {"x": np.sin(np.arange(16 * 16 * 16, dtype=np.float32)).reshape(1, 16, 16, 16)}
-
-
-def layer_weights(seed):
-    rng = np.random.default_rng(seed)
-    shapes = {"filter": (16, 16, 3, 3), "q": (256, 24), "k": (256, 24), "v": (24, 256)}
-    shapes |= dict.fromkeys(["scale", "shift", "mean", "variance"], (16,))
-    shapes |= {"bias": (24,), "gain": (), "power": (), "last": (1,)}
-    weights = {name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
-    return weights | {name: np.asarray(weights[name] + 2) for name in ("variance", "power")}
-
-
-def layers(weights):
-    """Winograd with a folded batch norm, products that merge, and scalars that would fold."""
-    nodes = [
-        node("Conv", "x filter", "c", pads=[1, 1, 1, 1]),
-        node("BatchNormalization", "c scale shift mean variance", "n"),
-        node("Constant", "", "rows", value_ints=[16]),
-        node("Concat", "rows rest", "shape", axis=0),
-        node("Reshape", "n shape", "flat"),
-        node("MatMul", "flat q", "fq"),
-        node("MatMul", "flat k", "fk"),
-        node("Gemm", "flat v bias", "fv", transB=1),
-        node("Constant", "", "gain", value_float=float(weights["gain"])),
-        node("Mul", "fq gain", "scaled"),
-        node("Abs", "fk", "size"),
-        node("Pow", "size power", "raised"),
-        node("Add", "fv last", "moved"),
-    ]
-    stored = {name: value for name, value in weights.items() if name != "gain"}
-    return make_model(nodes, IMAGE, "scaled raised moved", stored | {"rest": [-1]})
-
-
-# Values that a frozen model's code would take in: all equal, neutral, or a small power.
-FIRST = layer_weights(0) | {"gain": np.float32(1), "power": np.float32(2)}
-FIRST |= {"k": FIRST["q"], "scale": np.ones(16, np.float32), "bias": np.zeros(24, np.float32)}
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     return compile_model(layers(FIRST), tmp_path_factory.mktemp("setters"), *ALL)
-
-
-def check_layers(net, weights):
-    assert_outputs_close(net.run(IMAGE), reference(layers(weights), IMAGE))
 
 
 def test_each_parameter_in_turn(library):
@@ -291,9 +248,7 @@ def test_a_wildcard_passes_over_what_cannot_be_set(load):
     ids=["initializer", "constant", "unknown", "ambiguous"],
 )
 def test_refused_names(tmp_path, model, pattern, message):
-    onnx.save(model, tmp_path / "m.onnx")
-    command = ["compile", "m.onnx", "-o", "m.so", *ALL, "--settable", pattern]
-    assert re.search(message, run_ingot(*command, status=2, cwd=tmp_path).stderr)
+    assert re.search(message, refusal(model, tmp_path, *ALL, "--settable", pattern, status=2))
 
 
 @pytest.mark.parametrize(("stage", "early"), [("imported", []), ("optimized", ["--settable=q"])])
@@ -339,76 +294,6 @@ def test_mxnet(load, tmp_path, name):
     net = load_blank_and_set(load, tmp_path, MXNET / name)
     outputs = net.run(dict(np.load(MXNET / f"{name}-inputs.npz")))
     assert_outputs_close(outputs, dict(np.load(MXNET / f"{name}-outputs.npz")))
-
-
-def renamed(model):
-    """With other names for all nodes and inner values, and its weights in the opposite order."""
-    graph = model.graph
-    kept = {value.name for value in [*graph.input, *graph.output]}
-
-    def rename(name):
-        return name if name in kept else f"onnx::{name[::-1]}_{len(name)}"
-
-    for number, step in enumerate(graph.node):
-        step.name = f"/renamed/{100 - number}"
-        step.input[:] = map(rename, step.input)
-        step.output[:] = map(rename, step.output)
-    for tensor in graph.initializer:
-        tensor.name = rename(tensor.name)
-    graph.initializer.reverse()
-    del graph.value_info[:]
-    return model
-
-
-@pytest.mark.parametrize("flags", [[], ALL], ids=["frozen", "settable"])
-def test_external_weights_of_a_renamed_and_reseeded_model(tmp_path, flags):
-    flags = ["--weights", "external", "--shape", "x=N,16,16,16", *flags]
-    weights = layer_weights(1)
-    if "--settable" not in flags:
-        weights |= {name: FIRST[name] for name in ("gain", "power")}
-    old = compile_model(layers(FIRST), tmp_path, *flags, name="old")
-    new = compile_model(renamed(layers(weights)), tmp_path, *flags, name="new")
-    net = ingot.load(old, weights=f"{new}.weights")
-    check_layers(net, weights)
-    if "--settable" in flags:
-        net.set_parameter("variance", FIRST["variance"])
-        check_layers(net, weights | {"variance": FIRST["variance"]})
-
-
-def test_external_weights_where_the_exporter_stored_equal_ones_once(tmp_path):
-    weights = layer_weights(1) | {name: FIRST[name] for name in ("gain", "power")}
-    tied = layers(FIRST)
-    tied.graph.initializer.remove(next(x for x in tied.graph.initializer if x.name == "k"))
-    tied.graph.node.insert(0, node("Identity", "q", "k"))
-    old = compile_model(tied, tmp_path, "--weights", "external", name="old")
-    new = compile_model(layers(weights), tmp_path, "--weights", "external", name="new")
-    check_layers(ingot.load(old), FIRST)
-    check_layers(ingot.load(old, weights=f"{new}.weights"), weights)
-
-
-# The second net's layers are linear_8 to linear_15, which its file lists from linear_10 on.
-SAVE_TWICE = """
-import numpy as np, paddle
-x = np.linspace(-1, 1, 24, dtype="float32").reshape(2, 12)
-for name in ("old", "new"):
-    bias = paddle.nn.initializer.Normal() if name == "new" else None
-    net = paddle.nn.Sequential(*(paddle.nn.Linear(12, 12, bias_attr=bias) for _ in range(8)))
-    np.savez(name, x=x, y=net(paddle.to_tensor(x)).numpy())
-    paddle.jit.save(net, name, [paddle.static.InputSpec([2, 12], "float32", "x")])
-"""
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("environment", ["paddle-2", "paddle-3"])
-def test_external_weights_that_paddle_lists_in_another_order(tmp_path, environment):
-    subprocess.run([python_of(environment), "-c", SAVE_TWICE], cwd=tmp_path, check=True)
-    old, new = (
-        compile_model(tmp_path / name, tmp_path, "--weights", "external", name=name)
-        for name in ("old", "new")
-    )
-    expected = np.load(tmp_path / "new.npz")
-    [y] = ingot.load(old, weights=f"{new}.weights").run({"x": expected["x"]}).values()
-    assert_close(y, expected["y"])
 
 
 @pytest.mark.full

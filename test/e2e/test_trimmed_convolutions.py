@@ -3,10 +3,9 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
 
-from support import assert_outputs_close, make_model, node, reference, run_ingot
+from support import assert_outputs_close, emitted, make_model, node, reference
 
 
 @pytest.mark.parametrize(
@@ -35,7 +34,6 @@ def test_trimming_keeps_the_numbers(
     inputs = {"x": rng.standard_normal((2, 16, 14, 16), np.float32)}
     assert_outputs_close(load(model).run(inputs), reference(model, inputs))
 
-    onnx.save(model, tmp_path / "source.onnx")
-    text = tmp_path / "optimized.mlir"
-    run_ingot("compile", tmp_path / "source.onnx", "--emit", "optimized", "-o", text)
-    assert re.search(rf"ingot\.pool .*\(tensor<\?x{computed}x19x", text.read_text())
+    assert re.search(
+        rf"ingot\.pool .*\(tensor<\?x{computed}x19x", emitted(model, tmp_path, "optimized")
+    )

@@ -12,9 +12,9 @@ import zipfile
 import numpy as np
 import pytest
 
+from paddle_files import FIXTURES
 from saved_models import FORMATS, saved
 from support import assert_close, run_ingot
-from test_paddle import FIXTURES
 
 each_format = pytest.mark.parametrize("kind", FORMATS)
 BOM = b"\xef\xbb\xbf"

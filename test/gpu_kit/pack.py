@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
-from onnx import numpy_helper
 
 from bench.exports import run_exporter
 from gpu_kit.catalogue import CATALOGUE, Build, is_small
 from gpu_kit.runner import sparse
 from gpu_kit.runner.manifest import MANIFEST, Call, Case, Manifest
-from gpu_kit.runner.samples import Arrays, Sample
-from support import ROOT, run_ingot
+from gpu_kit.runner.samples import Sample
+from support import ROOT, run_ingot, stored_tensors
 
 HERE = Path(__file__).parent
 MOST_BYTES = 60_000_000
@@ -36,13 +35,6 @@ if __name__ == "__main__":
 
 class PackError(Exception):
     pass
-
-
-def stored_tensors(case: Path, kind: str) -> Arrays:
-    folder = case / "test_data_set_0"
-    count = len(list(folder.glob(f"{kind}_*.pb")))
-    tensors = (onnx.load_tensor(folder / f"{kind}_{number}.pb") for number in range(count))
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
 
 
 def compiler_version() -> str:
@@ -90,8 +82,8 @@ class Kit:
 
     def add_regression(self, source: Path) -> None:
         name = f"regression-{source.name}"
-        sample = Sample(stored_tensors(source, "input"), stored_tensors(source, "output"))
-        sample.save(self.folder, name)
+        inputs, outputs = (dict(stored_tensors(source, kind)) for kind in ("input", "output"))
+        Sample(inputs, outputs).save(self.folder, name)
         self.add(Case(name, [Call(name)]), source / "model.onnx")
 
     def add_network(self, name: str) -> None:

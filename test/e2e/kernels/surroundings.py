@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kernels import ops
-from kernels.graph import is_static
+from kernels.graph import is_static, size
 
 TINY = (1, 2, 3, 5)
 # Around the multiples of the tiles' heights and of every vector length, and some primes.
@@ -17,6 +17,13 @@ def exact_input(case, shape, dtype=np.float32, draw=None):
     """An input whose extents are provably those of `shape`."""
     x = case.input(shape, dtype, draw)
     return x if x.shape == list(shape) else ops.reshape(x, shape)
+
+
+def indices_into(case, extent, shape):
+    def draw(lengths, call):
+        return case.rng.integers(-size(extent, call), size(extent, call), lengths)
+
+    return exact_input(case, shape, case.pick(np.int32, np.int64), draw)
 
 
 def permutation(case, rank):

@@ -12,7 +12,6 @@ from saving import FOLDER, normal, strip_call_stacks
 
 # The test of sizes asks for weights that are too large to keep.
 WIDTH = int(os.environ.get("TRAINING_WIDTH", 4))
-SUFFIX = ".json" if IS_PIR else ".pdmodel"
 
 
 class Net(paddle.nn.Layer):

@@ -6,8 +6,9 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from kernels.graph import CALLS
+from onnx_cases import ints
 from random_graphs import steps
-from random_graphs.graph import FLOAT, OPSET, TYPES, Graph, ints
+from random_graphs.graph import FLOAT, OPSET, TYPES, Graph
 from random_graphs.nodes import MAX_ELEMENTS, needed
 from random_graphs.patterns import PATTERNS
 from random_graphs.reference import require

@@ -25,10 +25,6 @@ TYPES = (BOOL, *HALVES, FLOAT, np.dtype(np.float64), *INTEGERS)
 PREDICATES = ("Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual")
 
 
-def ints(*values):
-    return np.array(values, np.int64)
-
-
 def is_fixed(extent):
     return len(set(extent)) == 1
 

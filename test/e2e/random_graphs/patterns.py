@@ -3,8 +3,9 @@
 import numpy as np
 
 from kernels.graph import is_float
+from onnx_cases import ints
 from random_graphs import steps
-from random_graphs.graph import BOOL, fixed, ints
+from random_graphs.graph import BOOL, fixed
 from random_graphs.reference import require
 from random_graphs.steps import other, scalar
 

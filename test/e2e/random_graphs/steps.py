@@ -6,7 +6,8 @@ import numpy as np
 from onnx import helper
 
 from kernels.graph import CALLS, is_float
-from random_graphs.graph import BOOL, FLOAT, INT64, PREDICATES, TYPES, fixed, ints, is_fixed
+from onnx_cases import ints
+from random_graphs.graph import BOOL, FLOAT, INT64, PREDICATES, TYPES, fixed, is_fixed
 from random_graphs.reference import require
 
 

@@ -1,21 +1,20 @@
 """The semantic search example, built as its readers build it."""
 
-import os
 import subprocess
 
 import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
-from support import INGOT, ROOT, onnxruntime_session, run_session
+from native import build_example
+from support import ROOT, onnxruntime_session, run_session
 
 EXAMPLE = ROOT / "docs" / "examples" / "search"
 
 
 def test_search_finds_the_answer_with_the_right_scores(minilm, tmp_path):
     model = minilm / "onnx" / "model.onnx"
-    environment = {**os.environ, "CC": "clang-22", "INGOT": str(INGOT)}
-    subprocess.run([EXAMPLE / "build.sh", model, tmp_path], env=environment, check=True)
+    build_example(EXAMPLE, model, tmp_path)
 
     tokenizer = Tokenizer.from_file(str(minilm / "tokenizer.json")).compile()
     session = onnxruntime_session(model)
