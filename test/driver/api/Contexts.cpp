@@ -123,12 +123,6 @@ Status cuCtxPopCurrent_v2(Context **context) {
   });
 }
 
-Status cuCtxGetCurrent(Context **context) {
-  return initialized(__func__, [&] {
-    required(context) = contextStack().empty() ? nullptr : contextStack().back();
-  });
-}
-
 Status cuCtxSetCurrent(Context *context) {
   return initialized(__func__, [&] {
     if (context)

@@ -147,15 +147,6 @@ Status cuMemsetD8Async(uint64_t to, unsigned char value, size_t size, Handle han
   });
 }
 
-Status cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
-  return initialized(__func__, [&] {
-    const Allocation *allocation = driver().memory.find(address);
-    if (!allocation)
-      fail(Status::InvalidValue);
-    describePointer(value, attribute, allocation);
-  });
-}
-
 Status cuPointerGetAttributes(unsigned count, int *attributes, void **values, uint64_t address) {
   return initialized(__func__, [&] {
     required(attributes);
