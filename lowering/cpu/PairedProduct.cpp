@@ -49,8 +49,11 @@ void multiplyInPairs(Kernel &k, ArrayRef<Buffer> rows, ArrayRef<Buffer> columns,
 /// Combines all lanes into a scalar, by halves.
 template <typename Op>
 Value foldLanes(Kernel &k, Value vector) {
-  return k.scalarOf(
-      k.foldHalves(vector, 1, [&](Value a, Value b) -> Value { return Op::create(k, a, b); }));
+  for (int64_t half = Kernel::widthOf(vector) / 2; half > 0; half /= 2) {
+    Value low = k.firstLanes(vector, half);
+    vector = Op::create(k, low, k.pickLanes(vector, half, half));
+  }
+  return k.scalarOf(vector);
 }
 
 } // namespace

@@ -37,15 +37,19 @@ Value ProductLayout::left(Value input, Value fill) {
   int64_t last = rankOf(input) - 1;
   if (!conv)
     return padToGroups(input, last, fill);
+  if (channelGroups == 1)
+    return windowsOf(g, padToGroups(input, last, fill), conv.window(), fill);
 
-  if (channelGroups > 1) {
-    input = padToGroups(splitChannels(input), last + 1, fill);
-    input = regroupAxes(g, input, last, 2, {product(ArrayRef(shapeOf(input)).take_back(2))});
-  } else {
-    input = padToGroups(input, last, fill);
+  // The filter's count is a number even where the input's is a dimension.
+  Extent channels = shapeOf(conv.getFilter())[last - 1];
+  Extent padded = roundUp(channels, group);
+  if (padded != channels) {
+    input = padToGroups(regroupAxes(g, input, last, 1, {channelGroups, channels}), last + 1, fill);
+    input = regroupAxes(g, input, last, 2, {padded * channelGroups});
   }
   Value windows = windowsOf(g, input, conv.window(), fill);
-  return channelGroups == 1 ? windows : g.moveAxis(splitChannels(windows), rankOf(windows) - 1, 0);
+  int64_t axis = rankOf(windows) - 1;
+  return g.moveAxis(regroupAxes(g, windows, axis, 1, {channelGroups, padded}), axis, 0);
 }
 
 Value ProductLayout::right(Value weights) {

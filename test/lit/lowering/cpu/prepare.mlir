@@ -90,3 +90,10 @@ func.func @transposed_convolution_of_single_channels_is_depthwise(%x: tensor<1x5
   %y = ingot.conv_transpose %x, %w {strides = array<i64: 2>, dilations = array<i64: 1>, low = #ingot.extents<0>, high = #ingot.extents<0>, groups = 8} : (tensor<1x5x8xf32>, tensor<4x1x8xf32>) -> tensor<1x12x8xf32>
   return %y : tensor<1x12x8xf32>
 }
+
+// CHECK-LABEL: @groups_take_their_depth_from_the_filter(
+//       CHECK:   ingot.packed_matmul {{.+}} : (tensor<2x1x7x3x2xf32>,
+func.func @groups_take_their_depth_from_the_filter(%x: tensor<1x9x?xf32, #ingot.extents<1, 9, c>>, %w: tensor<3x2x8xf32>) -> tensor<1x7x8xf32> {
+  %y = ingot.conv %x, %w {strides = array<i64: 1>, dilations = array<i64: 1>, low = #ingot.extents<0>, high = #ingot.extents<0>, groups = 2} : (tensor<1x9x?xf32, #ingot.extents<1, 9, c>>, tensor<3x2x8xf32>) -> tensor<1x7x8xf32>
+  return %y : tensor<1x7x8xf32>
+}
