@@ -14,11 +14,15 @@ endforeach()
 ingot_library(IngotImport
   SOURCES
     Activations.cpp
+    Attributes.cpp
     Boxes.cpp
+    Counts.cpp
+    Custom.cpp
     Entries.cpp
     EntryOptions.cpp
-    Custom.cpp
+    Feeds.cpp
     FileKinds.cpp
+    Formats.cpp
     Formulas.cpp
     Idioms.cpp
     Indexing.cpp
@@ -33,28 +37,38 @@ ingot_library(IngotImport
     Options.cpp
     Ordered.cpp
     Patches.cpp
+    PointSampling.cpp
     Products.cpp
     Recurrence.cpp
-    PointSampling.cpp
-    Resampling.cpp
     Regions.cpp
+    Resampling.cpp
     RuntimeSizes.cpp
-    Sequence.cpp
     Selection.cpp
+    Sequence.cpp
     Settables.cpp
     Signature.cpp
+    SourceFiles.cpp
     StateGraph.cpp
+    StatePorts.cpp
     States.cpp
+    TensorSource.cpp
     mxnet/Arithmetic.cpp
+    mxnet/Checkpoint.cpp
     mxnet/ControlFlow.cpp
+    mxnet/Declarations.cpp
     mxnet/Detection.cpp
-    mxnet/Files.cpp
     mxnet/Indexing.cpp
     mxnet/Layers.cpp
     mxnet/Node.cpp
+    mxnet/Parameters.cpp
     mxnet/Reader.cpp
+    mxnet/Reductions.cpp
+    mxnet/Sampling.cpp
     mxnet/Sequences.cpp
     mxnet/Shapes.cpp
+    mxnet/Symbol.cpp
+    mxnet/ValueNames.cpp
+    mxnet/Windows.cpp
     onnx/Activations.cpp
     onnx/Attention.cpp
     onnx/ControlFlow.cpp
@@ -91,12 +105,12 @@ ingot_library(IngotImport
     onnx/Windows.cpp
     onnx/Wire.cpp
     paddle/Activations.cpp
+    paddle/Anchors.cpp
     paddle/Arithmetic.cpp
-    paddle/Creation.cpp
-    paddle/Reductions.cpp
     paddle/Checkpoint.cpp
     paddle/Complex.cpp
     paddle/Control.cpp
+    paddle/Creation.cpp
     paddle/Detection.cpp
     paddle/Function.cpp
     paddle/Gathers.cpp
@@ -105,15 +119,21 @@ ingot_library(IngotImport
     paddle/Operators.cpp
     paddle/Ordering.cpp
     paddle/Pir.cpp
+    paddle/PirJson.cpp
+    paddle/Products.cpp
+    paddle/Program.cpp
     paddle/ProgramDesc.cpp
     paddle/Pruning.cpp
     paddle/Quantization.cpp
     paddle/Reader.cpp
+    paddle/Reductions.cpp
     paddle/Resizing.cpp
+    paddle/Sampling.cpp
     paddle/Sequences.cpp
     paddle/Shapes.cpp
     paddle/Shuffles.cpp
     paddle/Slices.cpp
+    paddle/Steps.cpp
     paddle/Suppression.cpp
     paddle/Weights.cpp
     paddle/Windows.cpp

@@ -1,5 +1,6 @@
 #include "compiler/import/Custom.h"
 
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/Signature.h"
 #include "compiler/output/Elements.h"

@@ -1,6 +1,5 @@
 #include "compiler/import/Entries.h"
 
-#include "compiler/import/Settables.h"
 #include "compiler/import/States.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -213,9 +212,8 @@ Expected<OwningOpRef<ModuleOp>> Entries::import(const ImportOptions &options, Si
     return error;
   if (Error error = checkSettables(options, *module))
     return error;
-  if (!options.states.empty())
-    if (Error error = keepStates(*module, options.states, options.constants, sideFile))
-      return error;
+  if (Error error = keepStates(*module, options.states, options.constants, sideFile))
+    return error;
   return module;
 }
 

@@ -3,6 +3,7 @@
 
 #include "compiler/import/Merge.h"
 #include "compiler/import/Model.h"
+#include "compiler/import/Signature.h"
 
 namespace ingot {
 
@@ -43,8 +44,5 @@ private:
 
   std::vector<Entry> entries;
 };
-
-/// `describeSignature` for `only` one entry, or without a name for all.
-void describeEntrySignature(mlir::ModuleOp module, llvm::StringRef only, ModelReport &report);
 
 } // namespace ingot

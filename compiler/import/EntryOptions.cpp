@@ -4,7 +4,7 @@
 #include "compiler/LineBreak.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Settables.h"
-#include "compiler/import/States.h"
+#include "compiler/import/StatePorts.h"
 
 using namespace mlir;
 using llvm::Error;
@@ -142,15 +142,15 @@ private:
       whole.feeds.clear();
       whole.constants.clear();
       std::erase_if(whole.shapes, [&](const auto &x) { return options.isFed(x.input); });
+      SmallVector<Shape> shapes;
       for (const ImportOptions *asked : {&cut, &whole}) {
         Expected<ModelReport> report = entry.model->describe(*asked, sideFile);
         if (!report)
           return entry.blame(report.takeError());
         for (const TensorReport &input : report->inputs)
-          for (const Extent &extent : input.shape.value_or(Shape()))
-            if (auto name = extent.asDimension(); name && !llvm::is_contained(names, *name))
-              names.push_back(name->str());
+          shapes.push_back(input.shape.value_or(Shape()));
       }
+      names = dimensionsOf(shapes);
     }
     return route(&ImportOptions::dimensions, "--dim", "dimension", known);
   }
@@ -173,11 +173,11 @@ Expected<std::vector<ImportOptions>> Entries::route(const ImportOptions &options
 }
 
 Error Entries::checkSettables(const ImportOptions &options, ModuleOp module) const {
+  SymbolTable symbols(module);
   for (StringRef pattern : options.settables) {
     auto [prefix, rest] = pattern.split(':');
     auto entry = llvm::find_if(entries, [&](const Entry &x) { return x.name == prefix; });
     bool matches = false;
-    SymbolTable symbols(module);
     module.walk([&](ParameterOp read) {
       auto global = symbols.lookup<GlobalOp>(read.getSymbol());
       matches |= global.getKind() == ParameterKind::Settable &&

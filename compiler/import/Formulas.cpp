@@ -1,7 +1,6 @@
 #include "compiler/import/Formulas.h"
 
 #include "compiler/import/KnownValues.h"
-#include "compiler/import/Settables.h"
 
 #include <numbers>
 

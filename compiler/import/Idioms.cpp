@@ -26,6 +26,12 @@ Axes axisRange(int64_t first, int64_t end) {
   return llvm::to_vector(llvm::seq(first, std::max(first, end)));
 }
 
+Axes indexedOn(int64_t axis, int64_t rank) {
+  Axes sources = axisRange(0, rank);
+  sources[axis] = -1;
+  return sources;
+}
+
 Shape replaceAxis(ArrayRef<Extent> shape, int64_t axis, ArrayRef<Extent> extents) {
   Shape result(shape.take_front(axis));
   llvm::append_range(result, extents);
@@ -164,6 +170,11 @@ Value IdiomBuilder::reduceOver(ReduceKind kind, Value x, ArrayRef<int64_t> axes)
   Axes sorted(axes);
   llvm::sort(sorted);
   return axes.empty() ? x : reduce(kind, x, sorted);
+}
+
+Value IdiomBuilder::softmaxAlong(Value x, int64_t axis, bool log) {
+  int64_t last = rankOf(x) - 1;
+  return moveAxis(softmax(moveAxis(x, axis, last), log), last, axis);
 }
 
 } // namespace ingot

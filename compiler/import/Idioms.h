@@ -13,6 +13,8 @@ int64_t resolveAxis(int64_t axis, int64_t rank);
 Axes resolveAxes(llvm::ArrayRef<int64_t> axes, int64_t rank);
 /// `first`, ..., `end - 1`
 Axes axisRange(int64_t first, int64_t end);
+/// The `sources` of a gather or a scatter whose indices pick on `axis`, and on no other.
+Axes indexedOn(int64_t axis, int64_t rank);
 Shape replaceAxis(llvm::ArrayRef<Extent> shape, int64_t axis, llvm::ArrayRef<Extent> extents);
 /// `to`, with a -1 in it replaced so that it has as many elements as `from`.
 Shape settleOpenExtent(llvm::ArrayRef<Extent> from, Shape to);
@@ -22,12 +24,22 @@ void padSame(Window &window, llvm::ArrayRef<Extent> spatial, bool favoursLow = f
 
 class IdiomBuilder : public GraphBuilder {
 public:
-  using GraphBuilder::GraphBuilder;
+  /// `name` is the location of what it builds.
+  IdiomBuilder(mlir::OpBuilder &builder, mlir::SymbolTable &symbols, llvm::StringRef name,
+               Checks checks = Checks::Emit)
+      : GraphBuilder(builder, mlir::NameLoc::get(builder.getStringAttr(name)), checks),
+        symbols(symbols) {}
+
+  /// Of the module that is being built. Every new parameter goes into it.
+  mlir::SymbolTable &symbols;
 
   /// A scalar of the element type of `tensor`.
   Value like(Value tensor, double value) { return scalar(value, elementOf(tensor)); }
   /// An `i64` scalar.
   Value size(const Extent &value) { return extents({value}, {}, builder.getI64Type()); }
+  /// The same, but of the element type of `tensor`.
+  Value sizeLike(Value tensor, const Extent &value) { return cast(size(value), elementOf(tensor)); }
+  Value toIndex(Value x) { return cast(x, builder.getI64Type()); }
   /// Builds nothing for a factor of 1.
   Value times(Value x, double factor);
   Value reciprocal(Value x) { return div(like(x, 1), x); }
@@ -40,6 +52,14 @@ public:
   void requireAtMost(const Extent &a, const Extent &b, const llvm::Twine &what);
   /// Returns `x`, having required that it broadcasts to `shape` without changing that.
   Value fitting(Value x, llvm::ArrayRef<Extent> shape);
+  /// The result of an op that was built with its types given, having required its shape rule.
+  template <typename Op>
+  Value verified(Op op) {
+    Conditions conditions;
+    op.inferType(conditions);
+    require(conditions);
+    return op.getResult();
+  }
 
   /// `x` as a scalar; it must have one element.
   Value onlyElement(Value x);
@@ -61,6 +81,7 @@ public:
   Value unpackBits(Value bytes, int64_t bits);
   /// `reduce`, with the axes in any order or none at all.
   Value reduceOver(ReduceKind kind, Value x, llvm::ArrayRef<int64_t> axes);
+  Value softmaxAlong(Value x, int64_t axis, bool log = false);
 };
 
 } // namespace ingot

@@ -126,7 +126,7 @@ struct OpsetReport {
 
 struct ModelReport {
   std::string file;
-  /// `ONNX` or `MLIR`.
+  /// As `ONNX` or `Paddle PIR`.
   std::string format;
   std::string producer;
   std::vector<OpsetReport> opsets;

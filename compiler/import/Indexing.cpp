@@ -109,6 +109,14 @@ Value reshapeAsAsked(IdiomBuilder &b, RuntimeSizes &sizes, Value x, ArrayRef<Giv
   return b.reshape(x, settleOpenExtent(from, knownPart(given)));
 }
 
+Value asMatrix(IdiomBuilder &b, Value x, int64_t axis) {
+  Shape shape = shapeOf(x);
+  if (axis != rankOf(x))
+    axis = resolveAxis(axis, rankOf(x));
+  return b.reshape(
+      x, {product(ArrayRef(shape).take_front(axis)), product(ArrayRef(shape).drop_front(axis))});
+}
+
 Value dropUnitAxes(IdiomBuilder &b, Value x) {
   Axes axes;
   for (auto [axis, extent] : llvm::enumerate(shapeOf(x))) {
@@ -228,9 +236,7 @@ Value writeSpans(IdiomBuilder &b, Value x, ArrayRef<Span> spans, Value updates) 
 }
 
 Places placesAlong(Value indices, int64_t axis) {
-  Places places{{indices}, axisRange(0, rankOf(indices)), shapeOf(indices)};
-  places.sources[axis] = -1;
-  return places;
+  return {{indices}, indexedOn(axis, rankOf(indices)), shapeOf(indices)};
 }
 
 Places placesOfTuples(IdiomBuilder &b, ArrayRef<Extent> shape, Value tuples, int64_t batchRank) {

@@ -34,6 +34,8 @@ Extent fromStart(const Extent &index, const Extent &extent);
 /// One extent may be -1, for what is left. With `zeroCopies`, 0 is the input's extent on that axis.
 mlir::Value reshapeAsAsked(IdiomBuilder &b, RuntimeSizes &sizes, mlir::Value x,
                            llvm::ArrayRef<Given> asked, bool zeroCopies);
+/// Merges the axes before `axis` into rows, and the others into columns. `axis` may be the rank.
+mlir::Value asMatrix(IdiomBuilder &b, mlir::Value x, int64_t axis);
 /// Removes the axes that are known to have extent 1, and fails the call if another has.
 mlir::Value dropUnitAxes(IdiomBuilder &b, mlir::Value x);
 /// `counts` has one number for each axis.

@@ -15,9 +15,9 @@ constexpr int tableEffort = 16;
 /// One attempt to compute a value.
 class Search {
 public:
-  explicit Search(bool mayFreeze) : mayFreeze(mayFreeze) {}
+  Search(IdiomBuilder &builder, bool mayFreeze) : builder(builder), mayFreeze(mayFreeze) {}
 
-  std::optional<SmallTensor> find(GraphBuilder &builder, Value value) {
+  std::optional<SmallTensor> find(Value value) {
     std::optional<SmallTensor> known = compute(value);
     if (!known)
       return std::nullopt;
@@ -31,8 +31,7 @@ public:
 
 private:
   std::optional<SmallTensor> read(ParameterOp parameter) {
-    auto global =
-        SymbolTable::lookupNearestSymbolFrom<GlobalOp>(parameter, parameter.getSymbolAttr());
+    auto global = builder.symbols.lookup<GlobalOp>(parameter.getSymbol());
     BytesAttr place = global.getInitialAttr();
     if (global.getKind() == ParameterKind::Settable && mayFreeze)
       settables.push_back(global);
@@ -69,16 +68,17 @@ private:
     return SmallTensor::evaluate(op, operands, conditions);
   }
 
+  IdiomBuilder &builder;
   bool mayFreeze;
   int effort = 0;
   Conditions conditions;
   SmallVector<GlobalOp> settables;
 };
 
-std::optional<double> findNumber(GraphBuilder &builder, Value value, bool mayFreeze) {
+std::optional<double> findNumber(IdiomBuilder &builder, Value value, bool mayFreeze) {
   if (product(shapeOf(value)) != 1)
     return std::nullopt;
-  std::optional<SmallTensor> known = Search(mayFreeze).find(builder, value);
+  std::optional<SmallTensor> known = Search(builder, mayFreeze).find(value);
   if (!known)
     return std::nullopt;
   Conditions none;
@@ -96,15 +96,15 @@ DenseElementsAttr decodeTensor(RankedTensorType type, StringRef bytes) {
   return DenseElementsAttr::getFromRawBuffer(type, {bytes.data(), bytes.size()});
 }
 
-std::optional<SmallTensor> knownValue(GraphBuilder &builder, Value value) {
-  return Search(/*mayFreeze=*/true).find(builder, value);
+std::optional<SmallTensor> knownValue(IdiomBuilder &builder, Value value) {
+  return Search(builder, /*mayFreeze=*/true).find(value);
 }
 
-std::optional<double> knownNumber(GraphBuilder &builder, Value value) {
+std::optional<double> knownNumber(IdiomBuilder &builder, Value value) {
   return findNumber(builder, value, /*mayFreeze=*/true);
 }
 
-std::optional<double> frozenNumber(GraphBuilder &builder, Value value) {
+std::optional<double> frozenNumber(IdiomBuilder &builder, Value value) {
   return findNumber(builder, value, /*mayFreeze=*/false);
 }
 

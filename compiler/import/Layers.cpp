@@ -30,6 +30,12 @@ Cells splitIntoCells(IdiomBuilder &b, Value x, int64_t axis, const Extent &cells
 Value channelsLast(IdiomBuilder &b, Value x) { return b.moveAxis(x, 1, rankOf(x) - 1); }
 Value channelsFirst(IdiomBuilder &b, Value x) { return b.moveAxis(x, rankOf(x) - 1, 1); }
 
+Value withTapsFirst(IdiomBuilder &b, Value filter) {
+  Axes perm = axisRange(2, rankOf(filter));
+  perm.append({1, 0});
+  return b.transpose(filter, perm);
+}
+
 Value withGroupedOutputs(IdiomBuilder &b, Value filter, int64_t groups) {
   int64_t rank = rankOf(filter) - 2;
   int64_t channels = cast<RankedTensorType>(filter.getType()).getShape().back();
@@ -93,6 +99,12 @@ Value poolCells(IdiomBuilder &b, ReduceKind kind, Value x, ArrayRef<Extent> cell
     x = b.dropAxes(x, axis + 1);
   }
   return b.cast(x, element);
+}
+
+Moments momentsOver(IdiomBuilder &b, Value x, ArrayRef<int64_t> axes) {
+  Value mean = b.reduce(ReduceKind::Mean, x, axes);
+  Value centred = b.sub(x, mean);
+  return {mean, centred, b.reduce(ReduceKind::Mean, b.mul(centred, centred), axes)};
 }
 
 Value inGroups(IdiomBuilder &b, Value x, const Extent &groups) {

@@ -8,6 +8,8 @@ namespace ingot {
 mlir::Value channelsLast(IdiomBuilder &b, mlir::Value x);
 mlir::Value channelsFirst(IdiomBuilder &b, mlir::Value x);
 
+/// A filter `[A, B, taps...]` as `[taps..., B, A]`.
+mlir::Value withTapsFirst(IdiomBuilder &b, mlir::Value filter);
 /// The dialect's filter for a transposed convolution, from `[taps..., outputs / groups, inputs]`.
 mlir::Value withGroupedOutputs(IdiomBuilder &b, mlir::Value filter, int64_t groups);
 
@@ -24,6 +26,15 @@ mlir::Value elementsOfCells(IdiomBuilder &b, mlir::Value x, llvm::ArrayRef<Exten
 mlir::Value poolCells(IdiomBuilder &b, ReduceKind kind, mlir::Value x,
                       llvm::ArrayRef<Extent> cells);
 
+struct Moments {
+  mlir::Value mean;
+  /// The input less its mean.
+  mlir::Value centred;
+  mlir::Value variance;
+};
+
+/// Keeps `axes` with extent 1.
+Moments momentsOver(IdiomBuilder &b, mlir::Value x, llvm::ArrayRef<int64_t> axes);
 /// `[N, C, ...]` as `[N, groups, the rest]`.
 mlir::Value inGroups(IdiomBuilder &b, mlir::Value x, const Extent &groups);
 /// Zero mean and unit variance in each of those groups.

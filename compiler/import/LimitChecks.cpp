@@ -1,8 +1,8 @@
 #include "compiler/import/LimitChecks.h"
 
-#include "compiler/import/Regions.h"
-
 #include "llvm/ADT/StringExtras.h"
+
+#include "compiler/import/Reader.h"
 
 using namespace mlir;
 
@@ -27,6 +27,11 @@ void checkExtents(ArrayRef<Extent> extents) {
       throw Refusal("the formula of an extent has more than {0} symbols, which is the limit; --dim "
                     "can fix its dimensions",
                     limits::extentSymbols);
+}
+
+void checkRank(int64_t rank) {
+  if (rank > limits::rank)
+    throw Refusal("a tensor has {0} axes, and the limit is {1}", rank, limits::rank);
 }
 
 /// What follows the string that `text` starts with.
@@ -132,11 +137,6 @@ void checkAnchorCount(size_t anchors) {
   if (std::cmp_greater(anchors, limits::anchors))
     throw Refusal("its sizes and ratios give a cell more than {0} anchors, which is the limit",
                   limits::anchors);
-}
-
-void checkRank(int64_t rank) {
-  if (rank > limits::rank)
-    throw Refusal("a tensor has {0} axes, and the limit is {1}", rank, limits::rank);
 }
 
 void checkTensorSize(Type type) {

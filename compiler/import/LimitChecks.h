@@ -11,7 +11,6 @@ void checkNodeCount(int64_t nodes);
 void checkOperandCount(int64_t operands);
 void checkNestingDepth(int64_t depth);
 void checkAnchorCount(size_t anchors);
-void checkRank(int64_t rank);
 /// Its rank, its bytes and its extents. Any other type passes.
 void checkTensorSize(mlir::Type type);
 

@@ -1,6 +1,7 @@
 #include "compiler/import/Merge.h"
 
-#include "compiler/import/Reader.h"
+#include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "llvm/ADT/StringSet.h"
@@ -20,13 +21,8 @@ public:
       return {};
     // The side file may have grown since a part of it was mapped.
     std::unique_ptr<llvm::MemoryBuffer> &range = ranges[place];
-    if (!range) {
-      auto opened =
-          llvm::MemoryBuffer::getFileSlice(place.getFile(), place.getLength(), place.getOffset());
-      if (!opened)
-        throw ModelError("cannot read {0}: {1}", place.getFile(), opened.getError().message());
-      range = std::move(*opened);
-    }
+    if (!range)
+      range = mapRange(place);
     return range->getBuffer();
   }
 
@@ -98,8 +94,7 @@ private:
   }
 
   func::FuncOp takeEntry(const EntryModule &part) {
-    auto functions = llvm::filter_to_vector(part.module.get().getOps<func::FuncOp>(),
-                                            [](func::FuncOp x) { return x.isPublic(); });
+    SmallVector<func::FuncOp> functions = entriesOf(part.module.get());
     if (functions.size() != 1)
       throw ModelError("{0}: it has {1} entries of its own, so it cannot be the entry '{2}'; "
                        "compile it alone",

@@ -1,11 +1,10 @@
 // Reads back the text that `--emit` writes, or that someone wrote in the dialect.
-#include "compiler/import/Entries.h"
 #include "compiler/import/FileKinds.h"
 #include "compiler/import/LimitChecks.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Reader.h"
 #include "compiler/import/Settables.h"
-#include "lowering/Program.h"
+#include "compiler/import/Signature.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -28,11 +27,6 @@ void throwingDiagnostics(MLIRContext *context, function_ref<LogicalResult()> wor
   });
   if (failed(work()))
     throw ModelError("{0}", message);
-}
-
-SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
-                                [](func::FuncOp function) { return function.isPublic(); });
 }
 
 void checkSignature(func::FuncOp function) {
@@ -216,33 +210,6 @@ bool startsLikeMlir(StringRef content) {
 
 std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, MLIRContext &context) {
   return std::make_unique<MlirReader>(file, context);
-}
-
-void describeSignature(ModuleOp module, ModelReport &report) {
-  describeEntrySignature(module, "", report);
-}
-
-void describeEntrySignature(ModuleOp module, StringRef only, ModelReport &report) {
-  auto describe = [](DictionaryAttr attributes, Type type) {
-    auto name = attributes ? attributes.getAs<StringAttr>(nameAttribute) : nullptr;
-    std::string element = elementName(cast<ShapedType>(type).getElementType());
-    Shape shape = shapeOf(type);
-    if (attributes && attributes.contains(complexAttribute) && !shape.empty()) {
-      element = element == "float64" ? "complex128" : "complex64";
-      shape.pop_back();
-    }
-    return TensorReport{name ? name.str() : "", element, shape};
-  };
-  report.inputs.clear();
-  report.outputs.clear();
-  for (func::FuncOp entry : entriesOf(module)) {
-    if (!only.empty() && entry.getName() != only)
-      continue;
-    for (auto [i, type] : llvm::enumerate(entry.getArgumentTypes()))
-      report.inputs.push_back(describe(entry.getArgAttrDict(i), type));
-    for (auto [i, type] : llvm::enumerate(entry.getResultTypes()))
-      report.outputs.push_back(describe(entry.getResultAttrDict(i), type));
-  }
 }
 
 } // namespace ingot

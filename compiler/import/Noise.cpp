@@ -49,13 +49,12 @@ void checkFloat(Type element) {
 } // namespace
 
 Noise Noise::fresh(IdiomBuilder &b, std::optional<uint64_t> seed) {
-  auto module = b.builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
-  auto atStart = OpBuilder::atBlockBegin(module.getBody());
+  Block *body = cast<ModuleOp>(b.symbols.getOp()).getBody();
+  auto atStart = OpBuilder::atBlockBegin(body);
   auto counter = GlobalOp::create(atStart, b.loc, "random draws", ParameterKind::Mutable,
                                   tensorType({}, wordType(b)), BytesAttr());
   // Made unique, the name also keeps nodes without a seed apart.
-  counter->remove();
-  StringRef name = SymbolTable(module).insert(counter, module.getBody()->begin()).getValue();
+  StringRef name = b.symbols.insert(counter).getValue();
   Value draws = b.add(b.parameter(counter), word(b, 1));
   SetParameterOp::create(b.builder, b.loc, name, draws);
   return {b, splitMix(b, word(b, seed.value_or(llvm::xxh3_64bits(name))), draws)};

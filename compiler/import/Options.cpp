@@ -1,6 +1,7 @@
 #include "compiler/import/Options.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using llvm::Error;
@@ -54,15 +55,6 @@ Expected<DimensionOption> parseDimension(StringRef text) {
   if (!llvm::is_sorted(sizes))
     return usageError("--dim {0}: MIN, OPT and MAX must be in rising order", text);
   return DimensionOption{name.str(), *sizes.front(), *sizes[sizes.size() / 2], *sizes.back()};
-}
-
-std::vector<std::string> dimensionsOf(ArrayRef<Shape> shapes) {
-  std::vector<std::string> names;
-  for (const Shape &shape : shapes)
-    for (const Extent &extent : shape)
-      if (auto name = extent.asDimension(); name && !llvm::is_contained(names, *name))
-        names.push_back(name->str());
-  return names;
 }
 
 std::string listOrNone(ArrayRef<std::string> names) {
@@ -131,6 +123,24 @@ Error overrideShape(const ShapeOption &option, std::vector<TensorReport> &inputs
   return Error::success();
 }
 
+Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &inputs) {
+  for (const ShapeOption &option : options.shapes)
+    if (Error error = overrideShape(option, inputs))
+      return error;
+  if (Error error = checkDimensionNames(options, llvm::map_to_vector(inputs, [](const auto &x) {
+                                          return x.shape.value_or(Shape());
+                                        })))
+    return error;
+  for (TensorReport &input : inputs)
+    if (input.shape)
+      for (Extent &extent : *input.shape)
+        extent = fixDimensions(options, extent);
+  for (const ConstantOption &option : options.constants)
+    if (Error error = fitConstant(options, option, inputs))
+      return error;
+  return Error::success();
+}
+
 } // namespace
 
 Expected<ImportOptions> parseImportOptions(ArrayRef<std::string> shapes,
@@ -155,6 +165,16 @@ Expected<ImportOptions> parseImportOptions(ArrayRef<std::string> shapes,
   return options;
 }
 
+std::vector<std::string> dimensionsOf(ArrayRef<Shape> shapes) {
+  std::vector<std::string> names;
+  llvm::StringSet<> seen;
+  for (const Shape &shape : shapes)
+    for (const Extent &extent : shape)
+      if (auto name = extent.asDimension(); name && seen.insert(*name).second)
+        names.push_back(name->str());
+  return names;
+}
+
 Error checkDimensionNames(const ImportOptions &options, ArrayRef<Shape> shapes) {
   std::vector<std::string> names = dimensionsOf(shapes);
   for (const DimensionOption &option : options.dimensions)
@@ -173,24 +193,6 @@ Extent fixDimensions(const ImportOptions &options, const Extent &extent) {
   });
 }
 
-Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &inputs) {
-  for (const ShapeOption &option : options.shapes)
-    if (Error error = overrideShape(option, inputs))
-      return error;
-  if (Error error = checkDimensionNames(options, llvm::map_to_vector(inputs, [](const auto &x) {
-                                          return x.shape.value_or(Shape());
-                                        })))
-    return error;
-  for (TensorReport &input : inputs)
-    if (input.shape)
-      for (Extent &extent : *input.shape)
-        extent = fixDimensions(options, extent);
-  for (const ConstantOption &option : options.constants)
-    if (Error error = fitConstant(options, option, inputs))
-      return error;
-  return Error::success();
-}
-
 Error settleInputs(const ImportOptions &options, std::vector<TensorReport> &inputs,
                    function_ref<bool(StringRef)> isNeeded) {
   for (const TensorReport &feed : options.feeds)
@@ -202,6 +204,11 @@ Error settleInputs(const ImportOptions &options, std::vector<TensorReport> &inpu
     std::erase_if(inputs,
                   [&](const auto &x) { return !options.isFed(x.name) && !isNeeded(x.name); });
   return error;
+}
+
+const ConstantOption *constantFor(StringRef input, const ImportOptions &options) {
+  auto found = llvm::find_if(options.constants, [&](const auto &x) { return x.input == input; });
+  return found == options.constants.end() ? nullptr : &*found;
 }
 
 Shape declaredShape(StringRef name, ArrayRef<int64_t> dims) {

@@ -5,20 +5,22 @@
 
 namespace ingot {
 
+/// The extents of `shapes` that are one dimension, each once and in order.
+std::vector<std::string> dimensionsOf(llvm::ArrayRef<Shape> shapes);
 /// Fails with a `UsageError` if an option names no dimension of `shapes`.
 llvm::Error checkDimensionNames(const ImportOptions &options, llvm::ArrayRef<Shape> shapes);
 
 /// `extent` with the dimensions that the options fix replaced by their sizes.
 Extent fixDimensions(const ImportOptions &options, const Extent &extent);
 
-/// Gives `inputs` the shapes that the options ask for. A constant fixes the dimensions of its input
-/// in the others too. Fails with a `UsageError`.
-llvm::Error overrideShapes(const ImportOptions &options, std::vector<TensorReport> &inputs);
-
-/// The same, with the fed values added to `inputs`. If there are any, the other inputs stay only
-/// where the outputs still depend on them.
+/// Adds the fed values to `inputs`, and gives all the shapes that the options ask for. A constant
+/// fixes the dimensions of its input in the others too. If anything is fed, the other inputs stay
+/// only where the outputs still depend on them. Fails with a `UsageError`.
 llvm::Error settleInputs(const ImportOptions &options, std::vector<TensorReport> &inputs,
                          llvm::function_ref<bool(llvm::StringRef)> isNeeded);
+
+/// What `--const` gives for `input`, or null.
+const ConstantOption *constantFor(llvm::StringRef input, const ImportOptions &options);
 
 /// `dims`, in which a negative extent is unknown and gets the name `NAME_AXIS`.
 Shape declaredShape(llvm::StringRef name, llvm::ArrayRef<int64_t> dims);

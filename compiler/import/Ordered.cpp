@@ -53,8 +53,7 @@ Value reverseSequences(IdiomBuilder &b, RuntimeSizes &sizes, Value x, Value leng
                  "the numbers of lengths and of sequences");
   Value step = b.positions(shape, timeAxis);
   Value mirrored = b.sub(b.sub(lengths, b.size(1)), step);
-  Axes sources = axisRange(0, rankOf(x));
-  sources[timeAxis] = -1;
+  Axes sources = indexedOn(timeAxis, rankOf(x));
   return b.gather(x, b.select(b.compare(CompareKind::Lt, step, lengths), mirrored, step), sources,
                   shape);
 }

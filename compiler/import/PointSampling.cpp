@@ -17,12 +17,6 @@ struct Tap {
 };
 using Taps = SmallVector<Tap, 4>;
 
-Value sizeLike(IdiomBuilder &b, Value x, const Extent &size) {
-  return b.cast(b.size(size), elementOf(x));
-}
-
-Value toIndex(IdiomBuilder &b, Value x) { return b.cast(x, b.builder.getI64Type()); }
-
 Tap tapAt(IdiomBuilder &b, Value wanted, Value weight, const Extent &extent,
           const GridSampling &method) {
   if (method.surround == Surround::Reflection) {
@@ -39,21 +33,21 @@ Tap tapAt(IdiomBuilder &b, Value wanted, Value weight, const Extent &extent,
 Taps tapsAround(IdiomBuilder &b, Value place, const Extent &extent, const GridSampling &method) {
   // Nothing changes further out, and an infinite coordinate has no fraction.
   if (method.surround != Surround::Reflection)
-    place = b.clamp(place, b.like(place, -3), sizeLike(b, place, extent + 2));
+    place = b.clamp(place, b.like(place, -3), b.sizeLike(place, extent + 2));
   if (method.mode == Interpolation::Nearest) {
     Value whole = method.round ? method.round(place, extent) : b.unary(Round, place);
-    return {tapAt(b, toIndex(b, whole), {}, extent, method)};
+    return {tapAt(b, b.toIndex(whole), {}, extent, method)};
   }
   InterpolationKernel kernel{method.mode};
   Value whole = b.unary(Floor, place);
   Value fraction = b.sub(place, whole);
   Taps taps;
   for (int tap : kernel.taps())
-    taps.push_back(tapAt(b, b.add(toIndex(b, whole), b.size(tap)),
+    taps.push_back(tapAt(b, b.add(b.toIndex(whole), b.size(tap)),
                          kernel.weightOfTap(b, fraction, tap), extent, method));
   if (method.surround == Surround::ZerosBeyondCells)
     for (Tap &tap : taps)
-      tap.inside = tapAt(b, toIndex(b, whole), {}, extent, {}).inside;
+      tap.inside = tapAt(b, b.toIndex(whole), {}, extent, {}).inside;
   return taps;
 }
 
@@ -107,12 +101,12 @@ BinSamples sampleBins(IdiomBuilder &b, RuntimeSizes &sizes, Value regions, int64
   Value length = b.sub(side(3 - axis), start);
   if (!method.halfPixel)
     length = b.clamp(length, b.like(length, 1), {});
-  Value bin = b.div(length, sizeLike(b, length, method.bins[axis]));
+  Value bin = b.div(length, b.sizeLike(length, method.bins[axis]));
 
-  BinSamples samples{method.samples, sizeLike(b, bin, method.samples)};
+  BinSamples samples{method.samples, b.sizeLike(bin, method.samples)};
   if (method.samples == 0) {
     samples.count = b.unary(Relu, b.unary(Ceil, bin));
-    Value most = b.onlyElement(b.reduce(ReduceKind::Max, toIndex(b, samples.count), 0));
+    Value most = b.onlyElement(b.reduce(ReduceKind::Max, b.toIndex(samples.count), 0));
     samples.most = sizes.bind(b, b.clamp(most, b.size(1), {}), 0, Signs::NeverNegative);
   }
   Value number = counting(samples.most, 4 + axis);
@@ -120,8 +114,8 @@ BinSamples sampleBins(IdiomBuilder &b, RuntimeSizes &sizes, Value regions, int64
   Value place = b.add(b.add(start, b.mul(counting(method.bins[axis], 2 + axis), bin)),
                       b.div(b.mul(b.add(number, b.like(bin, 0.5)), bin), samples.count));
   Value near = b.compare(CompareKind::Eq, place,
-                         b.clamp(place, b.like(place, -1), sizeLike(b, place, extent)));
-  place = b.clamp(place, b.like(place, 0), sizeLike(b, place, extent - 1));
+                         b.clamp(place, b.like(place, -1), b.sizeLike(place, extent)));
+  place = b.clamp(place, b.like(place, 0), b.sizeLike(place, extent - 1));
   samples.taps = tapsAround(b, place, extent, {.surround = Surround::Border});
   for (Tap &tap : samples.taps)
     tap.inside = near;
@@ -156,7 +150,7 @@ Value gridSample(IdiomBuilder &b, Value images, Value grid, const GridSampling &
     Value unit = b.widen(b.sliceAxis(grid, rank - 1, rank - 1 - axis, 1));
     unit = b.reshape(picks ? unit : b.cast(unit, elementOf(x)), replaceAxis(points, 0, {in[0], 1}));
     Value one = b.like(unit, 1);
-    Value span = sizeLike(b, unit, method.alignsCorners ? in[axis] - 1 : in[axis]);
+    Value span = b.sizeLike(unit, method.alignsCorners ? in[axis] - 1 : in[axis]);
     Value doubled = b.mul(b.add(unit, one), span);
     Value place = b.times(method.alignsCorners ? doubled : b.sub(doubled, one), 0.5);
     axes.push_back(tapsAround(b, place, in[axis], method));
@@ -180,7 +174,7 @@ Value affineGrid(IdiomBuilder &b, Value matrices, ArrayRef<Extent> sizes, bool a
     Value doubled = b.times(b.along(b.iota(sizes[axis]), axis, rank + 2), 2);
     Extent span = alignsCorners ? maxOf(sizes[axis] - 1, 1) : sizes[axis];
     Value centred = b.add(doubled, b.size((alignsCorners ? 0 : 1) - span));
-    Value unit = b.div(b.cast(centred, elementOf(wide)), sizeLike(b, wide, span));
+    Value unit = b.div(b.cast(centred, elementOf(wide)), b.sizeLike(wide, span));
     grid = b.add(grid, b.mul(column(rank - axis), unit));
   }
   return b.cast(grid, elementOf(matrices));

@@ -12,6 +12,11 @@ struct ModelError : ShapeError {
   using ShapeError::ShapeError;
 };
 
+/// What Ingot cannot compile, and so must not be taken for a path that the model never runs.
+struct Refusal : ModelError {
+  using ModelError::ModelError;
+};
+
 /// One saved model, which no import changes. Making one, and importing, throw `ShapeError` where
 /// the model is at fault.
 class Reader {
@@ -29,8 +34,5 @@ public:
 
 bool startsLikeMlir(llvm::StringRef content);
 std::unique_ptr<Reader> readMlir(const llvm::MemoryBuffer &file, mlir::MLIRContext &context);
-
-/// Puts the arguments and results of the module's public functions in place of the report's.
-void describeSignature(mlir::ModuleOp module, ModelReport &report);
 
 } // namespace ingot

@@ -11,11 +11,6 @@ struct Divergence : ModelError {
   using ModelError::ModelError;
 };
 
-/// What Ingot cannot compile, and so must not be taken for a path that the model never runs.
-struct Refusal : ModelError {
-  using ModelError::ModelError;
-};
-
 /// Stands for an optional value that is not there.
 mlir::Value absentValue(GraphBuilder &builder);
 inline bool isAbsent(mlir::Value value) { return llvm::isa<mlir::NoneType>(value.getType()); }

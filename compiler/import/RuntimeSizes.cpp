@@ -47,7 +47,7 @@ Element originOf(Element element) {
 
 } // namespace
 
-PartlyKnown knownElements(GraphBuilder &builder, Value tensor) {
+PartlyKnown knownElements(IdiomBuilder &builder, Value tensor) {
   std::optional<SmallTensor> whole = knownValue(builder, tensor);
   PartlyKnown elements(*product(shapeOf(tensor)).constant());
   int64_t unknown = 0;
@@ -90,6 +90,11 @@ SmallVector<StringRef> inputsBehind(Value value) {
   return names;
 }
 
+RuntimeSizes::Region::~Region() {
+  while (sizes.bound.size() > firstBinding)
+    sizes.bindings[sizes.bound.pop_back_val()].pop_back();
+}
+
 bool RuntimeSizes::Region::owns(const Extent &extent) const {
   bool found = false;
   extent.walk([&](const Atom &atom) {
@@ -116,9 +121,9 @@ Extent RuntimeSizes::fresh(Location loc) {
 
 Extent RuntimeSizes::bind(IdiomBuilder &builder, Value tensor, int64_t index, Signs sign) {
   Element origin = originOf({tensor, index});
-  for (const Binding &binding : bindings)
-    if (binding.tensor == origin.tensor && binding.index == origin.index &&
-        (binding.sign == sign || sign == Signs::Any))
+  Place place{origin.tensor, origin.index};
+  for (const Binding &binding : bindings[place])
+    if (binding.sign == sign || sign == Signs::Any)
       return binding.extent;
 
   Value number = elementAt(builder, tensor, index);
@@ -140,7 +145,8 @@ Extent RuntimeSizes::bind(IdiomBuilder &builder, Value tensor, int64_t index, Si
     extent = name(builder.clamp(number, zero, builder.size(maxDimension)));
     extent += -name(builder.sub(zero, builder.clamp(number, builder.size(-maxDimension), zero)));
   }
-  bindings.push_back({origin.tensor, origin.index, sign, extent});
+  bindings[place].push_back({sign, extent});
+  bound.push_back(place);
   return extent;
 }
 

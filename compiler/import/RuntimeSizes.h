@@ -12,7 +12,7 @@ enum class Signs : uint8_t { NeverNegative, Any };
 using PartlyKnown = llvm::SmallVector<std::optional<Extent>>;
 
 /// The elements of a short integer tensor of static shape, as far as compile time can tell them.
-PartlyKnown knownElements(GraphBuilder &builder, mlir::Value tensor);
+PartlyKnown knownElements(IdiomBuilder &builder, mlir::Value tensor);
 
 /// Element `index` of a tensor of static shape, as an `i64` scalar.
 mlir::Value elementAt(IdiomBuilder &builder, mlir::Value tensor, int64_t index);
@@ -27,10 +27,10 @@ public:
   class Region {
   public:
     explicit Region(RuntimeSizes &sizes)
-        : sizes(sizes), firstBinding(sizes.bindings.size()), firstName(sizes.numbers.size()) {}
+        : sizes(sizes), firstBinding(sizes.bound.size()), firstName(sizes.numbers.size()) {}
     Region(const Region &) = delete;
     Region &operator=(const Region &) = delete;
-    ~Region() { sizes.bindings.truncate(firstBinding); }
+    ~Region();
 
     /// Whether `extent` uses a dimension that was made since the region began.
     [[nodiscard]] bool owns(const Extent &extent) const;
@@ -51,14 +51,16 @@ public:
   Extent bind(IdiomBuilder &builder, mlir::Value tensor, int64_t index, Signs sign);
 
 private:
+  /// A tensor and an index into it.
+  using Place = std::pair<mlir::Value, int64_t>;
   struct Binding {
-    mlir::Value tensor;
-    int64_t index;
     Signs sign;
     Extent extent;
   };
 
-  llvm::SmallVector<Binding> bindings;
+  llvm::DenseMap<Place, llvm::SmallVector<Binding, 1>> bindings;
+  /// The place of each binding, in the order in which they were made.
+  llvm::SmallVector<Place> bound;
   /// For each dimension, how many came before it.
   llvm::StringMap<size_t> numbers;
 };

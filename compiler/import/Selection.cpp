@@ -7,8 +7,6 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-Value asCounts(IdiomBuilder &b, Value flags) { return b.cast(flags, b.builder.getI64Type()); }
-
 Value ascendingOrder(IdiomBuilder &b, Value vector) {
   return b.argsort(vector, shapeOf(vector)[0], /*descending=*/false);
 }
@@ -50,8 +48,7 @@ Value differsFromPreviousRow(IdiomBuilder &b, Value rows) {
 Picked topK(IdiomBuilder &b, Value x, int64_t axis, const Extent &count, bool largest) {
   int64_t last = rankOf(x) - 1;
   Value positions = b.moveAxis(b.argsort(b.moveAxis(x, axis, last), count, largest), last, axis);
-  Axes sources = axisRange(0, rankOf(x));
-  sources[axis] = -1;
+  Axes sources = indexedOn(axis, rankOf(x));
   return {b.gather(x, positions, sources, shapeOf(positions)), positions};
 }
 
@@ -67,7 +64,7 @@ Value findExtreme(IdiomBuilder &b, ReduceKind kind, Value x, int64_t axis, bool 
 
 Value nonZeroOffsets(IdiomBuilder &b, RuntimeSizes &sizes, Value x) {
   Value flags = b.mergeAxes(b.cast(x, b.builder.getI1Type()), 0);
-  Value ones = asCounts(b, flags);
+  Value ones = b.toIndex(flags);
   Extent count =
       sizes.bind(b, b.onlyElement(b.reduce(ReduceKind::Sum, ones, 0)), 0, Signs::NeverNegative);
   // The offsets of the zeros all go to a spare place in front.
@@ -95,7 +92,7 @@ Distinct distinctSlices(IdiomBuilder &b, RuntimeSizes &sizes, Value x, int64_t a
   Value startsRun = differsFromPreviousRow(b, b.take(rows, 0, order));
   Value starts = nonZeroOffsets(b, sizes, startsRun);
   Extent count = shapeOf(starts)[0];
-  Value runs = b.sub(b.cumulate(BinaryKind::Add, asCounts(b, startsRun), 0), b.size(1));
+  Value runs = b.sub(b.cumulate(BinaryKind::Add, b.toIndex(startsRun), 0), b.size(1));
 
   Distinct distinct{.positions = b.take(order, 0, starts),
                     .inverse = placed(b, runs, order, length),
@@ -119,7 +116,7 @@ Ranking rankCandidates(IdiomBuilder &b, RuntimeSizes &sizes, Value scores, Value
   passes = b.take(passes, last, columns);
   scores = b.select(passes, b.take(scores, last, columns),
                     b.like(scores, -std::numeric_limits<double>::infinity()));
-  Value counts = b.reduce(ReduceKind::Sum, asCounts(b, passes), last);
+  Value counts = b.reduce(ReduceKind::Sum, b.toIndex(passes), last);
   Value longest = b.onlyElement(b.reduceOver(ReduceKind::Max, counts, axisRange(0, last)));
   Extent count = sizes.bind(b, b.clamp(longest, b.size(0), most ? b.size(*most) : Value()), 0,
                             Signs::NeverNegative);

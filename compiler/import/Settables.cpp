@@ -1,8 +1,7 @@
 #include "compiler/import/Settables.h"
 
+#include "compiler/import/Merge.h"
 #include "compiler/import/Reader.h"
-
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -12,11 +11,6 @@ namespace {
 /// On a parameter that was settable: why it no longer is.
 constexpr StringLiteral frozenAttribute = "ingot.frozen_since";
 
-StringRef publicNameOf(GlobalOp global) {
-  auto name = global->getAttrOfType<StringAttr>(publicNameAttribute);
-  return name ? name.getValue() : global.getSymName();
-}
-
 /// Takes the notes off the parameters that were frozen, and says whether there were any.
 llvm::Expected<bool> settleFrozen(const ImportOptions &options, ModuleOp module) {
   bool found = false;
@@ -24,8 +18,8 @@ llvm::Expected<bool> settleFrozen(const ImportOptions &options, ModuleOp module)
     auto reason = cast_or_null<StringAttr>(global->removeAttr(frozenAttribute));
     if (!reason)
       continue;
-    if (llvm::is_contained(options.settables, publicNameOf(global)))
-      return llvm::make_error<UsageError>("'" + publicNameOf(global) +
+    if (llvm::is_contained(options.settables, sharedNameOf(global)))
+      return llvm::make_error<UsageError>("'" + sharedNameOf(global) +
                                           "' cannot be settable, since " + reason.getValue());
     global->removeAttr(publicNameAttribute);
     found = true;
@@ -51,9 +45,18 @@ bool matchesPattern(StringRef pattern, StringRef name) {
   return pattern.ltrim('*').empty();
 }
 
-bool isAskedSettable(const ImportOptions &options, StringRef name) {
-  return llvm::any_of(options.settables,
-                      [&](StringRef pattern) { return matchesPattern(pattern, name); });
+PatternSet::PatternSet(ArrayRef<std::string> patterns) {
+  for (StringRef pattern : patterns) {
+    if (pattern.find_first_of("*?") == StringRef::npos)
+      names.insert(pattern);
+    else
+      wildcards.push_back(pattern.str());
+  }
+}
+
+bool PatternSet::matches(StringRef name) const {
+  return names.contains(name) ||
+         llvm::any_of(wildcards, [&](StringRef pattern) { return matchesPattern(pattern, name); });
 }
 
 void freeze(GlobalOp settable, const Twine &reason) {
@@ -66,18 +69,19 @@ void freeze(GlobalOp settable, const Twine &reason) {
 void makeGlobalsSettable(const ImportOptions &options, ModuleOp module) {
   llvm::StringSet<> written;
   module.walk([&](SetParameterOp write) { written.insert(write.getSymbol()); });
+  PatternSet asked(options.settables);
   bool changed = false;
   for (GlobalOp global : module.getOps<GlobalOp>()) {
     if (global.getKind() == ParameterKind::Mutable || written.contains(global.getSymName()))
       continue;
     if (global.getKind() == ParameterKind::Frozen) {
-      if (!isAskedSettable(options, global.getSymName()))
+      if (!asked.matches(global.getSymName()))
         continue;
       global.setKind(ParameterKind::Settable);
       changed = true;
     }
     global->setAttr(publicNameAttribute,
-                    StringAttr::get(module.getContext(), publicNameOf(global)));
+                    StringAttr::get(module.getContext(), sharedNameOf(global)));
   }
   if (!changed)
     return;
@@ -123,7 +127,7 @@ llvm::Expected<OwningOpRef<ModuleOp>> importWithSettables(const ImportOptions &o
   // The frozen ones are still parameters. A second import folds them, as one without patterns does.
   for (GlobalOp global : module->getOps<GlobalOp>())
     if (global.getKind() == ParameterKind::Settable)
-      narrowed.settables.push_back(publicNameOf(global).str());
+      narrowed.settables.push_back(sharedNameOf(global).str());
   if (llvm::Error error = import(narrowed).moveInto(module))
     return error;
   if (llvm::Error error = settleFrozen(options, *module).takeError())

@@ -5,22 +5,28 @@
 #pragma once
 
 #include "compiler/import/Import.h"
-#include "dialects/GraphBuilder.h"
+
+#include "llvm/ADT/StringSet.h"
 
 namespace ingot {
 
 /// In `pattern`, `*` stands for any text and `?` for any one byte.
 bool matchesPattern(llvm::StringRef pattern, llvm::StringRef name);
 
-/// Whether a pattern of `--settable` matches `name`.
-bool isAskedSettable(const ImportOptions &options, llvm::StringRef name);
+/// A second import names every settable parameter, so plain names are looked up and not matched.
+class PatternSet {
+public:
+  explicit PatternSet(llvm::ArrayRef<std::string> patterns);
+
+  [[nodiscard]] bool matches(llvm::StringRef name) const;
+
+private:
+  llvm::StringSet<> names;
+  std::vector<std::string> wildcards;
+};
 
 /// `reason` completes "cannot be settable, since".
 void freeze(GlobalOp settable, const llvm::Twine &reason);
-
-/// `knownNumber` for a caller that has a way without the number. It freezes nothing, and so gives
-/// nothing for what depends on a settable parameter.
-std::optional<double> frozenNumber(GraphBuilder &builder, mlir::Value value);
 
 /// For a module that was written as text. What its startup function derives from a settable
 /// parameter becomes settable too, but has no public name.

@@ -1,23 +1,23 @@
-// Lets a reader say which files it read. Its parameters do not tell: small or converted tensors are
-// copied, and no longer point into their file.
+// Reads the files that a model consists of, and notes which they are. Failures throw `ModelError`.
 #pragma once
 
-#include "mlir/IR/Builders.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "compiler/import/Reader.h"
 
 namespace ingot {
 
-inline constexpr llvm::StringLiteral sourceFilesName = "import.files";
+/// The buffer's identifier is `file`.
+std::unique_ptr<llvm::MemoryBuffer> mapFile(const llvm::Twine &file);
+std::unique_ptr<llvm::MemoryBuffer> mapRange(BytesAttr place);
+/// Absolute, with links resolved.
+std::string realPathOf(const llvm::Twine &file);
+/// Where `bytes`, which point into the mapped `file`, lie in it.
+BytesAttr placeIn(const llvm::MemoryBuffer &file, llvm::StringRef bytes,
+                  mlir::MLIRContext *context);
+BytesAttr copyTo(SideFile &sideFile, llvm::StringRef bytes, mlir::MLIRContext *context);
 
-inline void setSourceFiles(mlir::ModuleOp module, llvm::ArrayRef<llvm::StringRef> files) {
-  module->setAttr(sourceFilesName, mlir::Builder(module.getContext()).getStrArrayAttr(files));
-}
-
-inline llvm::SmallVector<llvm::StringRef> takeSourceFiles(mlir::ModuleOp module) {
-  auto files = llvm::dyn_cast_or_null<mlir::ArrayAttr>(module->removeAttr(sourceFilesName));
-  if (!files)
-    return {};
-  return llvm::to_vector(files.getAsValueRange<mlir::StringAttr>());
-}
+/// Lets a reader say which files it read. Its parameters do not tell: small or converted tensors
+/// are copied, and no longer point into their file.
+void setSourceFiles(mlir::ModuleOp module, llvm::ArrayRef<llvm::StringRef> files);
+llvm::SmallVector<llvm::StringRef> takeSourceFiles(mlir::ModuleOp module);
 
 } // namespace ingot

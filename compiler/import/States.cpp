@@ -1,84 +1,24 @@
 #include "compiler/import/States.h"
 
-#include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/StateGraph.h"
+#include "compiler/import/StatePorts.h"
 #include "dialects/HeldStates.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
 namespace ingot {
 namespace {
 
-struct Misuse : ShapeError {
-  using ShapeError::ShapeError;
-};
-
-/// What the `*` of `pattern` stands for in `name`.
-std::optional<StringRef> match(StringRef pattern, StringRef name) {
-  auto [before, after] = pattern.split('*');
-  if (pattern == name && !pattern.contains('*'))
-    return "";
-  if (pattern.contains('*') && name.consume_front(before) && name.consume_back(after))
-    return name;
-  return std::nullopt;
-}
-
-/// An input or an output of an entry.
-struct Port {
-  func::FuncOp entry;
-  unsigned number = 0;
-  bool isInput = true;
-  std::string name;
-
-  [[nodiscard]] Value value() const {
-    Block &body = func::FuncOp(entry).front();
-    return isInput ? body.getArgument(number) : body.getTerminator()->getOperand(number);
-  }
-
-  [[nodiscard]] std::string describe() const {
-    return llvm::formatv("{0} '{1}' of entry '{2}' is {3} {4}", isInput ? "input" : "output", name,
-                         func::FuncOp(entry).getName(), elementName(elementOf(value())),
-                         toString(shapeOf(value())));
-  }
-};
-
-struct Match {
-  const Port *port = nullptr;
-  std::string wildcard;
-};
-
-/// The ports that `pattern` names, by itself if it can, and otherwise as `ENTRY:NAME`.
-std::vector<Match> findPorts(StringRef pattern, ArrayRef<Port> ports) {
-  std::vector<Match> found;
-  for (bool hasPrefix : {false, true}) {
-    for (const Port &port : ports) {
-      StringRef rest = pattern;
-      if (hasPrefix && !rest.consume_front((func::FuncOp(port.entry).getName() + ":").str()))
-        continue;
-      if (std::optional<StringRef> wildcard = match(rest, port.name))
-        found.push_back({&port, wildcard->str()});
-    }
-    if (!found.empty())
-      break;
-  }
-  return found;
-}
-
-struct State {
-  SmallVector<const Port *, 1> reads;
-  SmallVector<const Port *, 1> writes;
+struct State : Pairing {
   GlobalOp global;
   /// Where the entries that append to it do so.
   std::optional<int64_t> growingAxis;
 };
-
-const Port *portIn(func::FuncOp entry, ArrayRef<const Port *> ports) {
-  const auto *found = llvm::find_if(ports, [&](const Port *port) { return port->entry == entry; });
-  return found == ports.end() ? nullptr : *found;
-}
 
 DenseI64ArrayAttr rangeOf(Operation *owner, const Extent &extent) {
   auto ranges = owner->getAttrOfType<DictionaryAttr>(rangesAttribute);
@@ -98,24 +38,17 @@ void adviseReset(func::FuncOp entry, const Extent &dimension, StringRef state) {
 
 class StateKeeper {
 public:
-  StateKeeper(ModuleOp module, SideFile &sideFile)
-      : module(module), sideFile(sideFile), builder(module.getContext()), symbols(module) {
-    for (auto entry : module.getOps<func::FuncOp>()) {
-      if (!entry.isPublic())
-        continue;
-      entries.push_back(entry);
-      for (unsigned i : llvm::seq(entry.getNumArguments()))
-        if (auto name = entry.getArgAttrOfType<StringAttr>(i, nameAttribute))
-          inputs.push_back({entry, i, true, name.str()});
-      for (unsigned i : llvm::seq(entry.getNumResults()))
-        if (auto name = entry.getResultAttrOfType<StringAttr>(i, nameAttribute))
-          outputs.push_back({entry, i, false, name.str()});
-    }
+  StateKeeper(ModuleOp module, const StatePorts &ports, SideFile &sideFile)
+      : module(module), ports(ports), sideFile(sideFile), builder(module.getContext()),
+        symbols(module), entries(entriesOf(module)) {
+    for (const auto &[name, pairing] : ports.pairings())
+      states[name] = {pairing};
+    for (GlobalOp global : module.getOps<GlobalOp>())
+      if (auto name = global->getAttrOfType<StringAttr>(publicNameAttribute))
+        parameterNames.insert(name);
   }
 
   void run(ArrayRef<StateOption> options, ArrayRef<ConstantOption> constants) {
-    for (const StateOption &option : options)
-      pair(option);
     for (auto &[name, state] : states)
       declare(name, state);
     for (const ConstantOption &constant : constants)
@@ -130,55 +63,11 @@ public:
   }
 
 private:
-  static std::vector<Match> requirePorts(const StateOption &option, StringRef pattern,
-                                         ArrayRef<Port> ports, StringRef role) {
-    std::vector<Match> found = findPorts(pattern, ports);
-    if (!found.empty())
-      return found;
-    std::map<StringRef, ValueReport> named;
-    for (const Port &port : ports)
-      named[port.name] = {port.name};
-    throw Misuse("--state {0}={1}: no {2} is named '{3}'; the nearest names are {4}", option.input,
-                 option.output, role, pattern,
-                 nearestNames(pattern, llvm::to_vector<0>(llvm::make_second_range(named))));
-  }
-
-  void pair(const StateOption &option) {
-    size_t wildcards = StringRef(option.input).count('*');
-    if (wildcards > 1 || wildcards != StringRef(option.output).count('*'))
-      throw Misuse("--state {0}={1}: both sides need one '*', or none", option.input,
-                   option.output);
-    std::vector<Match> reads = requirePorts(option, option.input, inputs, "input");
-    std::vector<Match> writes = requirePorts(option, option.output, outputs, "output");
-    bool hasPair = false;
-    for (const Match &read : reads)
-      for (const Match &write : writes) {
-        if (read.wildcard != write.wildcard)
-          continue;
-        hasPair = true;
-        State &state = states[read.port->name];
-        if (!portIn(read.port->entry, state.reads))
-          state.reads.push_back(read.port);
-        const Port *earlier = portIn(write.port->entry, state.writes);
-        if (!earlier)
-          state.writes.push_back(write.port);
-        else if (earlier != write.port)
-          throw Misuse("--state gives '{0}' both '{1}' and '{2}' as its next value",
-                       read.port->name, earlier->name, write.port->name);
-      }
-    if (!hasPair)
-      throw Misuse("--state {0}={1}: no input and output agree on what '*' stands for; it is '{2}' "
-                   "in '{3}', but '{4}' in '{5}'",
-                   option.input, option.output, reads.front().wildcard, reads.front().port->name,
-                   writes.front().wildcard, writes.front().port->name);
-  }
-
   /// An extent is fixed if any reader fixes it, and has the least maximum that they give it.
   void declare(StringRef name, State &state) {
     const Port &first = *state.reads.front();
-    for (GlobalOp other : module.getOps<GlobalOp>())
-      if (other->getAttr(publicNameAttribute) == builder.getStringAttr(name))
-        throw Misuse("the state '{0}' would have the name of one of the model's parameters", name);
+    if (parameterNames.contains(name))
+      throw Misuse("the state '{0}' would have the name of one of the model's parameters", name);
     Shape shape = shapeOf(first.value());
     SmallVector<const Port *> sources(shape.size(), &first);
     for (const Port *port : llvm::concat<const Port *>(state.reads, state.writes)) {
@@ -215,9 +104,9 @@ private:
   }
 
   void setStart(const ConstantOption &constant) {
-    std::vector<Match> found = findPorts(constant.input, inputs);
-    auto *named = found.empty() ? states.end() : states.find(found.front().port->name);
-    if (named == states.end() || !llvm::is_contained(named->second.reads, found.front().port))
+    const Port *port = ports.findInput(constant.input);
+    auto *named = port ? states.find(port->name) : states.end();
+    if (named == states.end() || !llvm::is_contained(named->second.reads, port))
       throw Misuse(
           "--const '{0}' suits the pattern of a --state, but no output pairs with an input "
           "of that name; narrow the pattern",
@@ -238,11 +127,7 @@ private:
                    constant.element, toString(Shape(constant.shape.begin(), constant.shape.end())),
                    element, toString(shape),
                    global->hasAttr(rangesAttribute) ? ", within the ranges of --dim" : "");
-    llvm::Expected<BytesAttr> place =
-        sideFile.append(module.getContext(), {constant.bytes.data(), constant.bytes.size()});
-    if (!place)
-      throw ModelError("{0}", llvm::toString(place.takeError()));
-    global.setInitialAttr(*place);
+    global.setInitialAttr(copyTo(sideFile, constant.bytes, module.getContext()));
     if (!global.getType().hasStaticShape())
       global->setAttr(startShapeAttribute, builder.getDenseI64ArrayAttr(constant.shape));
   }
@@ -429,12 +314,12 @@ private:
   }
 
   ModuleOp module;
+  const StatePorts &ports;
   SideFile &sideFile;
   OpBuilder builder;
   SymbolTable symbols;
   SmallVector<func::FuncOp> entries;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  llvm::StringSet<> parameterNames;
   /// By the name of the input.
   llvm::MapVector<StringRef, State> states;
   DenseMap<std::pair<Operation *, Type>, size_t> rooms;
@@ -442,21 +327,13 @@ private:
 
 } // namespace
 
-bool startsState(const ConstantOption &constant, ArrayRef<StateOption> states) {
-  // Either of them may name an entry, but only one prefix is dropped: names have colons too.
-  auto bare = [](StringRef name) { return name.contains(':') ? name.split(':').second : name; };
-  return llvm::any_of(states, [&](const StateOption &state) {
-    return match(state.input, constant.input) || match(bare(state.input), constant.input) ||
-           match(state.input, bare(constant.input));
-  });
-}
-
 llvm::Error keepStates(ModuleOp module, ArrayRef<StateOption> states,
                        ArrayRef<ConstantOption> constants, SideFile &sideFile) {
   if (states.empty())
     return llvm::Error::success();
   try {
-    StateKeeper(module, sideFile).run(states, constants);
+    StatePorts ports(module, states);
+    StateKeeper(module, ports, sideFile).run(states, constants);
     return llvm::Error::success();
   } catch (const Misuse &error) {
     return llvm::make_error<UsageError>(error.what());

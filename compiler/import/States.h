@@ -5,9 +5,6 @@
 
 namespace ingot {
 
-/// Whether `--const` gives this input a state's first value, and so must be kept from the import.
-bool startsState(const ConstantOption &constant, llvm::ArrayRef<StateOption> states);
-
 /// Works on all entries at once, since one may write what another reads. Names may start with
 /// `ENTRY:`. Of `constants`, it uses those that start a state. Fails with a `UsageError`.
 llvm::Error keepStates(mlir::ModuleOp module, llvm::ArrayRef<StateOption> states,

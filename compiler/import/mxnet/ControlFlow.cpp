@@ -30,8 +30,7 @@ Tensors call(Node &n, size_t number, ArrayRef<Value> arguments) {
   };
   for (const SymbolNode &node : graph.nodes) {
     if (!node.isVariable())
-      results.push_back(spell(n.builder, n.sizes, n.open, n.custom, node,
-                              llvm::map_to_vector(node.inputs, valueAt)));
+      results.push_back(spell(n.scope, node, llvm::map_to_vector(node.inputs, valueAt)));
     else if (arguments.empty() || !arguments.front())
       throw Refusal("no input is given for the variable '{0}'", node.name);
     else

@@ -34,8 +34,7 @@ Value pick(Node &n) {
   Value x = n.input(0);
   int64_t axis = n.axis("axis", -1, rankOf(x));
   Shape shape = replaceAxis(shapeOf(x), axis, {1});
-  Axes sources = axisRange(0, rankOf(x));
-  sources[axis] = -1;
+  Axes sources = indexedOn(axis, rankOf(x));
   Value indices = indicesInto(n, n.reshape(n.input(1), shape), shapeOf(x)[axis]);
   Value y = n.gather(x, indices, sources, shape);
   return n.flag("keepdims") ? y : atLeastVector(n, n.dropAxes(y, axis));
@@ -53,7 +52,7 @@ Value filled(Node &n, double value) {
   n.ignore({"ctx"});
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(n.integers("shape")))
-    shape.push_back(size > 0 ? Extent(size) : n.open.of(n.source, axis));
+    shape.push_back(size > 0 ? Extent(size) : n.scope.open.of(n.source, axis));
   if (shape.empty())
     throw ModelError("attribute 'shape' is missing");
   return n.broadcast(n.scalar(value, n.type("dtype", n.builder.getF32Type())), shape);

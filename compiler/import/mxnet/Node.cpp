@@ -1,8 +1,9 @@
 #include "compiler/import/mxnet/Node.h"
 
+#include "compiler/import/Attributes.h"
 #include "compiler/import/Custom.h"
-#include "compiler/import/Regions.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/mxnet/Parameters.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -25,22 +26,23 @@ Result orMissing(StringRef name, std::optional<Result> fallback) {
   return *fallback;
 }
 
-} // namespace
-
-std::optional<Bounds> parseTuple(StringRef text) {
-  Bounds elements;
-  for (StringRef item : llvm::split(text.trim("()[] "), ',')) {
-    item = item.trim();
-    int64_t value = 0;
-    if (item == "None")
-      elements.emplace_back();
-    else if (!item.rtrim('L').getAsInteger(10, value))
-      elements.emplace_back(std::clamp(value, -maxDimension, maxDimension));
-    else if (!item.empty())
-      return std::nullopt;
+Values buildCustom(const CustomOperator &op, OpBuilder &builder, RuntimeSizes &sizes,
+                   const SymbolNode &source, const Values &operands) {
+  if (!source.subgraphs.empty())
+    throw ModelError("a custom operator cannot hold a graph");
+  NamedAttrList settings;
+  uint16_t outputs = 0;
+  for (const auto &[name, value] : source.attributes) {
+    if (name == "num_outputs")
+      std::ignore = StringRef(value).getAsInteger(10, outputs);
+    if (!name.empty() && name != "op_type" && !name.starts_with("__"))
+      settings.set(name, builder.getStrArrayAttr({value}));
   }
-  return elements;
+  return op.build(builder, sizes, source.name, operands, outputs,
+                  settings.getDictionary(builder.getContext()));
 }
+
+} // namespace
 
 Extent OpenExtents::of(const SymbolNode &node, size_t axis) {
   Extent dimension = Extent::dimension("open extent " + std::to_string(extents.size()));
@@ -51,8 +53,13 @@ Extent OpenExtents::of(const SymbolNode &node, size_t axis) {
 }
 
 Extent OpenExtents::match(const Extent &a, const Extent &b) {
+  auto usesOpen = [&](const Extent &extent) {
+    bool found = false;
+    extent.walk([&](const Atom &atom) { found |= atom.isSymbol() && open.contains(Extent(atom)); });
+    return found;
+  };
   for (auto [one, other] : {std::pair{a, b}, {b, a}})
-    if (open.contains(one) && llvm::none_of(open, [&](auto &x) { return other.uses(x.first); })) {
+    if (open.contains(one) && !usesOpen(other)) {
       met.emplace(one, other);
       return other;
     }
@@ -74,10 +81,9 @@ bool OpenExtents::needsAnotherDraft() {
   return true;
 }
 
-Node::Node(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
-           const CustomOperators *custom, const SymbolNode &source, Values operands)
-    : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(source.name)), Checks::Emit),
-      sizes(sizes), open(open), custom(custom), source(source), operands(std::move(operands)) {}
+Node::Node(const Scope &scope, const SymbolNode &source, Values operands)
+    : IdiomBuilder(scope.builder, scope.symbols, source.name), scope(scope), source(source),
+      operands(std::move(operands)) {}
 
 Value Node::input(size_t number) const {
   if (number >= operands.size() || !operands[number])
@@ -96,7 +102,7 @@ Value Node::inputOfRank(size_t number, int64_t least, int64_t most) const {
 Value Node::inputOfShape(size_t number, ArrayRef<Extent> shape) {
   Value x = inputOfRank(number, std::ssize(shape), std::ssize(shape));
   for (auto [axis, given, needed] : llvm::enumerate(shapeOf(x), shape)) {
-    open.match(given, needed);
+    scope.open.match(given, needed);
     requireEqual(given, needed,
                  "axis " + Twine(axis) + " of input " + Twine(number) + " and the extent it needs");
   }
@@ -136,10 +142,7 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> fallback) {
 }
 
 int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) {
-  int64_t value = integer(name, fallback);
-  if (value < 1)
-    throw ModelError("attribute '{0}' is {1}, but must be positive", name, value);
-  return value;
+  return atLeast(1, name, integer(name, fallback));
 }
 
 Bounds Node::bounds(StringRef name) {
@@ -203,32 +206,15 @@ StringRef operatorOf(const SymbolNode &node) {
   return node.op == "Custom" && type != node.attributes.end() ? type->second : node.op;
 }
 
-static Values buildCustom(const CustomOperator &op, OpBuilder &builder, RuntimeSizes &sizes,
-                          const SymbolNode &source, const Values &operands) {
-  if (!source.subgraphs.empty())
-    throw ModelError("a custom operator cannot hold a graph");
-  NamedAttrList settings;
-  uint16_t outputs = 0;
-  for (const auto &[name, value] : source.attributes) {
-    if (name == "num_outputs")
-      std::ignore = StringRef(value).getAsInteger(10, outputs);
-    if (!name.empty() && name != "op_type" && !name.starts_with("__"))
-      settings.set(name, builder.getStrArrayAttr({value}));
-  }
-  return op.build(builder, sizes, source.name, operands, outputs,
-                  settings.getDictionary(builder.getContext()));
-}
-
-Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
-             const CustomOperators *custom, const SymbolNode &source, const Values &operands) {
+Values spell(const Scope &scope, const SymbolNode &source, const Values &operands) {
   try {
-    if (const CustomOperator *op = findCustom(custom, operatorOf(source)))
-      return buildCustom(*op, builder, sizes, source, operands);
+    if (const CustomOperator *op = findCustom(scope.custom, operatorOf(source)))
+      return buildCustom(*op, scope.builder, scope.sizes, source, operands);
     const Spelling *spelling = OperatorTable::get().find(source.op);
     if (!spelling)
       throw ModelError("the operator is not supported; --custom-op can supply '{0}'",
                        operatorOf(source));
-    Node node(builder, sizes, open, custom, source, operands);
+    Node node(scope, source, operands);
     return node.finish((*spelling)(node));
   } catch (const ShapeError &error) {
     // Both sides of a branch must be valid in MXNet, so a fault is never just a path not taken.
@@ -240,13 +226,9 @@ Values spell(OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    addArithmetic(all);
-    addControlFlow(all);
-    addDetection(all);
-    addIndexing(all);
-    addLayers(all);
-    addSequences(all);
-    addShapes(all);
+    for (auto addFamily : {addArithmetic, addControlFlow, addDetection, addIndexing, addLayers,
+                           addReductions, addSampling, addSequences, addShapes, addWindows})
+      addFamily(all);
     return all;
   }();
   return table;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/RuntimeSizes.h"
-#include "compiler/import/mxnet/Files.h"
+#include "compiler/import/mxnet/Symbol.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -16,11 +16,6 @@ namespace ingot::mxnet {
 
 using Values = llvm::SmallVector<mlir::Value, 1>;
 using Integers = llvm::SmallVector<int64_t>;
-using Bounds = llvm::SmallVector<std::optional<int64_t>>;
-
-/// Python's spelling of a tuple, whose elements may be `None`. Nothing for any other text.
-std::optional<Bounds> parseTuple(llvm::StringRef text);
-
 /// The extents that `_zeros` and its like leave to the operators that read them. Each is a
 /// dimension of its own in a draft of the graph, and what it met there in the next.
 class OpenExtents {
@@ -38,16 +33,23 @@ private:
   std::map<Extent, Extent, Extent::Order> met;
 };
 
+/// What all nodes of one draft share.
+struct Scope {
+  mlir::OpBuilder &builder;
+  mlir::SymbolTable &symbols;
+  RuntimeSizes &sizes;
+  OpenExtents &open;
+  const CustomOperators *custom;
+};
+
 /// Every accessor throws `ModelError` for what is missing or malformed. An attribute that is
 /// `None` counts as absent.
 class Node : public IdiomBuilder {
 public:
-  Node(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
-       const CustomOperators *custom, const SymbolNode &source, Values operands);
+  Node(const Scope &scope, const SymbolNode &source, Values operands);
 
-  RuntimeSizes &sizes;
-  OpenExtents &open;
-  const CustomOperators *custom;
+  const Scope &scope;
+  RuntimeSizes &sizes = scope.sizes;
   const SymbolNode &source;
 
   /// One that inference does not read is null.
@@ -80,10 +82,6 @@ public:
   /// For attributes that do not bear on inference.
   void ignore(llvm::ArrayRef<llvm::StringRef> names) { read.insert_range(names); }
 
-  /// `value` as a scalar of the element type of `tensor`.
-  Value sizeLike(Value tensor, const Extent &value) { return cast(size(value), elementOf(tensor)); }
-  Value toIndex(Value x) { return cast(x, builder.getI64Type()); }
-
   /// For the outputs after the first.
   void addOutput(Value value) { outputs.push_back(value); }
   /// All outputs. Refuses an attribute that the spelling did not read.
@@ -113,8 +111,7 @@ private:
 };
 
 /// Builds `source`. An error gains the node's name and its operands.
-Values spell(mlir::OpBuilder &builder, RuntimeSizes &sizes, OpenExtents &open,
-             const CustomOperators *custom, const SymbolNode &source, const Values &operands);
+Values spell(const Scope &scope, const SymbolNode &source, const Values &operands);
 
 /// For `Custom`, its `op_type`.
 llvm::StringRef operatorOf(const SymbolNode &node);
@@ -124,8 +121,11 @@ void addControlFlow(OperatorTable &table);
 void addDetection(OperatorTable &table);
 void addIndexing(OperatorTable &table);
 void addLayers(OperatorTable &table);
+void addReductions(OperatorTable &table);
+void addSampling(OperatorTable &table);
 void addSequences(OperatorTable &table);
 void addShapes(OperatorTable &table);
+void addWindows(OperatorTable &table);
 
 /// MXNet has no scalars: a result without axes has the shape `[1]`.
 inline mlir::Value atLeastVector(Node &n, mlir::Value x) {

@@ -1,15 +1,16 @@
 #include "compiler/import/mxnet/Reader.h"
 
+#include "compiler/import/Counts.h"
 #include "compiler/import/Custom.h"
-#include "compiler/import/FileKinds.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/SourceFiles.h"
+#include "compiler/import/TensorSource.h"
+#include "compiler/import/mxnet/Declarations.h"
 #include "compiler/import/mxnet/Node.h"
+#include "compiler/import/mxnet/ValueNames.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using llvm::MemoryBuffer;
@@ -17,134 +18,11 @@ using llvm::MemoryBuffer;
 namespace ingot::mxnet {
 namespace {
 
-namespace fs = llvm::sys::fs;
-namespace path = llvm::sys::path;
-
-std::unique_ptr<MemoryBuffer> openFile(const Twine &file) {
-  auto buffer = MemoryBuffer::getFile(file, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!buffer)
-    throw ModelError("cannot read {0}: {1}", file.str(), buffer.getError().message());
-  return std::move(*buffer);
-}
-
-/// `PREFIX` for `PREFIX-symbol.json`, `PREFIX-0007.params`, `PREFIX.json` and `PREFIX.params`.
-StringRef prefixOf(StringRef file) {
-  // A name without an extension may still hold a dot, as `net_v1.5-symbol` does.
-  if (!path::extension(file).contains('-'))
-    file.consume_back(path::extension(file));
-  auto [prefix, last] = file.rsplit('-');
-  constexpr size_t epochDigits = 4;
-  bool isEpoch = last.size() >= epochDigits && llvm::all_of(last, llvm::isDigit);
-  return isEpoch || last.equals_insensitive("symbol") ? prefix : file;
-}
-
-std::unique_ptr<MemoryBuffer> symbolBeside(StringRef parameters) {
-  std::string plain = findInAnyCase((prefixOf(parameters) + ".json").str());
-  std::string usual = findInAnyCase((prefixOf(parameters) + symbolSuffix).str());
-  return openFile(!fs::exists(usual) && fs::exists(plain) ? plain : usual);
-}
-
-/// Null if there is none.
-std::unique_ptr<MemoryBuffer> parametersBeside(StringRef symbol) {
-  std::vector<std::string> found;
-  std::error_code error;
-  StringRef folder = path::has_parent_path(symbol) ? path::parent_path(symbol) : ".";
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error))
-    if (path::extension(entry->path()).equals_insensitive(".params") &&
-        prefixOf(path::filename(entry->path())) == prefixOf(path::filename(symbol)))
-      found.push_back(entry->path());
-  llvm::sort(found);
-  if (found.size() > 1)
-    throw ModelError("there are {0} files of weights; name one of {1}", found.size(),
-                     llvm::join(found, ", "));
-  return found.empty() ? nullptr : openFile(found.front());
-}
-
-StringRef attribute(const SymbolNode &node, std::string_view name) {
-  auto found = node.attributes.find(name);
-  return found == node.attributes.end() ? StringRef() : StringRef(found->second);
-}
-
-bool isWeight(const SymbolNode &user, size_t number) {
-  StringRef op = user.op;
-  if (op == "RNN" || op == "LeakyReLU" || op == "UpSampling")
-    return number == 1 && attribute(user, "sample_type") != "nearest";
-  if (op.ends_with("DeformableConvolution"))
-    return number > (op.contains("Modulated") ? 2 : 1);
-  return number > 0 && (op.contains("onvolution") || op.contains("Norm") ||
-                        op == "FullyConnected" || op == "Embedding");
-}
-
-/// What MXNet puts after a node's name for each of its outputs that inference computes.
-SmallVector<std::string> outputSuffixes(const SymbolNode &node) {
-  if (node.isVariable())
-    return {""};
-  auto isSet = [&](std::string_view name) {
-    return llvm::is_contained({"True", "true", "1"}, attribute(node, name));
-  };
-  if (isSet("output_mean_var"))
-    return {"_output", "_mean", StringRef(node.op).contains("BatchNorm") ? "_var" : "_std"};
-  if (isSet("output_score"))
-    return {"_output", "_score"};
-  if (isSet("state_outputs"))
-    return attribute(node, "mode") == "lstm"
-               ? SmallVector<std::string>{"_output", "_state_output", "_statecell_output"}
-               : SmallVector<std::string>{"_output", "_state_output"};
-  // MXNet numbers the values of a sort and the like, since it hides a second output.
-  uint16_t count =
-      node.op == "sort" || node.op == "_contrib_box_nms" || attribute(node, "ret_typ") == "value"
-          ? 1
-          : 0;
-  if (attribute(node, "ret_typ") == "both")
-    count = 2;
-  std::ignore = attribute(node, "num_outputs").getAsInteger(10, count);
-  std::ignore = attribute(node, "sections").getAsInteger(10, count);
-  if (count == 0 && node.op == "_split_v2")
-    count = parseTuple(attribute(node, "indices")).value_or(Bounds()).size();
-  if (count == 0 || (count == 1 && !node.subgraphs.empty()))
-    return {"_output"};
-  return llvm::map_to_vector(llvm::seq<int>(count),
-                             [](int number) { return "_output" + std::to_string(number); });
-}
-
-/// For each node, since the file does not say how many outputs a custom operator has.
-std::vector<size_t> outputsInUse(const Symbol &symbol) {
-  constexpr size_t most = std::numeric_limits<uint16_t>::max();
-  std::vector<size_t> counts(symbol.nodes.size());
-  auto note = [&](Entry x) {
-    counts[x.node] = std::max(counts[x.node], std::min(x.output, most) + 1);
-  };
-  llvm::for_each(symbol.heads, note);
-  for (const SymbolNode &node : symbol.nodes)
-    llvm::for_each(node.inputs, note);
-  return counts;
-}
-
 class MxnetReader final : public Reader {
 public:
-  MxnetReader(std::unique_ptr<MemoryBuffer> file, MLIRContext &context) : context(context) {
-    if (startsLikeParameters(file->getBuffer())) {
-      weights = std::move(file);
-      file = symbolBeside(weights->getBufferIdentifier());
-    } else {
-      weights = parametersBeside(file->getBufferIdentifier());
-    }
-    if (std::optional<StringRef> kind = describeNearMiss(file->getBuffer());
-        kind && !startsLikeSymbol(file->getBuffer()))
-      throw ModelError("{0} is {1}", file->getBufferIdentifier(), *kind);
-    symbol = parseSymbol(file->getBuffer());
-    symbolName = file->getBufferIdentifier();
-    weightsName = weights ? weights->getBufferIdentifier().str()
-                          : (prefixOf(file->getBufferIdentifier()) + "-NNNN.params").str();
-    try {
-      if (weights)
-        stored = parseParameters(weights->getBuffer(), context);
-    } catch (const ShapeError &error) {
-      throw ModelError("{0}: {1}", weightsName, error.what());
-    }
-    nameValues();
-  }
+  MxnetReader(std::unique_ptr<MemoryBuffer> file, MLIRContext &context)
+      : context(context), checkpoint(std::move(file), context), names(symbol),
+        declarations(checkpoint, context) {}
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
                                                SideFile &sideFile) const override {
@@ -164,11 +42,11 @@ public:
 
   [[nodiscard]] std::vector<ValueReport> values() const override {
     std::vector<ValueReport> all;
-    for (auto [node, own] : llvm::zip(symbol.nodes, names))
-      for (const std::string &name : own)
+    for (auto [number, node] : llvm::enumerate(symbol.nodes))
+      for (const std::string &name : names.ofNode(number))
         if (!node.isVariable())
           all.push_back({name, node.name, node.op});
-        else if (RankedTensorType type = stored.lookup(name).type)
+        else if (RankedTensorType type = checkpoint.typeOf(name))
           all.push_back({name, "", "", elementName(type.getElementType()), shapeOf(type)});
         else
           all.push_back({name});
@@ -184,8 +62,8 @@ public:
     // Importing reports options that do not suit.
     llvm::consumeError(findInputs(cut, options, report.inputs));
     for (Entry output : cut.outputs)
-      report.outputs.push_back({nameOf(output)});
-    for (const auto &[name, tensor] : stored)
+      report.outputs.push_back({names.of(output)});
+    for (const auto &[name, tensor] : checkpoint.stored)
       countParameter(report, tensor.type.getShape(),
                      8 * bytesPerElement(tensor.type.getElementType()),
                      cut.variables.contains(name));
@@ -208,33 +86,6 @@ private:
     std::vector<size_t> nodes;
     llvm::StringSet<> variables;
   };
-
-  /// Variables of one name are one value. Other nodes may share a name, so later ones get a number.
-  void nameValues() {
-    for (auto [number, node] : llvm::enumerate(symbol.nodes))
-      if (node.isVariable())
-        entries.try_emplace(node.name, Entry{number});
-    std::vector<size_t> outputCounts = outputsInUse(symbol);
-    for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
-      std::vector<std::string> &own = names.emplace_back();
-      SmallVector<std::string> suffixes = outputSuffixes(node);
-      if (!node.isVariable() && !OperatorTable::get().find(node.op))
-        while (suffixes.size() < outputCounts[number])
-          suffixes.push_back("_output" + std::to_string(suffixes.size()));
-      for (const std::string &suffix : suffixes) {
-        std::string name = node.name + suffix;
-        if (!node.isVariable() && !entries.try_emplace(name, Entry{number, own.size()}).second)
-          entries.try_emplace(name += "_" + std::to_string(number), Entry{number, own.size()});
-        own.push_back(name);
-      }
-    }
-  }
-
-  [[nodiscard]] std::string nameOf(Entry entry) const {
-    return entry.output < names[entry.node].size()
-               ? names[entry.node][entry.output]
-               : symbol.nodes[entry.node].name + "_output" + std::to_string(entry.output);
-  }
 
   /// Without the losses, which are the heads that need a label, unless all do.
   [[nodiscard]] std::vector<Entry> predictions(const ImportOptions &options) const {
@@ -261,13 +112,13 @@ private:
   [[nodiscard]] Cut cutFor(const ImportOptions &options) const {
     Cut cut;
     for (const std::string &name : options.fetches)
-      if (entries.contains(name))
-        cut.outputs.push_back(entries.lookup(name));
+      if (std::optional<Entry> entry = names.find(name))
+        cut.outputs.push_back(*entry);
     if (cut.outputs.empty())
       cut.outputs = predictions(options);
     std::vector<bool> isNeeded(symbol.nodes.size());
     auto need = [&](Entry entry) {
-      if (!options.isFed(nameOf(entry)))
+      if (!options.isFed(names.of(entry)))
         isNeeded[entry.node] = true;
     };
     llvm::for_each(cut.outputs, need);
@@ -287,7 +138,7 @@ private:
   }
 
   [[nodiscard]] bool isInput(const SymbolNode &node) const {
-    return node.isVariable() && !stored.contains(node.name);
+    return node.isVariable() && !checkpoint.stored.contains(node.name);
   }
 
   static bool isShaped(StringRef input, const ImportOptions &options) {
@@ -310,54 +161,15 @@ private:
 
   void refuseMissingWeights(const Cut &cut, const ImportOptions &options) const {
     for (size_t number : missingWeights(cut, options)) {
-      Integers dims = declarationOf(number).first;
+      Integers dims = declarations.of(number).dims;
       if (options.allowsMissingWeights && !dims.empty() && *llvm::min_element(dims) > 0)
         continue;
-      if (!weights)
-        throw ModelError("the weights are missing: there is no {0}", weightsName);
+      if (!checkpoint.weights)
+        throw ModelError("the weights are missing: there is no {0}", checkpoint.weightsName);
       throw ModelError("{0} has no weight '{1}'; it must be saved together with the symbol, by "
                        "export() or save_checkpoint()",
-                       weightsName, symbol.nodes[number].name);
+                       checkpoint.weightsName, symbol.nodes[number].name);
     }
-  }
-
-  /// The shape and type that a convolution's or a dense layer's weight needs of `variable`, looking
-  /// past operators that keep both. Open extents are -1.
-  void settleByWeights(size_t variable, Integers &shape, Type &element) const {
-    llvm::DenseSet<size_t> alike{variable};
-    for (auto [number, node] : llvm::enumerate(symbol.nodes)) {
-      StringRef op = node.op;
-      if (node.inputs.empty() || !alike.contains(node.inputs[0].node))
-        continue;
-      if (op.ends_with_insensitive("scalar") || op == "_copy" || op == "BatchNorm")
-        alike.insert(number);
-      if (node.inputs.size() < 2 || (op != "Convolution" && op != "FullyConnected"))
-        continue;
-      RankedTensorType weight = stored.lookup(symbol.nodes[node.inputs[1].node].name).type;
-      int32_t groups = 1;
-      std::ignore = attribute(node, "num_group").getAsInteger(10, groups);
-      if (!weight || weight.getRank() < 2)
-        continue;
-      element = weight.getElementType();
-      if (!llvm::is_contained({"False", "false", "0"}, attribute(node, "flatten"))) {
-        int64_t channels = attribute(node, "layout").ends_with("C") ? weight.getRank() - 1 : 1;
-        shape.assign(weight.getRank(), -1);
-        shape[channels] = weight.getDimSize(channels) * groups;
-      }
-      return;
-    }
-  }
-
-  [[nodiscard]] std::pair<Integers, Type> declarationOf(size_t variable) const {
-    const SymbolNode &node = symbol.nodes[variable];
-    Integers shape;
-    Type element = Float32Type::get(&context);
-    settleByWeights(variable, shape, element);
-    if (Bounds noted = parseTuple(attribute(node, "__shape__")).value_or(Bounds()); !noted.empty())
-      shape = llvm::map_to_vector(noted, [](auto x) { return x > 0 ? x.value_or(0) : -1; });
-    if (int flag = 0; !attribute(node, "__dtype__").getAsInteger(10, flag) && flag >= 0)
-      element = typeOfFlag(flag, context);
-    return {shape, element};
   }
 
   /// What the outputs depend on, and any other variable without a weight that an option names.
@@ -372,7 +184,7 @@ private:
       bool counts = hasOption || cut.variables.contains(node.name) || !options.feeds.empty();
       if (!isInput(node) || !counts || !seen.insert(node.name).second)
         continue;
-      auto [dims, element] = declarationOf(number);
+      auto [dims, element] = declarations.of(number);
       TensorReport &input = inputs.emplace_back(node.name, elementName(element));
       if (!hasOption && !dims.empty())
         input.shape = declaredShape(node.name, dims);
@@ -384,11 +196,11 @@ private:
   /// Bytes that lie in the file of weights stay there.
   Value load(OpBuilder &builder, TensorSource &source, size_t variable) const {
     const std::string &name = symbol.nodes[variable].name;
-    if (!stored.contains(name)) {
-      auto [dims, element] = declarationOf(variable);
+    if (!checkpoint.stored.contains(name)) {
+      auto [dims, element] = declarations.of(variable);
       return source.parameter(builder, name, tensorType(declaredShape(name, dims), element), {});
     }
-    const StoredTensor &weight = stored.at(name);
+    const StoredTensor &weight = checkpoint.stored.at(name);
     try {
       if (weight.storage != StoredTensor::Storage::Dense) {
         size_t storedBytes = weight.data.size();
@@ -400,21 +212,17 @@ private:
     } catch (const ShapeError &error) {
       throw ModelError("weight '{0}': {1}", name, error.what());
     }
-    SmallString<0> file;
-    if (fs::real_path(weightsName, file))
-      throw ModelError("cannot resolve the path {0}", weightsName);
     return source.stored(builder, name, weight.type, weight.data,
-                         BytesAttr::get(&context, file,
-                                        weight.data.begin() - weights->getBufferStart(),
-                                        std::ssize(weight.data)));
+                         placeIn(*checkpoint.weights, weight.data, &context));
   }
 
   /// `values` holds what has been built, by name.
   [[nodiscard]] Value valueAt(const llvm::StringMap<Value> &values, Entry entry) const {
-    Value value = entry.output < names[entry.node].size() ? values.lookup(nameOf(entry)) : Value();
+    Value value =
+        entry.output < names.ofNode(entry.node).size() ? values.lookup(names.of(entry)) : Value();
     if (!value)
       throw ModelError("output {0} of node '{1}' ('{2}') has no value in inference", entry.output,
-                       symbol.nodes[entry.node].name, nameOf(entry));
+                       symbol.nodes[entry.node].name, names.of(entry));
     return value;
   }
 
@@ -441,41 +249,36 @@ private:
         options.onValue(name, value);
     };
     for (const TensorReport &input : inputs)
-      define(input.name, source.input(builder, input, options));
+      define(input.name, source.input(builder, input));
     source.finishInputs();
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);
+    Scope scope{builder, source.symbols, sizes, open, options.customOperators};
     for (size_t number : cut.nodes) {
       const SymbolNode &node = symbol.nodes[number];
       if (!node.isVariable())
         for (auto [name, value] :
-             llvm::zip(names[number], spell(builder, sizes, open, options.customOperators, node,
-                                            operandsOf(node, values))))
+             llvm::zip(names.ofNode(number), spell(scope, node, operandsOf(node, values))))
           define(name, value);
       else if (!values.contains(node.name))
         define(node.name, load(builder, source, number));
     }
     finishMain(builder, function,
                llvm::map_to_vector(cut.outputs, [&](Entry x) { return valueAt(values, x); }),
-               llvm::map_to_vector(cut.outputs, [&](Entry x) { return nameOf(x); }));
-    SmallVector<StringRef> files{symbolName};
-    if (weights)
-      files.push_back(weightsName);
+               llvm::map_to_vector(cut.outputs, [&](Entry x) { return names.of(x); }));
+    SmallVector<StringRef> files{checkpoint.symbolName};
+    if (checkpoint.weights)
+      files.push_back(checkpoint.weightsName);
     setSourceFiles(*module, files);
     return module;
   }
 
   MLIRContext &context;
-  Symbol symbol;
-  std::string symbolName;
-  /// Null if there is no such file.
-  std::unique_ptr<MemoryBuffer> weights;
-  std::string weightsName;
-  llvm::StringMap<StoredTensor> stored;
-  /// For each node, those of its outputs.
-  std::vector<std::vector<std::string>> names;
-  llvm::StringMap<Entry> entries;
+  Checkpoint checkpoint;
+  const Symbol &symbol = checkpoint.symbol;
+  ValueNames names;
+  Declarations declarations;
 };
 
 } // namespace

@@ -135,8 +135,7 @@ Value sequenceLast(Node &n) {
     return n.take(x, time, n.size(shapeOf(x)[time] - 1));
   Value last = n.sub(lengths, n.size(1));
   requireWithin(n, n.sizes, last, shapeOf(x)[time] - 1, "last steps");
-  Axes sources = axisRange(0, rankOf(x));
-  sources[time] = -1;
+  Axes sources = indexedOn(time, rankOf(x));
   return n.dropAxes(
       n.gather(x, n.along(last, 1 - time, rankOf(x)), sources, replaceAxis(shapeOf(x), time, {1})),
       time);

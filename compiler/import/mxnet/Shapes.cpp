@@ -226,7 +226,8 @@ Value concat(Node &n) {
   for (size_t number : llvm::seq(n.inputs().size()))
     for (int64_t axis : llvm::seq(rank))
       if (axis != joined)
-        n.open.match(shapeOf(n.input(0))[axis], shapeOf(n.inputOfRank(number, rank, rank))[axis]);
+        n.scope.open.match(shapeOf(n.input(0))[axis],
+                           shapeOf(n.inputOfRank(number, rank, rank))[axis]);
   return n.concat(n.inputs(), joined);
 }
 
@@ -260,7 +261,7 @@ Value pad(Node &n) {
 
 Value tile(Node &n) {
   Integers counts = n.integers("reps");
-  Value x = n.withRank(n.input(0), std::max<int64_t>(rankOf(n.input(0)), std::ssize(counts)));
+  Value x = n.withRank(n.input(0), std::ssize(counts));
   if (llvm::any_of(counts, [](int64_t count) { return count < 1; }))
     throw ModelError("attribute 'reps' must be positive");
   Shape all(rankOf(x) - counts.size(), 1);

@@ -1,4 +1,6 @@
 // Operators that hold graphs.
+#include "compiler/import/Attributes.h"
+#include "compiler/import/Ordered.h"
 #include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
@@ -83,18 +85,10 @@ Value sliceAt(Node &n, Value x, int64_t axis, const Extent &position) {
   return n.dropAxes(n.sliceAxis(x, axis, position, 1), {axis});
 }
 
-Value reverseRows(Node &n, Value x) {
-  Shape shape = shapeOf(x);
-  Integers steps(shape.size(), 1);
-  steps[0] = -1;
-  return n.slice(x, replaceAxis(Shape(shape.size(), 0), 0, {shape[0] - 1}), steps, shape);
-}
-
 /// A list with an entry for each scanned input or output, zeros by default.
 Integers oneForEach(Node &n, StringRef name, size_t count) {
   Integers list = n.integers(name, Integers(count, 0));
-  if (list.size() != count)
-    throw ModelError("attribute '{0}' has {1} values, but needs {2}", name, list.size(), count);
+  requireLength(name, list.size(), count);
   return list;
 }
 
@@ -140,8 +134,8 @@ Value scan(Node &n) {
   for (auto [result, axis, backward] :
        llvm::zip(llvm::drop_begin(results, states), oneForEach(n, "scan_output_axes", count),
                  oneForEach(n, "scan_output_directions", count)))
-    result = n.moveAxis(backward ? reverseRows(n, result) : result, 0,
-                        resolveAxis(axis, rankOf(result)));
+    result =
+        n.moveAxis(backward ? flip(n, result, 0) : result, 0, resolveAxis(axis, rankOf(result)));
   return setOutputs(n, results);
 }
 

@@ -50,12 +50,14 @@ int64_t opsetOf(StringRef domain, const Opsets &opsets) {
   return version;
 }
 
-const proto::Function *calleeOf(const proto::Node &node, const proto::Model &model) {
+Callees::Callees(const proto::Model &model) {
   for (const proto::Function &function : model.functions())
-    if (function.name() == node.op_type() && function.overload() == node.overload() &&
-        canonical(function.domain()) == canonical(node.domain()))
-      return &function;
-  return nullptr;
+    functions.try_emplace({canonical(function.domain()), function.name(), function.overload()},
+                          &function);
+}
+
+const proto::Function *Callees::of(const proto::Node &node) const {
+  return functions.lookup({canonical(node.domain()), node.op_type(), node.overload()});
 }
 
 proto::Graph instantiate(const proto::Function &function, const proto::Node &call,

@@ -3,6 +3,7 @@
 
 #include "compiler/import/onnx/onnx.pb.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -15,8 +16,20 @@ std::string operatorOf(const proto::Node &node);
 /// 0 if the domain is not among `opsets`.
 int64_t opsetOf(llvm::StringRef domain, const Opsets &opsets);
 
-/// The function that `node` calls, or null.
-const proto::Function *calleeOf(const proto::Node &node, const proto::Model &model);
+/// Finds a model's functions by the nodes that call them.
+class Callees {
+public:
+  explicit Callees(const proto::Model &model);
+
+  /// Null if `node` calls none.
+  [[nodiscard]] const proto::Function *of(const proto::Node &node) const;
+
+private:
+  /// By domain, name and overload.
+  llvm::DenseMap<std::tuple<llvm::StringRef, llvm::StringRef, llvm::StringRef>,
+                 const proto::Function *>
+      functions;
+};
 
 /// The function's body with the call's attributes filled in, and the outputs that `isNeeded`.
 proto::Graph instantiate(const proto::Function &function, const proto::Node &call,

@@ -5,7 +5,6 @@
 #include "compiler/import/onnx/TensorStore.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -28,14 +27,14 @@ namespace {
 }
 
 /// Whether `outer` is a stateful operator, or holds or calls one.
-bool runsStateful(const proto::Node &outer, const proto::Model &model,
+bool runsStateful(const proto::Node &outer, const Callees &callees,
                   const CustomOperators *operators) {
   bool found = false;
   llvm::SetVector<const proto::Function *> called;
   auto visit = [&](const proto::Node &node) {
     if (const CustomOperator *op = findCustom(operators, operatorOf(node)))
       found |= op->isStateful();
-    else if (const proto::Function *function = calleeOf(node, model))
+    else if (const proto::Function *function = callees.of(node))
       called.insert(function);
   };
   walk(outer, visit);
@@ -45,10 +44,10 @@ bool runsStateful(const proto::Node &outer, const proto::Model &model,
   return found;
 }
 
-GraphOrder orderWithStateful(const proto::Graph &graph, const proto::Model &model,
+GraphOrder orderWithStateful(const proto::Graph &graph, const Callees &callees,
                              const CustomOperators *operators) {
-  return orderNodes(graph,
-                    [&](auto &node) { return operators && runsStateful(node, model, operators); });
+  return orderNodes(
+      graph, [&](auto &node) { return operators && runsStateful(node, callees, operators); });
 }
 
 Attribute settingOf(const proto::Attribute &attribute, Builder &builder, TensorStore &store) {
@@ -76,23 +75,25 @@ Attribute settingOf(const proto::Attribute &attribute, Builder &builder, TensorS
 
 } // namespace
 
-GraphOrder orderMainGraph(const proto::Graph &graph, const proto::Model &model,
+GraphOrder orderMainGraph(const proto::Graph &graph, const Callees &callees,
                           const ImportOptions &options) {
   bool isWhole = options.fetches.empty() && options.feeds.empty();
-  return orderWithStateful(graph, model, isWhole ? options.customOperators : nullptr);
+  return orderWithStateful(graph, callees, isWhole ? options.customOperators : nullptr);
 }
 
 GraphImporter::GraphImporter(ModelState &state, const proto::Graph &graph, const Opsets &opsets,
                              bool isMain)
     : state(state), graph(graph), opsets(opsets),
-      order(isMain ? orderMainGraph(graph, state.model, state.options)
-                   : orderWithStateful(graph, state.model, state.options.customOperators)) {
+      order(isMain ? orderMainGraph(graph, state.callees, state.options)
+                   : orderWithStateful(graph, state.callees, state.options.customOperators)) {
   checkNodeCount(state.nodesBuilt += graph.node_size());
   if (int64_t opset = opsetOf("", opsets); opset > newestOpset)
     throw Refusal("the model uses opset {0}, and the newest supported is {1}", opset, newestOpset);
   for (const proto::Tensor &tensor : graph.initializer())
     if (!initializers.try_emplace(tensor.name(), &tensor).second)
       throw ModelError("two initializers are named '{0}'", tensor.name());
+  for (const proto::SparseTensor &tensor : graph.sparse_initializer())
+    sparseInitializers.try_emplace(tensor.values().name(), &tensor);
 }
 
 void GraphImporter::define(StringRef name, Value value) {
@@ -166,7 +167,7 @@ Values GraphImporter::buildNode(const proto::Node &source, Sequel sequel) {
       operands.push_back(name.empty() ? Value() : valueNamed(name));
     if (const CustomOperator *op = findCustom(state.options.customOperators, operatorOf(source)))
       return callCustom(*op, source, operands);
-    if (const proto::Function *function = calleeOf(source, state.model))
+    if (const proto::Function *function = state.callees.of(source))
       return call(*function, source, operands, sequel);
     Values results = spell(source, operands, sequel);
     if (operatorOf(source) == "Identity" && results.size() == 1 && results[0])
@@ -242,7 +243,7 @@ Value GraphImporter::load(const Stored &tensor, StringRef name) {
   OpBuilder outside = state.builder;
   while (!isa<func::FuncOp>(outside.getBlock()->getParentOp()))
     outside.setInsertionPoint(outside.getBlock()->getParentOp());
-  IdiomBuilder builder(outside, NameLoc::get(outside.getStringAttr(name)));
+  IdiomBuilder builder(outside, state.store.symbols(), name, GraphBuilder::Checks::Assume);
   return state.loaded[&tensor] = state.store.load(builder, tensor, name);
 }
 
@@ -251,9 +252,8 @@ Value GraphImporter::valueNamed(StringRef name) {
     return value->second;
   if (const proto::Tensor *tensor = initializers.lookup(name); tensor && !name.empty())
     return load(*tensor, name);
-  for (const proto::SparseTensor &sparse : graph.sparse_initializer())
-    if (sparse.values().name() == name)
-      return load(sparse, name);
+  if (const proto::SparseTensor *tensor = sparseInitializers.lookup(name))
+    return load(*tensor, name);
   if (outer)
     return outer->valueNamed(name);
   throw ModelError("'{0}' is not an input, an initializer or a node's output", name);

@@ -18,6 +18,7 @@ using Sequel = llvm::function_ref<Values(const Values &)>;
 /// What all the graphs of a model share.
 struct ModelState {
   const proto::Model &model;
+  const Callees &callees;
   mlir::OpBuilder &builder;
   TensorStore &store;
   RuntimeSizes &sizes;
@@ -36,7 +37,7 @@ struct ModelState {
 };
 
 /// Also keeps the nodes that run a stateful operator, unless `--fetch` or `--feed` cuts the graph.
-GraphOrder orderMainGraph(const proto::Graph &graph, const proto::Model &model,
+GraphOrder orderMainGraph(const proto::Graph &graph, const Callees &callees,
                           const ImportOptions &options);
 
 /// Builds an If node. Each branch goes on with `sequel`, if there is one.
@@ -82,6 +83,7 @@ private:
   int64_t depth = 0;
   llvm::SmallVector<const proto::Function *> callStack;
   llvm::StringMap<const proto::Tensor *> initializers;
+  llvm::StringMap<const proto::SparseTensor *> sparseInitializers;
   /// Null for an input that a call leaves out.
   llvm::StringMap<mlir::Value> values;
 };

@@ -2,6 +2,7 @@
 #include "compiler/import/Indexing.h"
 #include "compiler/import/Layers.h"
 #include "compiler/import/onnx/Operators.h"
+#include "dialects/SmallTensor.h"
 
 using namespace mlir;
 

@@ -44,9 +44,7 @@ Value scores(Node &n) {
 }
 
 Value softmaxCrossEntropy(Node &n) {
-  Value x = scores(n);
-  int64_t last = rankOf(x) - 1;
-  Value logProbabilities = n.moveAxis(n.softmax(n.moveAxis(x, 1, last), /*log=*/true), last, 1);
+  Value logProbabilities = n.softmaxAlong(scores(n), 1, /*log=*/true);
   n.setOutput(1, n.cast(logProbabilities, elementOf(n.input(0))));
   return negativeLogLikelihood(n, logProbabilities);
 }

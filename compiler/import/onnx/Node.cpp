@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/Node.h"
 
+#include "compiler/import/KnownValues.h"
 #include "compiler/import/onnx/GraphOrder.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
@@ -11,9 +12,8 @@ using namespace mlir;
 namespace ingot::onnx {
 
 Node::Node(const Scope &scope, const proto::Node &source, ArrayRef<Value> operands)
-    : IdiomBuilder(scope.builder, NameLoc::get(scope.builder.getStringAttr(nameOf(source))),
-                   Checks::Emit),
-      scope(scope), source(source), operands(operands), results(source.output_size()),
+    : IdiomBuilder(scope.builder, scope.store.symbols(), nameOf(source)), scope(scope),
+      source(source), operands(operands), results(source.output_size()),
       inputsRead(operands.size()) {
   while (!results.empty() && source.output()[results.size() - 1].empty())
     results.pop_back();
@@ -74,11 +74,10 @@ SmallVector<Value> Node::allInputs() {
   return values;
 }
 
-Value Node::numbers(size_t number, StringRef what, bool ofFloats) {
+Value Node::integerInput(size_t number, StringRef what) {
   Type element = elementOf(input(number));
-  if (element.isFloat() != ofFloats)
-    throw ModelError("input '{0}' is {1}, but must hold {2}", what, elementName(element),
-                     ofFloats ? "floats" : "integers");
+  if (element.isFloat())
+    throw ModelError("input '{0}' is {1}, but must hold integers", what, elementName(element));
   return input(number);
 }
 
@@ -92,19 +91,13 @@ void Node::refuseUnknown(size_t number, StringRef what) {
                        : remedy + " (each as NAME=FILE.npy)");
 }
 
-SmallTensor Node::known(size_t number, StringRef what, bool ofFloats) {
-  if (std::optional<SmallTensor> value = knownValue(*this, numbers(number, what, ofFloats)))
-    return *value;
-  refuseUnknown(number, what);
-}
-
 Extent Node::bindSize(Value scalar) {
   return scope.sizes.bind(*this, onlyElement(scalar), 0, Signs::NeverNegative);
 }
 
 PartlyKnown Node::partlyKnown(size_t number, StringRef what) {
   constexpr int64_t longestList = 1 << 16;
-  Value list = numbers(number, what, /*ofFloats=*/false);
+  Value list = integerInput(number, what);
   if (!hasAtMost(list.getType(), longestList))
     throw ModelError("input '{0}' has the shape {1}, but must be short and of a fixed length; "
                      "--dim can fix a dimension",
@@ -124,17 +117,14 @@ Shape Node::knownExtents(size_t number, StringRef what, Signs sign) {
 }
 
 Integers Node::knownIntegers(size_t number, StringRef what) {
-  auto values = llvm::map_to_vector(known(number, what, /*ofFloats=*/false).elements,
-                                    [](const Scalar &x) { return x.integer; });
+  std::optional<SmallTensor> known = knownValue(*this, integerInput(number, what));
+  if (!known)
+    refuseUnknown(number, what);
+  auto values = llvm::map_to_vector(known->elements, [](const Scalar &x) { return x.integer; });
   if (!llvm::all_of(values, [](const Extent &x) { return x.isConstant(); }))
     throw ModelError("input '{0}' is {1}, but must be constant; --dim can fix a dimension", what,
                      toString(values));
   return llvm::map_to_vector(values, [](const Extent &x) { return *x.constant(); });
-}
-
-SmallVector<double> Node::knownFloats(size_t number, StringRef what) {
-  return llvm::map_to_vector(known(number, what, /*ofFloats=*/true).elements,
-                             [](const Scalar &x) { return x.real; });
 }
 
 std::optional<Shape> Node::movedExtents(StringRef name, size_t number, int64_t since, Signs sign) {

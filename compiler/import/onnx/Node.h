@@ -1,8 +1,6 @@
 // One ONNX node, as its entry in the operator table sees it.
 #pragma once
 
-#include "compiler/import/Idioms.h"
-#include "compiler/import/KnownValues.h"
 #include "compiler/import/Reader.h"
 #include "compiler/import/RuntimeSizes.h"
 
@@ -63,9 +61,8 @@ public:
   /// The same, with new dimensions for the rest. `what` is ONNX's name for the input.
   Shape knownExtents(size_t number, llvm::StringRef what, Signs sign = Signs::NeverNegative);
 
-  // Inputs that compile time has to know.
+  /// An input that compile time has to know.
   Integers knownIntegers(size_t number, llvm::StringRef what);
-  llvm::SmallVector<double> knownFloats(size_t number, llvm::StringRef what);
 
   // A list that was the attribute `name` until opset `since` made it an input.
   std::optional<Shape> movedExtents(llvm::StringRef name, size_t number, int64_t since,
@@ -120,8 +117,7 @@ private:
   };
 
   const proto::Attribute *find(llvm::StringRef name, AttributeKind kind, bool required);
-  SmallTensor known(size_t number, llvm::StringRef what, bool ofFloats);
-  Value numbers(size_t number, llvm::StringRef what, bool ofFloats);
+  Value integerInput(size_t number, llvm::StringRef what);
   [[noreturn]] void refuseUnknown(size_t number, llvm::StringRef what);
 
   const Scope &scope;

@@ -1,5 +1,7 @@
 // Normalisation, and the operators that mean something else in training.
+#include "compiler/import/KnownValues.h"
 #include "compiler/import/Layers.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -10,12 +12,9 @@ namespace {
 /// Checks an op that has intermediate results, and gives those to the node.
 template <typename Op>
 Value withIntermediates(Node &n, Op op) {
-  Conditions conditions;
-  op.inferType(conditions);
-  n.require(conditions);
   for (auto [number, value] : llvm::enumerate(op.getIntermediates()))
     n.setOutput(number + 1, value);
-  return op.getResult();
+  return n.verified(op);
 }
 
 void requireTestMode(Node &n) {
@@ -45,9 +44,7 @@ Value batchNormalizationInTraining(Node &n) {
   auto channels = [&](size_t i) {
     return n.fitting(n.along(n.cast(n.floatInput(i), elementOf(x)), 1, rankOf(x)), shapeOf(x));
   };
-  Value mean = n.reduce(ReduceKind::Mean, x, axes);
-  Value centred = n.sub(x, mean);
-  Value variance = n.reduce(ReduceKind::Mean, n.mul(centred, centred), axes);
+  auto [mean, centred, variance] = momentsOver(n, x, axes);
   double momentum = n.real("momentum", 0.9F);
   for (auto [i, batch] : {std::pair{3, mean}, {4, variance}}) {
     Value moved = n.add(n.times(channels(i), momentum), n.times(batch, 1 - momentum));
@@ -138,9 +135,7 @@ Value instanceNormalization(Node &n) {
 /// Before opset 21, scale and bias have one value for each group and not for each channel.
 Value groupNormalization(Node &n) {
   Shape shape = shapeOf(n.inputOfRank(0, 2));
-  int64_t groups = n.integer("num_groups");
-  if (groups < 1)
-    throw ModelError("attribute 'num_groups' is {0}, but must be positive", groups);
+  int64_t groups = countAttribute(n, "num_groups");
   Extent size = floorDiv(shape[1], groups) * product(ArrayRef(shape).drop_front(2));
   Value y = standardise(n, n.reshape(stashed(n), {shape[0], groups, size}), 2);
   return n.opset() < 21 ? n.reshape(scaleChannels(n, y), shape)
@@ -170,9 +165,7 @@ Value lpNormalization(Node &n) {
 
 Value localResponseNormalization(Node &n) {
   Value x = n.inputOfRank(0, 2);
-  int64_t size = n.integer("size");
-  if (size < 1)
-    throw ModelError("attribute 'size' is {0}, but must be positive", size);
+  int64_t size = countAttribute(n, "size");
   return normaliseLocally(n, x, size, n.real("alpha", 1e-4F), n.real("beta", 0.75F),
                           n.real("bias", 1));
 }

@@ -1,7 +1,5 @@
 #include "compiler/import/onnx/Operators.h"
 
-#include "compiler/import/onnx/Random.h"
-
 namespace ingot::onnx {
 
 const OperatorTable &OperatorTable::get() {

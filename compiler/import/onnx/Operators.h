@@ -44,6 +44,7 @@ void addNormalization(OperatorTable &table);
 void addOrdering(OperatorTable &table);
 void addProducts(OperatorTable &table);
 void addQuantization(OperatorTable &table);
+void addRandom(OperatorTable &table);
 void addRecurrent(OperatorTable &table);
 void addReductions(OperatorTable &table);
 void addResize(OperatorTable &table);

@@ -1,6 +1,7 @@
 // Quantising, dequantising, and products of quantised tensors.
 #include "compiler/import/onnx/Quantization.h"
 
+#include "compiler/import/Attributes.h"
 #include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
@@ -50,10 +51,7 @@ Value byBlocks(Node &n, Quantized x, int64_t axis, int64_t size,
 Value atGranularity(Node &n, function_ref<Value(const Quantized &)> compute) {
   Quantized x = quantizedInput(n, 0);
   int64_t axis = n.integer("axis", 1);
-  int64_t blockSize = n.integer("block_size", 0);
-  if (blockSize < 0 || blockSize > maxDimension)
-    throw ModelError("attribute 'block_size' is {0}, but must be from 0 to {1}", blockSize,
-                     maxDimension);
+  int64_t blockSize = atLeast(0, "block_size", n.integer("block_size", 0));
   if (blockSize == 0 || hasOneElement(x.scale))
     return compute(x.perAxis(n, axis));
   return byBlocks(n, x, resolveAxis(axis, rankOf(x.values)), blockSize, compute);

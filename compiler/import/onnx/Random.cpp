@@ -1,6 +1,6 @@
-#include "compiler/import/onnx/Random.h"
-
+// Operators that draw random numbers.
 #include "compiler/import/Noise.h"
+#include "compiler/import/onnx/Operators.h"
 
 #include <bit>
 

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/Reader.h"
 
+#include "compiler/import/Counts.h"
 #include "compiler/import/Options.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/SourceFiles.h"
@@ -7,9 +8,9 @@
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/TensorStore.h"
 #include "compiler/import/onnx/Wire.h"
+#include "dialects/SmallTensor.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
 
 #include <numeric>
 
@@ -73,10 +74,10 @@ void checkInput(const proto::ValueInfo &info, MLIRContext *context) {
 /// The graph that `--fetch` and `--feed` ask for, which is a clone if they change anything.
 class CutGraph {
 public:
-  CutGraph(const proto::Model &model, const ImportOptions &options)
+  CutGraph(const proto::Model &model, const Callees &callees, const ImportOptions &options)
       : graph(options.fetches.empty() && options.feeds.empty() ? model.graph()
                                                                : cut(model.graph(), options)),
-        order(orderMainGraph(graph, model, options)) {}
+        order(orderMainGraph(graph, callees, options)) {}
 
 private:
   const proto::Graph &cut(const proto::Graph &whole, const ImportOptions &options) {
@@ -114,14 +115,15 @@ void checkOutputs(const proto::Graph &graph, const Values &results) {
 class OnnxReader final : public Reader {
 public:
   OnnxReader(std::unique_ptr<llvm::MemoryBuffer> mapped, MLIRContext &context)
-      : file(std::move(mapped)), context(context), model(parseModel(file->getBuffer())) {
+      : file(std::move(mapped)), context(context), model(parseModel(file->getBuffer())),
+        callees(model) {
     // Refuses a graph that has no order.
     orderNodes(model.graph());
   }
 
   llvm::Expected<OwningOpRef<ModuleOp>> import(const ImportOptions &options,
                                                SideFile &sideFile) const override {
-    CutGraph cut(model, options);
+    CutGraph cut(model, callees, options);
     std::vector<TensorReport> inputs;
     if (llvm::Error error = findInputs(cut, options, inputs))
       return error;
@@ -169,7 +171,7 @@ public:
     for (const proto::Opset &entry : model.opset_import())
       report.opsets.push_back(
           {entry.domain().empty() ? "ai.onnx" : entry.domain(), entry.version()});
-    CutGraph cut(model, options);
+    CutGraph cut(model, callees, options);
     // Importing reports options that do not suit.
     llvm::consumeError(findInputs(cut, options, report.inputs));
     report.outputs = declarations(llvm::to_vector(llvm::make_pointer_range(cut.graph.output())));
@@ -205,12 +207,12 @@ private:
     TensorSource source(function, sideFile, options);
     TensorStore store(*file, source, &context);
     Values given = llvm::map_to_vector(
-        inputs, [&](const TensorReport &input) { return source.input(builder, input, options); });
+        inputs, [&](const TensorReport &input) { return source.input(builder, input); });
     source.finishInputs();
     recordRanges(options, function);
 
     RuntimeSizes sizes(function);
-    ModelState state{model, builder, store, sizes, options};
+    ModelState state{model, callees, builder, store, sizes, options};
     GraphImporter importer(state, graph);
     for (auto [input, value] : llvm::zip(inputs, given))
       importer.define(input.name, value);
@@ -236,7 +238,7 @@ private:
       bool isNeeded = needed.contains(&node);
       NodeUse use = isNeeded ? NodeUse::Supported : NodeUse::Unused;
       std::string remark;
-      if (isNeeded && !findCustom(options.customOperators, op) && !calleeOf(node, model) &&
+      if (isNeeded && !findCustom(options.customOperators, op) && !callees.of(node) &&
           !OperatorTable::get().find(op, opset)) {
         use = NodeUse::Unsupported;
         if (std::optional<int64_t> first = OperatorTable::get().firstOpset(op))
@@ -261,7 +263,7 @@ private:
     auto walkFrom = [&](const proto::Node &outer, const Opsets &opsets) {
       walk(outer, [&](const proto::Node &node) {
         visit(node, opsetOf(node.domain(), opsets));
-        if (const proto::Function *function = calleeOf(node, model))
+        if (const proto::Function *function = callees.of(node))
           called.insert(function);
       });
     };
@@ -278,6 +280,7 @@ private:
   std::unique_ptr<llvm::MemoryBuffer> file;
   MLIRContext &context;
   const proto::Model model;
+  const Callees callees;
 };
 
 } // namespace

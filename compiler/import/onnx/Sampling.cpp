@@ -1,29 +1,13 @@
 // Operators that read an image at coordinates which other tensors hold.
+#include "compiler/import/Attributes.h"
 #include "compiler/import/PointSampling.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
 
 namespace ingot::onnx {
 namespace {
-
-int64_t atLeast(int64_t least, StringRef name, int64_t value) {
-  if (value < least || value > maxDimension)
-    throw ModelError("attribute '{0}' has the value {1}, but needs one from {2} to {3}", name,
-                     value, least, maxDimension);
-  return value;
-}
-
-int64_t positive(Node &n, StringRef name) { return atLeast(1, name, n.integer(name, 1)); }
-
-Integers list(Node &n, StringRef name, size_t length, int64_t least) {
-  Integers values = n.integers(name, Integers(length, least));
-  if (values.size() != length)
-    throw ModelError("attribute '{0}' has {1} values, but needs {2}", name, values.size(), length);
-  for (int64_t value : values)
-    atLeast(least, name, value);
-  return values;
-}
 
 Value sampleGrid(Node &n) {
   StringRef mode = n.opset() < 20 ? n.choice("mode", {"bilinear", "nearest", "bicubic"})
@@ -50,13 +34,13 @@ Value makeAffineGrid(Node &n) {
 
 Value alignRegions(Node &n) {
   n.floatInput(0);
-  RegionPooling method{{positive(n, "output_height"), positive(n, "output_width")},
-                       atLeast(0, "sampling_ratio", n.integer("sampling_ratio", 0)),
-                       n.real("spatial_scale", 1),
-                       n.opset() >= 16 &&
-                           n.choice("coordinate_transformation_mode",
-                                    {"half_pixel", "output_half_pixel"}) == "half_pixel",
-                       n.choice("mode", {"avg", "max"}) == "max"};
+  RegionPooling method{
+      {countAttribute(n, "output_height", 1), countAttribute(n, "output_width", 1)},
+      atLeast(0, "sampling_ratio", n.integer("sampling_ratio", 0)),
+      n.real("spatial_scale", 1),
+      n.opset() >= 16 && n.choice("coordinate_transformation_mode",
+                                  {"half_pixel", "output_half_pixel"}) == "half_pixel",
+      n.choice("mode", {"avg", "max"}) == "max"};
   return roiAlign(n, n.sizes(), n.inputOfRank(0, 4, 4), n.floatInput(1), n.input(2), method);
 }
 
@@ -75,13 +59,13 @@ Value deformConv(Node &n) {
   if (n.has("kernel_shape") && !llvm::equal(n.integers("kernel_shape"), window.taps))
     throw ModelError("attribute 'kernel_shape' does not suit the filter's shape {0}",
                      toString(shape));
-  llvm::append_range(window.strides, list(n, "strides", axes, 1));
-  llvm::append_range(window.dilations, list(n, "dilations", axes, 1));
-  Integers pads = list(n, "pads", 2 * axes, 0);
+  llvm::append_range(window.strides, listAttribute(n, "strides", axes, 1));
+  llvm::append_range(window.dilations, listAttribute(n, "dilations", axes, 1));
+  Integers pads = listAttribute(n, "pads", 2 * axes, 0);
   llvm::append_range(window.low, ArrayRef(pads).take_front(axes));
   llvm::append_range(window.high, ArrayRef(pads).drop_front(axes));
   Value y = deformableConv(n, n.floatInput(0), filter, n.floatInput(2), n.optionalInput(4), window,
-                           positive(n, "group"), positive(n, "offset_group"));
+                           countAttribute(n, "group", 1), countAttribute(n, "offset_group", 1));
   return n.optionalInput(3) ? n.add(y, n.fitting(n.along(n.input(3), 1, rank), shapeOf(y))) : y;
 }
 

@@ -25,8 +25,7 @@ Value updatesOfShape(Node &n, size_t number, ArrayRef<Extent> shape) {
 }
 
 Value scatterAlong(Node &n, ScatterKind kind, int64_t axis, Value updates, Value indices) {
-  Axes sources = axisRange(0, rankOf(updates));
-  sources[axis] = -1;
+  Axes sources = indexedOn(axis, rankOf(updates));
   return n.scatter(kind, n.input(0), updates, indices, sources);
 }
 

@@ -1,6 +1,9 @@
 // Operators on sequences and optional values.
+#include "compiler/import/Indexing.h"
 #include "compiler/import/Regions.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
+#include "dialects/SmallTensor.h"
 
 using namespace mlir;
 
@@ -14,7 +17,7 @@ Extent position(Node &n, size_t input, const Extent &count, const Extent &end,
   if (n.optionalInput(input)) {
     Value given = n.cast(n.onlyElement(n.input(input)), n.builder.getI64Type());
     if (std::optional<Extent> known = n.partlyKnown(input, "position").front())
-      index = *known + oneIfLess(*known, 0) * count;
+      index = fromStart(*known, count);
     else
       index = n.bindSize(n.select(n.compare(CompareKind::Lt, given, n.size(0)),
                                   n.add(given, n.size(count)), given));
@@ -59,20 +62,9 @@ Sequence raggedParts(Node &n, Value x, int64_t axis, Value starts, Value lengths
   return {n, n.moveAxis(n.take(x, axis, indices), axis, 0), perAxis};
 }
 
-Sequence listedParts(Node &n, Value x, int64_t axis, ArrayRef<Extent> sizes) {
-  Values parts;
-  Extent start = 0;
-  for (const Extent &size : sizes) {
-    parts.push_back(n.sliceAxis(x, axis, start, size));
-    start += size;
-  }
-  n.requireEqual(start, shapeOf(x)[axis], "the sum of the parts and the extent that is split");
-  return {n, parts};
-}
-
 Sequence partsOfLengths(Node &n, Value x, int64_t axis) {
   if (hasAtMost(n.input(1).getType(), smallTensorLimit))
-    return listedParts(n, x, axis, n.knownExtents(1, "split"));
+    return {n, listedParts(n, x, axis, n.knownExtents(1, "split"))};
   Value lengths = n.cast(n.input(1), n.builder.getI64Type());
   auto total = [&](ReduceKind kind) { return n.reduce(kind, lengths, {0}); };
   n.requireEqual(n.bindSize(n.binary(BinaryKind::Min, total(ReduceKind::Min), n.size(0))), 0,
@@ -93,7 +85,7 @@ Sequence partsOfSize(Node &n, Value x, int64_t axis, const Extent &size) {
     Shape sizes;
     for (int64_t part : llvm::seq(*count.constant()))
       sizes.push_back(minOf(size, extent - part * size));
-    return listedParts(n, x, axis, sizes);
+    return {n, listedParts(n, x, axis, sizes)};
   }
   if (count * size == extent)
     return {n, n.moveAxis(n.reshape(x, replaceAxis(shapeOf(x), axis, {count, size})), axis, 0),

@@ -1,5 +1,6 @@
 // Operators that rearrange or repeat whole axes.
 #include "compiler/import/Indexing.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -10,15 +11,6 @@ namespace {
 Value reshape(Node &n) {
   n.partlyKnown(1, "shape");
   return reshapeAsAsked(n, n.sizes(), n.input(0), givenBy(n, n.input(1)), !n.flag("allowzero"));
-}
-
-Value flatten(Node &n) {
-  Shape shape = shapeOf(n.input(0));
-  int64_t axis = n.integer("axis", 1);
-  if (axis != std::ssize(shape))
-    axis = resolveAxis(axis, std::ssize(shape));
-  return n.reshape(n.input(0), {product(ArrayRef(shape).take_front(axis)),
-                                product(ArrayRef(shape).drop_front(axis))});
 }
 
 Value squeeze(Node &n) {
@@ -87,32 +79,21 @@ Value split(Node &n) {
   Shape sizes = given ? *given : evenParts(n, shapeOf(x)[axis]);
   if (sizes.size() < n.outputCount())
     throw ModelError("'split' has {0} sizes for {1} outputs", sizes.size(), n.outputCount());
-  SmallVector<Value> parts;
-  Extent start = 0;
-  for (const Extent &size : sizes) {
-    parts.push_back(n.sliceAxis(x, axis, start, size));
-    n.setOutput(parts.size() - 1, parts.back());
-    start += size;
-  }
-  n.requireEqual(start, shapeOf(x)[axis], "the sum of the parts and the extent that is split");
+  SmallVector<Value> parts = listedParts(n, x, axis, sizes);
+  for (auto [number, part] : llvm::enumerate(parts))
+    n.setOutput(number, part);
   return parts.front();
-}
-
-int64_t blockSize(Node &n) {
-  int64_t block = n.integer("blocksize");
-  if (block < 1 || block > maxDimension)
-    throw ModelError("attribute 'blocksize' is {0}, but must be positive", block);
-  return block;
 }
 
 Value spreadBlocks(Node &n) {
   bool isChannelLast = n.choice("mode", {"DCR", "CRD"}) == "DCR";
-  return depthToSpace(n, n.inputOfRank(0, 4, 4), blockSize(n),
+  return depthToSpace(n, n.inputOfRank(0, 4, 4), countAttribute(n, "blocksize"),
                       isChannelLast ? BlockOrder::ChannelLast : BlockOrder::ChannelFirst);
 }
 
 Value stackBlocks(Node &n) {
-  return spaceToDepth(n, n.inputOfRank(0, 4, 4), blockSize(n), BlockOrder::ChannelLast);
+  return spaceToDepth(n, n.inputOfRank(0, 4, 4), countAttribute(n, "blocksize"),
+                      BlockOrder::ChannelLast);
 }
 
 } // namespace
@@ -121,7 +102,7 @@ void addShapes(OperatorTable &table) {
   table.add("Concat", 4, concat);
   table.add("DepthToSpace", 1, spreadBlocks);
   table.add("Expand", 8, expand);
-  table.add("Flatten", 1, flatten);
+  table.add("Flatten", 1, [](Node &n) { return asMatrix(n, n.input(0), n.integer("axis", 1)); });
   table.add("Identity", 1, [](Node &n) { return n.anyInput(0) ? n.anyInput(0) : n.input(0); });
   table.add("Reshape", 5, reshape);
   table.add("SpaceToDepth", 1, stackBlocks);

@@ -2,6 +2,8 @@
 
 #include "compiler/import/FileKinds.h"
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/onnx/onnx.pb.h"
 
 #include "llvm/Support/Endian.h"
@@ -78,13 +80,6 @@ std::string listedBytes(const proto::Tensor &tensor, Type element) {
   if (element.isUnsignedInteger() && width >= 4)
     return packed(tensor.uint64_data(), width);
   return packed(tensor.int32_data(), width);
-}
-
-std::string realPathOf(const Twine &file) {
-  SmallString<256> real;
-  if (std::error_code error = fs::real_path(file, real))
-    throw ModelError("cannot read {0}: {1}", file.str(), error.message());
-  return real.str().str();
 }
 
 bool liesIn(StringRef file, StringRef folder) {
@@ -192,11 +187,7 @@ std::string TensorStore::read(const proto::Tensor &tensor, RankedTensorType type
   }
   if (place.getFile() == realPath)
     return modelFile.getBuffer().substr(place.getOffset(), place.getLength()).str();
-  auto bytes =
-      llvm::MemoryBuffer::getFileSlice(place.getFile(), place.getLength(), place.getOffset());
-  if (!bytes)
-    throw ModelError("cannot read {0}: {1}", place.getFile(), bytes.getError().message());
-  return (*bytes)->getBuffer().str();
+  return mapRange(place)->getBuffer().str();
 }
 
 /// Each value has either a row-major offset or an index on every axis.

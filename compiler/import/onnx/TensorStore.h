@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/Idioms.h"
-#include "compiler/import/Signature.h"
+#include "compiler/import/TensorSource.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -45,6 +45,7 @@ public:
   mlir::Value alias(mlir::OpBuilder &builder, llvm::StringRef name, mlir::Value value) {
     return source.alias(builder, name, value);
   }
+  [[nodiscard]] mlir::SymbolTable &symbols() const { return source.symbols; }
   /// The elements themselves, however many.
   mlir::DenseElementsAttr decode(const proto::Tensor &tensor);
   /// Those that the tensors so far lie in.

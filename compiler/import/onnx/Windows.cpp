@@ -1,6 +1,8 @@
 // Convolution and pooling. ONNX has channels first, and the dialect has them last.
+#include "compiler/import/Attributes.h"
 #include "compiler/import/Layers.h"
 #include "compiler/import/Patches.h"
+#include "compiler/import/onnx/Operands.h"
 #include "compiler/import/onnx/Operators.h"
 
 using namespace mlir;
@@ -8,29 +10,18 @@ using namespace mlir;
 namespace ingot::onnx {
 namespace {
 
-Integers perAxis(StringRef name, Integers values, size_t count, int64_t least) {
-  if (values.size() != count)
-    throw ModelError("'{0}' has {1} values, but needs {2}", name, values.size(), count);
-  for (int64_t value : values)
-    if (value < least || value > maxDimension)
-      throw ModelError("'{0}' holds {1}, but must be from {2} to {3}", name, value, least,
-                       maxDimension);
-  return values;
-}
-
 StringRef autoPad(Node &n) {
   return n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
 /// The window with the padding that `pads` gives.
 Window declaredWindow(Node &n, size_t rank, const Integers &taps) {
-  Integers pads = perAxis("pads", n.integers("pads", Integers(2 * rank, 0)), 2 * rank, 0);
+  Integers pads = listAttribute(n, "pads", 2 * rank, 0);
   if (autoPad(n) != "NOTSET" && pads != Integers(2 * rank, 0))
     throw ModelError("'pads' cannot be combined with 'auto_pad' {0}", autoPad(n));
-  return {perAxis("kernel_shape", taps, rank, 1),
-          perAxis("strides", n.integers("strides", Integers(rank, 1)), rank, 1),
-          perAxis("dilations", n.integers("dilations", Integers(rank, 1)), rank, 1),
-          Shape(pads.begin(), pads.begin() + rank), Shape(pads.begin() + rank, pads.end())};
+  return {eachAtLeast(1, "kernel_shape", taps, rank), listAttribute(n, "strides", rank, 1),
+          listAttribute(n, "dilations", rank, 1), Shape(pads.begin(), pads.begin() + rank),
+          Shape(pads.begin() + rank, pads.end())};
 }
 
 /// Shares `total` between the two ends of an axis. A negative total is all at the high end.
@@ -51,14 +42,13 @@ Window windowOver(Node &n, Value x, const Integers &taps) {
 Window windowFrom(Node &n, Value x, const Integers &taps) {
   size_t rank = taps.size();
   Window window = declaredWindow(n, rank, taps);
-  Integers extra =
-      perAxis("output_padding", n.integers("output_padding", Integers(rank, 0)), rank, 0);
+  Integers extra = listAttribute(n, "output_padding", rank, 0);
   Integers sizes = n.integers("output_shape", Integers());
   // Some exporters count the batch and the channels in.
   if (sizes.size() == rank + 2)
     sizes.erase(sizes.begin(), sizes.begin() + 2);
   if (!sizes.empty())
-    perAxis("output_shape", sizes, rank, 0);
+    eachAtLeast(0, "output_shape", sizes, rank);
 
   for (auto [axis, stride] : llvm::enumerate(window.strides)) {
     Extent extent = shapeOf(x)[axis + 1];
@@ -75,9 +65,7 @@ Window windowFrom(Node &n, Value x, const Integers &taps) {
 /// The filter of a convolution over `x`, as `[taps..., its axis 1, its axis 0]`, and its taps.
 std::pair<Value, Integers> filterFor(Node &n, Value x) {
   int64_t rank = rankOf(x);
-  Axes perm = axisRange(2, rank);
-  perm.append({1, 0});
-  Value filter = n.transpose(n.inputOfRank(1, rank, rank), perm);
+  Value filter = withTapsFirst(n, n.inputOfRank(1, rank, rank));
   auto filterType = cast<RankedTensorType>(filter.getType());
   if (!filterType.hasStaticShape())
     throw ModelError("the filter needs a fixed shape; --dim can fix a dimension");

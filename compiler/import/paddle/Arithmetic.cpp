@@ -3,7 +3,6 @@
 
 #include "compiler/import/Formulas.h"
 #include "compiler/import/KnownValues.h"
-#include "compiler/import/Settables.h"
 #include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Families.h"
 
@@ -115,7 +114,7 @@ Value comparison(Node &n, CompareKind kind, Value x, Value y) {
 Value allOf(Node &n, Value truths) {
   Value bytes = n.cast(n.unary(Not, truths), n.builder.getI8Type());
   Value worst = n.onlyElement(n.reduceOver(ReduceKind::Max, bytes, axisRange(0, rankOf(bytes))));
-  return withDeclaredRank(n, n.compare(Le, worst, n.like(worst, 0)));
+  return n.withDeclaredRank(n.compare(Le, worst, n.like(worst, 0)));
 }
 
 Value equalAll(Node &n) {
@@ -123,7 +122,7 @@ Value equalAll(Node &n) {
   Value y = n.input("Y");
   Value same = n.scalar(rankOf(x) == rankOf(y) ? 1 : 0, n.builder.getI1Type());
   if (rankOf(x) != rankOf(y))
-    return withDeclaredRank(n, same);
+    return n.withDeclaredRank(same);
   for (int64_t axis = 0; axis < rankOf(x); ++axis) {
     Extent first = shapeOf(x)[axis];
     Extent second = shapeOf(y)[axis];
@@ -309,11 +308,6 @@ Type declaredElement(Node &n, Type fallback) {
   const Variable *declared = n.declaredOutput("Out");
   Type element = declared ? elementCalled(declared->element, fallback.getContext()) : Type();
   return element ? element : fallback;
-}
-
-Value withDeclaredRank(Node &n, Value result) {
-  return rankOf(result) > 0 || n.isPir() || n.declaresScalar("Out") ? result
-                                                                    : n.withRank(result, 1);
 }
 
 Value asReal(Node &n, Value x) {

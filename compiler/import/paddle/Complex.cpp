@@ -2,7 +2,7 @@
 
 #include "compiler/import/Indexing.h"
 #include "compiler/import/paddle/Families.h"
-#include "compiler/import/paddle/Shapes.h"
+#include "compiler/import/paddle/Node.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -187,7 +187,7 @@ void addComplex(OperatorTable &table) {
   extend("scale", scale);
   extend("reshape2", [](Node &n) {
     Parts x = partsOf(n);
-    auto shape = givenList(n, "shape", {"ShapeTensor", "Shape"});
+    auto shape = n.givenList("shape", {"ShapeTensor", "Shape"});
     Value real = reshapeAsAsked(n, n.sizes, x.real, shape, /*zeroCopies=*/true);
     return join(n, {real, n.reshape(x.imaginary, shapeOf(real))});
   });

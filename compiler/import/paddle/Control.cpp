@@ -2,8 +2,8 @@
 #include "compiler/import/Indexing.h"
 #include "compiler/import/Regions.h"
 #include "compiler/import/paddle/Families.h"
-#include "compiler/import/paddle/Function.h"
 #include "compiler/import/paddle/Node.h"
+#include "compiler/import/paddle/Steps.h"
 
 using namespace mlir;
 

@@ -3,9 +3,9 @@
 #include "compiler/import/KnownValues.h"
 #include "compiler/import/Noise.h"
 #include "compiler/import/Ordered.h"
-#include "compiler/import/Signature.h"
-#include "compiler/import/paddle/Arithmetic.h"
+#include "compiler/import/TensorSource.h"
 #include "compiler/import/paddle/Families.h"
+#include "compiler/import/paddle/Node.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -247,7 +247,7 @@ void addCreation(OperatorTable &table) {
     return n.cast(n.extents(values, {std::ssize(values)}, n.builder.getI64Type()), n.type("dtype"));
   });
   table.add("is_empty", [](Node &n) {
-    return withDeclaredRank(n, n.compare(Eq, n.size(product(shapeOf(n.input()))), n.size(0)));
+    return n.withDeclaredRank(n.compare(Eq, n.size(product(shapeOf(n.input()))), n.size(0)));
   });
   table.add("linspace", linspace);
   table.add("one_hot", [](Node &n) {
@@ -256,9 +256,8 @@ void addCreation(OperatorTable &table) {
   table.add("one_hot_v2", [](Node &n) { return oneHot(n, n.input()); });
   table.add("range", range);
   table.add("sequence_mask", sequenceMask, "Y");
-  table.add("size", [](Node &n) {
-    return withDeclaredRank(n, n.size(product(shapeOf(n.input("Input")))));
-  });
+  table.add("size",
+            [](Node &n) { return n.withDeclaredRank(n.size(product(shapeOf(n.input("Input"))))); });
   table.add("tril_triu", triangle);
 
   table.spell("arange", {"range", "Start End Step"});

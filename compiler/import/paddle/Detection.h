@@ -5,6 +5,8 @@
 
 namespace ingot::paddle {
 
+llvm::SmallVector<double> realsOfLength(Node &n, llvm::StringRef name, size_t length);
+
 /// Floats with four numbers on the last axis.
 mlir::Value boxesInput(Node &n, llvm::StringRef slot, int64_t rank);
 /// The width and the height of each image, from rows of `columns` that start with them reversed.

@@ -1,6 +1,7 @@
 // Ops that read or write the places that indices or masks name.
 #include "compiler/import/Ordered.h"
 #include "compiler/import/Selection.h"
+#include "compiler/import/paddle/Families.h"
 #include "compiler/import/paddle/Shapes.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -219,7 +220,7 @@ void addGathers(OperatorTable &table) {
   });
   table.add("gather_nd", [](Node &n) {
     Places places = placesOfTuples(n, shapeOf(n.input()), n.input("Index"));
-    return asDeclared(n, gatherAt(n, n.input(), places));
+    return n.withDeclaredRank(gatherAt(n, n.input(), places));
   });
   table.add("gather_tree", gatherTree);
   table.add("index_add", addAtIndices);

@@ -8,14 +8,6 @@ using namespace mlir;
 namespace ingot::paddle {
 namespace {
 
-template <typename TrainingOp>
-Value verified(Node &n, TrainingOp op) {
-  Conditions conditions;
-  op.inferType(conditions);
-  n.require(conditions);
-  return op.getResult();
-}
-
 /// Applies the vectors `Scale` and `Bias` along `axis`, where the op has them.
 Value scaleAndShift(Node &n, Value x, int64_t axis) {
   for (auto [slot, kind] : {std::pair{"Scale", BinaryKind::Mul}, {"Bias", BinaryKind::Add}})
@@ -45,14 +37,14 @@ Value batchNorm(Node &n) {
       mean, variance, channelAxis(n, x, "data_layout"), APFloat(n.real("epsilon", 1e-5)));
   n.setOutput("MeanOut", op.getIntermediates()[0]);
   n.setOutput("VarianceOut", op.getIntermediates()[1]);
-  return n.cast(verified(n, op), elementOf(n.input()));
+  return n.cast(n.verified(op), elementOf(n.input()));
 }
 
 /// In inference Paddle never writes `Mask`.
 Value dropout(Node &n) {
   n.ignore({"seed", "fix_seed", "Seed"});
   Value x = n.floatInput();
-  Value y = verified(n, DropoutOp::create(n.builder, n.loc, x.getType(), TypeRange(), x));
+  Value y = n.verified(DropoutOp::create(n.builder, n.loc, x.getType(), TypeRange(), x));
   double dropped = n.real("dropout_prob", 0.5);
   StringRef mode = n.choice("dropout_implementation", {"downgrade_in_infer", "upscale_in_train"});
   return mode == "upscale_in_train" ? y : n.times(y, 1 - dropped);
@@ -60,11 +52,8 @@ Value dropout(Node &n) {
 
 /// The mean and the variance over the last axis of `rows`, in `shape`.
 std::pair<Value, Value> momentsOf(Node &n, Value rows, ArrayRef<Extent> shape) {
-  rows = n.widen(rows);
-  Value mean = n.reduce(ReduceKind::Mean, rows, rankOf(rows) - 1);
-  Value centred = n.sub(rows, mean);
-  Value variance = n.reduce(ReduceKind::Mean, n.mul(centred, centred), rankOf(rows) - 1);
-  return {n.reshape(mean, shape), n.reshape(variance, shape)};
+  Moments moments = momentsOver(n, n.widen(rows), rankOf(rows) - 1);
+  return {n.reshape(moments.mean, shape), n.reshape(moments.variance, shape)};
 }
 
 void setMoments(Node &n, Value rows) {
@@ -93,7 +82,7 @@ Value groupNorm(Node &n) {
   Value input = channelledInput(n);
   int64_t axis = channelAxis(n, input, "data_layout");
   Value x = n.moveAxis(n.widen(input), axis, 1);
-  int64_t groups = positive(n, "groups");
+  int64_t groups = n.positive("groups");
   setMoments(n, inGroups(n, x, groups));
   Value y = scaleAndShift(n, normaliseGroups(n, x, groups, n.real("epsilon", 1e-5)), 1);
   return n.cast(n.moveAxis(y, 1, axis), elementOf(input));
@@ -123,7 +112,7 @@ Value affineChannel(Node &n) {
 Value localResponseNorm(Node &n) {
   Value x = channelledInput(n);
   int64_t axis = channelAxis(n, x, "data_format");
-  int64_t size = positive(n, "n", 5);
+  int64_t size = n.positive("n", 5);
   Value y = normaliseLocally(n, n.moveAxis(x, axis, 1), size,
                              n.real("alpha", 1e-4) * static_cast<double>(size),
                              n.real("beta", 0.75), n.real("k", 2));
@@ -145,8 +134,7 @@ Value crossEntropy(Node &n, Value probabilities, int64_t axis) {
   Value index = withoutWrapping(n, n.reshape(label, shape), classes);
   Value counts =
       n.compare(CompareKind::Ne, n.cast(n.reshape(label, shape), elementOf(index)), ignored);
-  Axes sources = axisRange(0, std::ssize(shape));
-  sources[axis] = -1;
+  Axes sources = indexedOn(axis, std::ssize(shape));
   Value picked = n.gather(probabilities, n.select(counts, index, n.size(0)), sources, shape);
   return n.select(counts, surprise(picked), n.like(picked, 0));
 }
@@ -160,12 +148,11 @@ Value crossEntropyOfLastAxis(Node &n) {
 void softmaxWithCrossEntropy(Node &n) {
   n.ignore({"numeric_stable_mode", "Label", "ignore_index", "soft_label"});
   Value x = n.floatInput("Logits");
-  int64_t last = rankOf(x) - 1;
   int64_t axis = resolveAxis(n.integer("axis", -1), rankOf(x));
   if (n.flag("use_softmax", true)) {
     // Paddle takes no logit to be more than 64 below the greatest, which bounds the loss.
     x = n.clamp(n.sub(x, n.reduce(ReduceKind::Max, x, axis)), n.like(x, -64), {});
-    x = n.moveAxis(n.softmax(n.moveAxis(x, axis, last)), last, axis);
+    x = n.softmaxAlong(x, axis);
   }
   n.setOutput("Softmax", x);
   if (n.isRead("Loss"))

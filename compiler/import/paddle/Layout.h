@@ -1,4 +1,4 @@
-// Where the layers' inputs have their channels, and the sizes that their attributes give.
+// Where the layers' inputs have their channels.
 #pragma once
 
 #include "compiler/import/paddle/Node.h"
@@ -17,19 +17,6 @@ inline mlir::Value channelledInput(Node &n, llvm::StringRef slot = "X") {
 inline int64_t channelAxis(Node &n, mlir::Value x, llvm::StringRef layout) {
   llvm::StringRef order = n.choice(layout, {"NCHW", "NHWC", "NCDHW", "NDHWC", "AnyLayout"});
   return order.ends_with("C") ? rankOf(x) - 1 : 1;
-}
-
-/// Returns `values`, the attribute `name`, if there are `count` and none is below `least`.
-inline Integers checked(llvm::StringRef name, Integers values, size_t count, int64_t least) {
-  if (values.size() != count ||
-      llvm::any_of(values, [&](int64_t x) { return x < least || x > maxDimension; }))
-    throw ModelError("'{0}' is {1}, but needs {2} values from {3} to {4}", name,
-                     toString(Shape(values.begin(), values.end())), count, least, maxDimension);
-  return values;
-}
-
-inline int64_t positive(Node &n, llvm::StringRef name, std::optional<int64_t> fallback = {}) {
-  return checked(name, {n.integer(name, fallback)}, 1, 1).front();
 }
 
 } // namespace ingot::paddle

@@ -1,6 +1,8 @@
 #include "compiler/import/paddle/Node.h"
 
+#include "compiler/import/Attributes.h"
 #include "compiler/import/KnownValues.h"
+#include "compiler/import/TensorSource.h"
 #include "compiler/import/paddle/Weights.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -42,8 +44,8 @@ bool isInert(StringRef name, ArrayRef<Item> items) {
 
 Node::Node(OpBuilder &builder, RuntimeSizes &sizes, TensorSource &source, const Program &program,
            const Op &op, Lookup lookup, ArrayRef<std::string> needed)
-    : IdiomBuilder(builder, NameLoc::get(builder.getStringAttr(op.name)), Checks::Emit),
-      sizes(sizes), source(source), program(program), op(op), lookup(lookup), needed(needed) {}
+    : IdiomBuilder(builder, source.symbols, op.name), sizes(sizes), source(source),
+      program(program), op(op), lookup(lookup), needed(needed) {}
 
 Values Node::optionalInputs(StringRef slot) {
   Values all = inputsOfAnyKind(slot);
@@ -88,6 +90,20 @@ Value Node::inputOfRank(StringRef slot, int64_t rank) {
   return x;
 }
 
+Value Node::floatInputOfRank(StringRef slot, int64_t rank) {
+  floatInput(slot);
+  return inputOfRank(slot, rank);
+}
+
+Values Node::shortLists(StringRef slot) {
+  Values all = inputs(slot);
+  for (Value tensor : all)
+    if (!isa<IntegerType>(elementOf(tensor)) || !hasAtMost(tensor.getType(), smallTensorLimit))
+      throw ModelError("input '{0}' is {1} {2}, but must be a short list of integers", slot,
+                       elementName(elementOf(tensor)), toString(shapeOf(tensor)));
+  return all;
+}
+
 Shape Node::knownExtents(StringRef slot) {
   Shape all;
   for (Value tensor : inputs(slot)) {
@@ -125,13 +141,19 @@ Shape Node::runtimeSizeList(StringRef name, Names slots, Signs signs,
   if (slot.empty())
     return sizeList(name, slots, fallback);
   Shape all;
-  for (Value tensor : inputs(slot)) {
-    if (!isa<IntegerType>(elementOf(tensor)) || !hasAtMost(tensor.getType(), smallTensorLimit))
-      throw ModelError("input '{0}' is {1} {2}, but must be a short list of integers", slot,
-                       elementName(elementOf(tensor)), toString(shapeOf(tensor)));
+  for (Value tensor : shortLists(slot))
     for (auto [index, known] : llvm::enumerate(knownElements(*this, tensor)))
       all.push_back(known ? *known : sizes.bind(*this, tensor, static_cast<int64_t>(index), signs));
-  }
+  return all;
+}
+
+GivenList Node::givenList(StringRef name, Names slots) {
+  StringRef slot = slotFor(name, slots);
+  if (slot.empty())
+    return llvm::to_vector_of<Given, 4>(sizeList(name, {}, Shape()));
+  GivenList all;
+  for (Value tensor : shortLists(slot))
+    all.append(givenBy(*this, tensor));
   return all;
 }
 
@@ -182,6 +204,10 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> fallback, Names slo
   if (all.size() != 1)
     throw ModelError("'{0}' has {1} values, but needs one", name, all.size());
   return all.front();
+}
+
+int64_t Node::positive(StringRef name, std::optional<int64_t> fallback) {
+  return atLeast(1, name, integer(name, fallback));
 }
 
 SmallVector<double> Node::reals(StringRef name) {
@@ -244,9 +270,9 @@ const Variable *Node::declaredOutput(StringRef slot) const {
   return variable == program.variables.end() ? nullptr : &variable->second;
 }
 
-bool Node::declaresScalar(StringRef slot) const {
-  const Variable *variable = declaredOutput(slot);
-  return variable && variable->dims.empty();
+Value Node::withDeclaredRank(Value x, StringRef slot) {
+  const Variable *declared = declaredOutput(slot);
+  return isPir() || (declared && declared->dims.empty()) ? x : withRank(x, 1);
 }
 
 bool Node::isRead(StringRef slot) const {

@@ -1,7 +1,7 @@
 // One Paddle op as its entry in the operator table sees it.
 #pragma once
 
-#include "compiler/import/RuntimeSizes.h"
+#include "compiler/import/Indexing.h"
 #include "compiler/import/paddle/Operators.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -44,6 +44,7 @@ public:
   Value input(llvm::StringRef slot = "X");
   Value floatInput(llvm::StringRef slot = "X");
   Value inputOfRank(llvm::StringRef slot, int64_t rank);
+  Value floatInputOfRank(llvm::StringRef slot, int64_t rank);
 
   // An attribute without a fallback must be there. The first of `slots` that is given replaces it,
   // and so does a slot of its own name. Compile time has to know what such a slot holds.
@@ -51,6 +52,8 @@ public:
   /// The same, but what compile time cannot tell becomes a dimension that is bound at run time.
   Shape runtimeSizeList(llvm::StringRef name, Names slots, Signs signs,
                         const std::optional<Shape> &fallback = {});
+  /// The same, but such integers stay in their tensors. Empty if the attribute is not there.
+  GivenList givenList(llvm::StringRef name, Names slots = {});
   /// A scalar of type `element`, which a slot may supply at run time.
   Value number(llvm::StringRef name, mlir::Type element, std::optional<double> fallback = {},
                Names slots = {});
@@ -60,6 +63,7 @@ public:
   Integers integers(llvm::StringRef name, Names slots = {},
                     const std::optional<Shape> &fallback = {});
   int64_t integer(llvm::StringRef name, std::optional<int64_t> fallback = {}, Names slots = {});
+  int64_t positive(llvm::StringRef name, std::optional<int64_t> fallback = {});
   bool flag(llvm::StringRef name, bool fallback = false) { return integer(name, fallback) != 0; }
   double real(llvm::StringRef name, double fallback);
   /// Empty if the attribute is not there.
@@ -75,8 +79,9 @@ public:
   /// For attributes and slots that cannot change what is computed here.
   void ignore(Names names) { read.insert_range(names); }
 
-  /// Whether the file declares that output to be a scalar.
-  [[nodiscard]] bool declaresScalar(llvm::StringRef slot) const;
+  /// Before Paddle 2.5 there were no scalars, and files declare a vector of one element instead.
+  /// This gives a scalar `x` the rank that output `slot` has.
+  Value withDeclaredRank(Value x, llvm::StringRef slot = "Out");
   /// What the file declares for the first variable of that output, or null. Extents are only hints.
   [[nodiscard]] const Variable *declaredOutput(llvm::StringRef slot) const;
   /// Whether a later op or a fetch needs that output. One that is needed but not set is refused.
@@ -89,6 +94,7 @@ public:
 
 private:
   Shape knownExtents(llvm::StringRef slot);
+  Values shortLists(llvm::StringRef slot);
   /// The slot that replaces attribute `name`, or empty.
   llvm::StringRef slotFor(llvm::StringRef name, Names slots);
 

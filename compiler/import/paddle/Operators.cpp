@@ -10,23 +10,11 @@ namespace ingot::paddle {
 const OperatorTable &OperatorTable::get() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    addActivations(all);
-    addArithmetic(all);
-    addCreation(all);
-    addProducts(all);
-    addReductions(all);
-    addGathers(all);
-    addDetection(all);
-    addLayers(all);
-    addOrdering(all);
-    addQuantization(all);
-    addResizing(all);
-    addSequences(all);
-    addShapes(all);
-    addSuppression(all);
-    addShuffles(all);
-    addSlices(all);
-    addWindows(all);
+    for (auto addFamily :
+         {addActivations, addAnchors, addArithmetic, addCreation, addDetection, addGathers,
+          addLayers, addOrdering, addProducts, addQuantization, addReductions, addResizing,
+          addSampling, addSequences, addShapes, addShuffles, addSlices, addSuppression, addWindows})
+      addFamily(all);
     // These two extend ops of the other families.
     addComplex(all);
     addControl(all);

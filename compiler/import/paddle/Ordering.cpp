@@ -1,6 +1,7 @@
 // Ops that order elements by their values.
 #include "compiler/import/Selection.h"
-#include "compiler/import/paddle/Shapes.h"
+#include "compiler/import/paddle/Families.h"
+#include "compiler/import/paddle/Node.h"
 
 using namespace mlir;
 
@@ -18,7 +19,7 @@ Value argExtreme(Node &n, ReduceKind kind) {
     y = n.dropAxes(y, axis);
   else if (flattens)
     y = n.reshape(y, Shape(rank, 1));
-  return asDeclared(n, n.cast(y, n.type("dtype", n.builder.getI64Type())));
+  return n.withDeclaredRank(n.cast(y, n.type("dtype", n.builder.getI64Type())));
 }
 
 /// Without a `count`, all of them.

@@ -4,10 +4,12 @@
 #include "compiler/import/Reader.h"
 
 #include <map>
+#include <set>
 
 namespace ingot::paddle {
 
 using Integers = llvm::SmallVector<int64_t>;
+using NameSet = std::set<std::string, std::less<>>;
 
 /// Files disagree on widths, so a flag is an integer. `monostate` is any other kind of value.
 using Item = std::variant<std::monostate, int64_t, double, std::string>;
@@ -67,8 +69,23 @@ Program parsePir(llvm::StringRef content);
 std::vector<std::string> variablesIn(const Slots &slots);
 /// An op that gives `to` the value of `from`, of whatever kind that is.
 Op copyOp(const std::string &from, const std::string &to, llvm::StringRef savedType);
+/// Whether `op` is a branch or a loop, with the blocks that it needs.
+bool isControlFlow(const Op &op);
+/// Whether `op` computes gradients, a learning rate or an optimizer's step.
+bool hasTrainingRole(const Op &op);
+/// The variables that `op` or an op in its blocks writes.
+NameSet writtenBy(const Program &program, const Op &op);
+NameSet writtenParameters(const Program &program);
+
+/// Also drops a name that is listed twice.
+void sortParameters(Program &program);
 /// Takes away the writes to parameters that only training makes.
 void dropTrainingWrites(Program &program);
+/// Makes `variable` take the value of `source` after the last op that writes it.
+void replaceLastValue(Program &program, const std::string &variable, const std::string &source);
+/// Whether the program takes and fetches nothing, and is only there to write parameters. The values
+/// that such a PIR program names are parameters too, and stop being its outputs.
+bool settleStartup(Program &program);
 
 /// The name of an element type by its number in ProgramDesc.
 std::string elementNumbered(int64_t number);

@@ -3,8 +3,6 @@
 #include "compiler/import/paddle/Program.h"
 #include "compiler/import/paddle/paddle.pb.h"
 
-#include <set>
-
 using namespace mlir;
 
 namespace ingot::paddle {
@@ -113,7 +111,7 @@ void checkNesting(const Program &program) {
 
 /// Without feed ops, the inputs are the tensors that ops read but none writes.
 std::vector<std::string> dataVariables(const Program &program, const proto::Block &entry) {
-  std::set<std::string> declared;
+  NameSet declared;
   for (const proto::Variable &variable : entry.variables())
     if (!variable.persistable() && variable.type().kind() == denseKind)
       declared.insert(variable.name());
@@ -168,7 +166,7 @@ Program parseProgramDesc(StringRef content) {
   if (int64_t version = saved.version().number(); version > 0)
     program.producer = llvm::formatv("PaddlePaddle {0}.{1}.{2}", version / 1000000,
                                      version / 1000 % 1000, version % 1000);
-  std::set<std::string> parameters;
+  NameSet parameters;
   Columns inputs;
   Columns outputs;
   int64_t nodes = 0;

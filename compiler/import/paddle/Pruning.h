@@ -4,11 +4,7 @@
 #include "compiler/import/Custom.h"
 #include "compiler/import/paddle/Program.h"
 
-#include <set>
-
 namespace ingot::paddle {
-
-using NameSet = std::set<std::string, std::less<>>;
 
 struct Step {
   const Op *op;
@@ -25,7 +21,7 @@ struct Plan {
   std::vector<Step> steps;
   /// The variables whose values from before the call are read.
   NameSet readFirst;
-  /// The parameters that the steps write, for the next call or another program to read.
+  /// The parameters that the steps write, for the next call or another program to read. Sorted.
   std::vector<std::string> state;
 };
 
@@ -36,20 +32,5 @@ Plan planFor(const Program &program, llvm::ArrayRef<std::string> outputs,
 
 /// Null unless one of the user's operators serves `op`.
 const CustomOperator *customFor(const Op &op, const CustomOperators *operators);
-
-NameSet writtenParameters(const Program &program);
-
-/// Whether the program takes and fetches nothing, and is only there to write parameters. The values
-/// that such a PIR program names are parameters too, and stop being its outputs.
-bool settleStartup(Program &program);
-
-/// Whether `op` is a branch or a loop, with the blocks that it needs.
-bool isControlFlow(const Op &op);
-
-/// The variables that `op` or an op in its blocks writes.
-NameSet writtenBy(const Program &program, const Op &op);
-
-/// Makes `variable` take the value of `source` after the last op that writes it.
-void replaceLastValue(Program &program, const std::string &variable, const std::string &source);
 
 } // namespace ingot::paddle

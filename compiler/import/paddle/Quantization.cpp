@@ -2,7 +2,7 @@
 // magnitude of the highest level.
 #include "compiler/import/Formulas.h"
 #include "compiler/import/paddle/Families.h"
-#include "compiler/import/paddle/Layout.h"
+#include "compiler/import/paddle/Node.h"
 
 using namespace mlir;
 

@@ -1,7 +1,7 @@
 #include "compiler/import/paddle/Reader.h"
 
+#include "compiler/import/Counts.h"
 #include "compiler/import/Options.h"
-#include "compiler/import/Signature.h"
 #include "compiler/import/paddle/Function.h"
 #include "compiler/import/paddle/Operators.h"
 

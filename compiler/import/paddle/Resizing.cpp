@@ -1,8 +1,6 @@
-// Resizing and sampling. Coordinates are computed in float32, as Paddle does, since its rounding
+// Resizing. Coordinates are computed in float32, as Paddle does, since its rounding
 // decides which element is nearest.
-#include "compiler/import/Formulas.h"
 #include "compiler/import/KnownValues.h"
-#include "compiler/import/PointSampling.h"
 #include "compiler/import/Resampling.h"
 #include "compiler/import/paddle/Families.h"
 #include "compiler/import/paddle/Layout.h"
@@ -145,45 +143,6 @@ Value resize(Node &n, bool stepsByScale) {
   return n.moveAxis(resample(n, n.sizes, x, scalings, method), rankOf(x) - 1, channels);
 }
 
-/// `place` mirrored into the axis, at the outer elements' centres or at their edges.
-Value reflected(Node &n, Value place, const Extent &extent, bool alignsCorners) {
-  Value margin = n.like(place, alignsCorners ? 0 : 0.5);
-  Value period = n.size(alignsCorners ? maxOf(2 * extent - 2, 1) : 2 * extent);
-  period = n.cast(period, elementOf(place));
-  Value phase = n.binary(BinaryKind::Rem, n.unary(UnaryKind::Abs, n.add(place, margin)), period);
-  return n.sub(n.binary(BinaryKind::Min, phase, n.sub(period, phase)), margin);
-}
-
-Value sampleGrid(Node &n) {
-  bool isNearest = n.choice("mode", {"bilinear", "nearest"}) == "nearest";
-  StringRef padding = n.choice("padding_mode", {"zeros", "border", "reflection"});
-  Surround beyond = padding == "border" ? Surround::Border : Surround::Reflection;
-  bool alignsCorners = n.flag("align_corners", true);
-  // Paddle 2 takes halves away from zero, and Paddle 3 to even. Both reflect before they round.
-  auto round = [&](Value place, const Extent &extent) {
-    if (padding == "reflection")
-      place = reflected(n, place, extent, alignsCorners);
-    return n.isPir() ? n.unary(UnaryKind::Round, place) : roundedAway(n, place);
-  };
-  return gridSample(n, channelledInput(n), n.floatInput("Grid"),
-                    {.mode = isNearest ? Interpolation::Nearest : Interpolation::Linear,
-                     .surround = padding == "zeros" ? Surround::Zeros : beyond,
-                     .alignsCorners = alignsCorners,
-                     .round = round});
-}
-
-Value makeGrid(Node &n) {
-  Shape sizes = n.runtimeSizeList("output_shape", {"OutputShape"}, Signs::Any);
-  if (sizes.size() != 4 && sizes.size() != 5)
-    throw ModelError("'output_shape' is {0}, but needs 4 or 5 values", toString(sizes));
-  // The matrices give the batch, and a grid has no channels.
-  sizes.erase(sizes.begin());
-  sizes.front() = shapeOf(n.inputOfRank("Theta", 3)).front();
-  for (const Extent &size : llvm::drop_begin(sizes))
-    n.requireAtMost(1, size, "the output size must be positive");
-  return affineGrid(n, n.floatInput("Theta"), sizes, n.flag("align_corners", true));
-}
-
 } // namespace
 
 void addResizing(OperatorTable &table) {
@@ -194,10 +153,6 @@ void addResizing(OperatorTable &table) {
     table.add(plain, [](Node &n) { return resize(n, false); });
     table.spell(plain, {type, "X OutSize SizeTensor Scale", "Out", "data_format data_layout"});
   }
-  table.add("affine_grid", makeGrid, "Output");
-  table.add("grid_sampler", sampleGrid, "Output");
-  table.spell("affine_grid", {"affine_grid", "Theta OutputShape", "Output"});
-  table.spell("grid_sample", {"grid_sampler", "X Grid", "Output"});
 }
 
 } // namespace ingot::paddle

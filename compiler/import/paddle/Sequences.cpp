@@ -4,7 +4,7 @@
 #include "compiler/import/Recurrence.h"
 #include "compiler/import/Selection.h"
 #include "compiler/import/paddle/Families.h"
-#include "compiler/import/paddle/Layout.h"
+#include "compiler/import/paddle/Node.h"
 
 using namespace mlir;
 
@@ -39,7 +39,7 @@ Value reorderGates(Node &n, Value x, int64_t rank, Cell cell) {
   Axes order{0};
   if (cell != Cell::Simple)
     order = cell == Cell::Lstm ? Axes{0, 3, 1, 2} : Axes{1, 0, 2};
-  int64_t hidden = positive(n, "hidden_size");
+  int64_t hidden = n.positive("hidden_size");
   if (rankOf(x) != rank || shapeOf(x)[0] != hidden * std::ssize(order))
     throw ModelError("a weight of shape {0} does not suit 'hidden_size'", toString(shapeOf(x)));
   Values gates;
@@ -88,7 +88,7 @@ Value rnn(Node &n) {
   StringRef mode = n.choice("mode", {"LSTM", "GRU", "RNN_TANH", "RNN_RELU"});
   bool isLstm = mode == "LSTM";
   int64_t directions = n.flag("is_bidirec") ? 2 : 1;
-  int64_t count = positive(n, "num_layers", 1) * directions;
+  int64_t count = n.positive("num_layers", 1) * directions;
   Value x = n.inputOfRank("Input", 3);
   Values states;
   Values memories;

@@ -2,7 +2,7 @@
 #include "compiler/import/paddle/Shapes.h"
 
 #include "compiler/import/Ordered.h"
-#include "dialects/SmallTensor.h"
+#include "compiler/import/paddle/Families.h"
 
 #include <numeric>
 
@@ -12,21 +12,14 @@ namespace ingot::paddle {
 namespace {
 
 Value reshape(Node &n) {
-  return reshapeAsAsked(n, n.sizes, n.input(), givenList(n, "shape", {"ShapeTensor", "Shape"}),
+  return reshapeAsAsked(n, n.sizes, n.input(), n.givenList("shape", {"ShapeTensor", "Shape"}),
                         /*zeroCopies=*/true);
 }
 
-Value flattenToMatrix(Node &n) {
-  Shape shape = shapeOf(n.input());
-  int64_t axis = n.integer("axis", 1);
-  if (axis != std::ssize(shape))
-    axis = resolveAxis(axis, std::ssize(shape));
-  return n.reshape(n.input(), {product(ArrayRef(shape).take_front(axis)),
-                               product(ArrayRef(shape).drop_front(axis))});
-}
+Value flattenToMatrix(Node &n) { return asMatrix(n, n.input(), n.integer("axis", 1)); }
 
 Value flatten(Node &n) {
-  Value x = n.withRank(n.input(), std::max<int64_t>(rankOf(n.input()), 1));
+  Value x = n.withRank(n.input(), 1);
   Shape shape = shapeOf(x);
   int64_t first = resolveAxis(n.integer("start_axis", 1), rankOf(x));
   int64_t last = resolveAxis(n.integer("stop_axis", 1), rankOf(x));
@@ -43,11 +36,11 @@ Value squeeze(Node &n) {
   Shape shape = shapeOf(x);
   Axes axes = n.integers("axes", {}, Shape());
   if (axes.empty())
-    return asDeclared(n, dropUnitAxes(n, x));
+    return n.withDeclaredRank(dropUnitAxes(n, x));
   for (int64_t &axis : axes)
     axis = resolveAxis(axis, rankOf(x));
   llvm::erase_if(axes, [&](int64_t axis) { return provablyDifferent(shape[axis], 1); });
-  return asDeclared(n, n.dropAxes(x, axes));
+  return n.withDeclaredRank(n.dropAxes(x, axes));
 }
 
 Value unsqueeze(Node &n) {
@@ -67,7 +60,7 @@ Value transpose(Node &n) {
 }
 
 Value expand(Node &n) {
-  GivenList asked = givenList(n, "shape", {"Shape", "expand_shapes_tensor"});
+  GivenList asked = n.givenList("shape", {"Shape", "expand_shapes_tensor"});
   if (std::ssize(asked) < rankOf(n.input()))
     throw ModelError("'shape' has {0} values, but the input has {1} axes", asked.size(),
                      rankOf(n.input()));
@@ -155,7 +148,7 @@ Value roll(Node &n) {
   Axes axes = n.integers("axis", {}, Shape());
   Value x = axes.empty() ? n.mergeAxes(n.input(), 0) : n.input();
   axes.resize(std::max<size_t>(axes.size(), 1));
-  GivenList shifts = givenList(n, "shifts", {"ShiftsTensor"});
+  GivenList shifts = n.givenList("shifts", {"ShiftsTensor"});
   if (shifts.size() != axes.size())
     throw ModelError("'shifts' has {0} values, but needs {1}", shifts.size(), axes.size());
   for (auto [axis, shift] : llvm::zip(axes, shifts))
@@ -191,7 +184,7 @@ void unstack(Node &n, StringRef slot) {
   n.requireEqual(shapeOf(x)[axis], n.outputCount(slot), "the axis's extent and the outputs");
   Values parts;
   for (int64_t place : llvm::seq(n.outputCount(slot)))
-    parts.push_back(asDeclared(n, n.dropAxes(n.sliceAxis(x, axis, place, 1), axis), slot));
+    parts.push_back(n.withDeclaredRank(n.dropAxes(n.sliceAxis(x, axis, place, 1), axis), slot));
   n.setOutput(slot, parts);
 }
 
@@ -225,27 +218,6 @@ Value shapeAs(Node &n, Type element) {
 }
 
 } // namespace
-
-GivenList givenList(Node &n, StringRef name, Names slots) {
-  SmallVector<StringRef> candidates(slots);
-  candidates.push_back(name);
-  n.ignore(candidates);
-  auto *slot = llvm::find_if(candidates, [&](StringRef each) { return n.hasInput(each); });
-  if (slot == candidates.end())
-    return llvm::to_vector_of<Given, 4>(n.sizeList(name, {}, Shape()));
-  GivenList all;
-  for (Value tensor : n.inputs(*slot)) {
-    if (!isa<IntegerType>(elementOf(tensor)) || !hasAtMost(tensor.getType(), smallTensorLimit))
-      throw ModelError("input '{0}' is {1} {2}, but must be a short list of integers", *slot,
-                       elementName(elementOf(tensor)), toString(shapeOf(tensor)));
-    all.append(givenBy(n, tensor));
-  }
-  return all;
-}
-
-Value asDeclared(Node &n, Value x, StringRef slot) {
-  return rankOf(x) == 0 && !n.isPir() && !n.declaresScalar(slot) ? n.withRank(x, 1) : x;
-}
 
 Value spreadOver(Node &n, Value x, ArrayRef<Extent> shape) {
   x = n.dropAxes(x, axisRange(0, rankOf(x) - std::ssize(shape)));

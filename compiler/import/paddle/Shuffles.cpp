@@ -1,18 +1,13 @@
 // Ops that move the elements of images between their axes.
+#include "compiler/import/Attributes.h"
 #include "compiler/import/Layers.h"
-#include "compiler/import/paddle/Shapes.h"
+#include "compiler/import/paddle/Families.h"
+#include "compiler/import/paddle/Node.h"
 
 using namespace mlir;
 
 namespace ingot::paddle {
 namespace {
-
-int64_t positive(Node &n, StringRef name) {
-  int64_t value = n.integer(name, 1);
-  if (value < 1 || value > maxDimension)
-    throw ModelError("attribute '{0}' is {1}, but must be positive", name, value);
-  return value;
-}
 
 /// `rearrange` sees `[N, C, H, W]`, whichever layout the op has.
 void addImageOp(OperatorTable &table, StringRef type,
@@ -28,29 +23,29 @@ void addImageOp(OperatorTable &table, StringRef type,
 }
 
 Value pixelShuffle(Node &n, Value x, const Shape &) {
-  return depthToSpace(n, x, positive(n, "upscale_factor"), BlockOrder::ChannelFirst);
+  return depthToSpace(n, x, n.positive("upscale_factor", 1), BlockOrder::ChannelFirst);
 }
 
 Value pixelUnshuffle(Node &n, Value x, const Shape &) {
-  return spaceToDepth(n, x, positive(n, "downscale_factor"), BlockOrder::ChannelFirst);
+  return spaceToDepth(n, x, n.positive("downscale_factor", 1), BlockOrder::ChannelFirst);
 }
 
 /// Darknet's `reorg`, which moves elements the other way and then takes the promised shape.
 Value reorganise(Node &n, Value x, const Shape &s) {
-  int64_t block = positive(n, "blocksize");
+  int64_t block = n.positive("blocksize", 1);
   return n.reshape(depthToSpace(n, x, block, BlockOrder::ChannelLast),
                    {s[0], s[1] * block * block, floorDiv(s[2], block), floorDiv(s[3], block)});
 }
 
 Value shuffleChannels(Node &n, Value x, const Shape &s) {
-  int64_t groups = positive(n, n.hasAttribute("group") ? "group" : "groups");
+  int64_t groups = n.positive(n.hasAttribute("group") ? "group" : "groups", 1);
   x = n.reshape(x, {s[0], groups, floorDiv(s[1], groups), s[2], s[3]});
   return n.reshape(n.moveAxis(x, 1, 2), s);
 }
 
 /// The first channels come from the frame before, and as many from the one after.
 Value temporalShift(Node &n, Value x, const Shape &s) {
-  int64_t frames = positive(n, "seg_num");
+  int64_t frames = n.positive("seg_num", 1);
   auto ratio = static_cast<float>(n.real("shift_ratio", 0.25));
   std::optional<int64_t> channels = s[1].constant();
   if (!channels || !(ratio >= 0 && ratio <= 0.5))
@@ -70,10 +65,7 @@ Value temporalShift(Node &n, Value x, const Shape &s) {
 
 Value unfold(Node &n) {
   auto list = [&](StringRef name, size_t length, int64_t least) {
-    Integers all = n.integers(name);
-    if (all.size() != length || *llvm::min_element(all) < least)
-      throw ModelError("'{0}' must hold {1} numbers of at least {2}", name, length, least);
-    return all;
+    return eachAtLeast(least, name, n.integers(name), length);
   };
   Integers pads = list("paddings", 4, 0);
   Value x = n.pad(channelsLast(n, n.inputOfRank("X", 4)), {0, pads[0], pads[1], 0},

@@ -1,5 +1,6 @@
 // Ops that read, write or pad ranges of a tensor.
 #include "compiler/import/Layers.h"
+#include "compiler/import/paddle/Families.h"
 #include "compiler/import/paddle/Shapes.h"
 
 using namespace mlir;
@@ -30,8 +31,8 @@ Given oldEnd(Node &n, const Given &end, const Given &step, const Extent &extent,
 SmallVector<Span, 4> spansOf(Node &n, ArrayRef<Extent> shape, GivenList steps,
                              ArrayRef<int64_t> dropped, bool stopsShort) {
   Axes axes = resolveAxes(n.integers("axes"), std::ssize(shape));
-  GivenList starts = givenList(n, "starts", {"StartsTensor", "StartsTensorList"});
-  GivenList ends = givenList(n, "ends", {"EndsTensor", "EndsTensorList"});
+  GivenList starts = n.givenList("starts", {"StartsTensor", "StartsTensorList"});
+  GivenList ends = n.givenList("ends", {"EndsTensor", "EndsTensorList"});
   if (steps.empty())
     steps.assign(axes.size(), 1);
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())
@@ -61,7 +62,7 @@ Value sliceBy(Node &n, const GivenList &steps) {
   Value x = n.input("Input");
   Axes dropped = resolveAxes(n.integers("decrease_axis", {}, Shape()), rankOf(x));
   x = readSpans(n, x, spansOf(n, shapeOf(x), steps, dropped, /*stopsShort=*/true));
-  return asDeclared(n, n.dropAxes(x, dropped));
+  return n.withDeclaredRank(n.dropAxes(x, dropped));
 }
 
 /// The attribute that holds them is named after their type in older files.
@@ -97,7 +98,7 @@ Value setValue(Node &n) {
             "fp16_values", "fp32_values", "fp64_values"});
   Axes dropped = resolveAxes(n.integers("decrease_axes", {}, Shape()), rankOf(x));
   Axes added = n.integers("none_axes", {}, Shape());
-  SmallVector<Span, 4> spans = spansOf(n, shapeOf(x), givenList(n, "steps", {"StepsTensorList"}),
+  SmallVector<Span, 4> spans = spansOf(n, shapeOf(x), n.givenList("steps", {"StepsTensorList"}),
                                        dropped, /*stopsShort=*/false);
   Shape counts;
   // The shape of what the same subscript would read.
@@ -128,10 +129,10 @@ Value cropTo(Node &n, GivenList sizes, GivenList offsets) {
 }
 
 Value crop(Node &n) {
-  GivenList sizes = givenList(n, "shape", {"ShapeTensor", "Shape"});
+  GivenList sizes = n.givenList("shape", {"ShapeTensor", "Shape"});
   if (n.hasInput("Y"))
     sizes = llvm::to_vector_of<Given, 4>(shapeOf(n.input("Y")));
-  return cropTo(n, sizes, givenList(n, "offsets", {"OffsetsTensor", "Offsets"}));
+  return cropTo(n, sizes, n.givenList("offsets", {"OffsetsTensor", "Offsets"}));
 }
 
 /// `amounts` has the low and the high one for each of `axes`.
@@ -166,14 +167,14 @@ Value padAxes(Node &n, Value x, ArrayRef<int64_t> axes, ArrayRef<Given> amounts,
 
 Value padEveryAxis(Node &n) {
   Value x = n.input();
-  return padAxes(n, x, axisRange(0, rankOf(x)), givenList(n, "paddings"), "constant",
+  return padAxes(n, x, axisRange(0, rankOf(x)), n.givenList("paddings"), "constant",
                  n.number("pad_value", elementOf(x), 0));
 }
 
 Value pad2d(Node &n) {
   Value x = n.inputOfRank("X", 4);
   int64_t first = n.choice("data_format", {"NCHW", "NHWC"}) == "NCHW" ? 2 : 1;
-  return padAxes(n, x, {first, first + 1}, givenList(n, "paddings", {"Paddings"}),
+  return padAxes(n, x, {first, first + 1}, n.givenList("paddings", {"Paddings"}),
                  n.choice("mode", {"constant", "reflect", "edge"}),
                  n.number("pad_value", elementOf(x), 0));
 }
@@ -182,7 +183,7 @@ Value pad2d(Node &n) {
 Value pad3d(Node &n) {
   Value x = n.inputOfRank("X", 5);
   int64_t first = n.choice("data_format", {"NCDHW", "NDHWC"}) == "NCDHW" ? 2 : 1;
-  return padAxes(n, x, {first + 2, first + 1, first}, givenList(n, "paddings", {"Paddings"}),
+  return padAxes(n, x, {first + 2, first + 1, first}, n.givenList("paddings", {"Paddings"}),
                  n.choice("mode", {"constant", "reflect", "replicate", "circular"}),
                  n.number("value", elementOf(x), 0));
 }
@@ -209,7 +210,7 @@ void addSlices(OperatorTable &table) {
   table.add("set_value", setValue);
   table.add("slice", [](Node &n) { return sliceBy(n, {}); });
   table.add("strided_slice", [](Node &n) {
-    return sliceBy(n, givenList(n, "strides", {"StridesTensor", "StridesTensorList"}));
+    return sliceBy(n, n.givenList("strides", {"StridesTensor", "StridesTensorList"}));
   });
 
   table.spell("crop", {"crop_tensor", "X shape offsets"});

@@ -33,8 +33,7 @@ Suppression greedyRules(Node &n, double threshold, const std::optional<Extent> &
 
 /// `x[i, positions[i, j]]`, for `x` with any axes after those.
 Value pickPerImage(Node &n, Value x, Value positions) {
-  Axes sources = axisRange(0, rankOf(x));
-  sources[1] = -1;
+  Axes sources = indexedOn(1, rankOf(x));
   Shape shape = shapeOf(positions);
   Shape placed = shape;
   for (int64_t axis : axisRange(2, rankOf(x)))

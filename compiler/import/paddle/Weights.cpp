@@ -1,7 +1,9 @@
 #include "compiler/import/paddle/Weights.h"
 
 #include "compiler/import/FileKinds.h"
+#include "compiler/import/LimitChecks.h"
 #include "compiler/import/Signature.h"
+#include "compiler/import/SourceFiles.h"
 #include "compiler/import/paddle/Checkpoint.h"
 #include "compiler/import/paddle/Complex.h"
 
@@ -117,11 +119,7 @@ StoredTensor Weights::declared(const std::string &parameter) {
 }
 
 StringRef Weights::open(StringRef file) {
-  auto mapped =
-      llvm::MemoryBuffer::getFile(file, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!mapped)
-    throw ModelError("cannot read {0}: {1}", file, mapped.getError().message());
-  StringRef whole = files.emplace_back(std::move(*mapped))->getBuffer();
+  StringRef whole = files.emplace_back(mapFile(file))->getBuffer();
   bool startsRight = whole.starts_with(file == checkpoint ? '\x80' : '\0');
   if (std::optional<StringRef> kind = describeNearMiss(whole); kind && !startsRight)
     throw ModelError("{0} is {1}", file, *kind);
@@ -133,11 +131,7 @@ BytesAttr Weights::placeOf(StringRef bytes) {
   if (std::less()(bytes.begin(), file.getBufferStart()) ||
       std::less()(file.getBufferEnd(), bytes.end()))
     return {};
-  SmallString<256> realPath;
-  if (std::error_code error = fs::real_path(file.getBufferIdentifier(), realPath))
-    throw ModelError("cannot read {0}: {1}", file.getBufferIdentifier(), error.message());
-  return BytesAttr::get(&context, realPath, bytes.begin() - file.getBufferStart(),
-                        std::ssize(bytes));
+  return placeIn(file, bytes, &context);
 }
 
 void Weights::read(StringRef file, ArrayRef<std::string> parameters) {

@@ -1,4 +1,5 @@
 // Convolution and pooling. The functions take images with their channels last.
+#include "compiler/import/Attributes.h"
 #include "compiler/import/Layers.h"
 #include "compiler/import/Patches.h"
 #include "compiler/import/paddle/Families.h"
@@ -12,22 +13,21 @@ namespace {
 using Layer = Value (*)(Node &, Value);
 
 Value onImages(Node &n, StringRef slot, int64_t rank, Layer build) {
-  n.floatInput(slot);
-  Value x = n.inputOfRank(slot, rank);
+  Value x = n.floatInputOfRank(slot, rank);
   int64_t channels = channelAxis(n, x, "data_format");
   return n.moveAxis(build(n, n.moveAxis(x, channels, rank - 1)), rank - 1, channels);
 }
 
 /// A positive number for each spatial axis of `x`.
 Integers perAxis(Node &n, Value x, StringRef name) {
-  return checked(name, n.integers(name, {}, Shape(rankOf(x) - 2, 1)), rankOf(x) - 2, 1);
+  return eachAtLeast(1, name, n.integers(name, {}, Shape(rankOf(x) - 2, 1)), rankOf(x) - 2);
 }
 
 Window windowOver(Node &n, Value x, const Integers &taps, const Integers &dilations) {
   size_t rank = taps.size();
   Integers pads = n.integers("paddings", {}, Shape(rank, 0));
   size_t sides = pads.size() == rank ? 1 : 2;
-  checked("paddings", pads, sides * rank, 0);
+  eachAtLeast(0, "paddings", pads, sides * rank);
   Window window{taps, perAxis(n, x, "strides"), dilations, Shape(rank, 0), Shape(rank, 0)};
   StringRef algorithm = n.choice("padding_algorithm", {"EXPLICIT", "SAME", "VALID"});
   if (algorithm == "EXPLICIT")
@@ -49,15 +49,9 @@ Window filterWindow(Node &n, Value x) {
   return windowOver(n, x, Integers(filter.getShape().drop_front(2)), perAxis(n, x, "dilations"));
 }
 
-Value filterWithTapsFirst(Node &n) {
-  Axes order = axisRange(2, rankOf(n.input("Filter")));
-  order.append({1, 0});
-  return n.transpose(n.input("Filter"), order);
-}
-
 Value conv(Node &n, Value x) {
   Window window = filterWindow(n, x);
-  return n.conv(x, filterWithTapsFirst(n), window, n.integer("groups", 1));
+  return n.conv(x, withTapsFirst(n, n.input("Filter")), window, n.integer("groups", 1));
 }
 
 Value convTranspose(Node &n, Value x) {
@@ -79,7 +73,8 @@ Value convTranspose(Node &n, Value x) {
     high += -amount;
   }
   int64_t groups = n.integer("groups", 1);
-  return n.convTranspose(x, withGroupedOutputs(n, filterWithTapsFirst(n), groups), window, groups);
+  return n.convTranspose(x, withGroupedOutputs(n, withTapsFirst(n, n.input("Filter")), groups),
+                         window, groups);
 }
 
 Window poolingWindow(Node &n, Value x) {
