@@ -114,7 +114,7 @@ Symbol parseSymbol(StringRef text) {
   constexpr int64_t firstWithNegativeAxis = 905;
   for (SymbolNode &node : symbol.nodes)
     if (symbol.version < firstWithNegativeAxis && (node.op == "argmax" || node.op == "argmin") &&
-        node.attributes["axis"] == "-1")
+        node.attribute("axis") == "-1")
       node.attributes.erase("axis");
   return symbol;
 }
