@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import ingot
+import written_models as w
 from kernels import targets
 from support import assert_close, compile_model, make_model, node, reference
 
@@ -82,3 +84,41 @@ def test_out_of_range_is_a_status(tmp_path, tmp_path_factory, name):
         changed.flat[-1] = value
         with pytest.raises(targets.RunError, match=r"status [24]: "):
             call(inputs | {"i": changed})
+
+
+@pytest.mark.parametrize(
+    ("kind", "slots", "bad"),
+    [
+        ("gather", {"X": "x", "Index": "i"}, [5, -6]),
+        ("lookup_table_v2", {"W": "x", "Ids": "i"}, [5, -1]),
+    ],
+)
+def test_paddle_fails_the_call(load, tmp_path, kind, slots, bad):
+    files = w.desc_file(w.desc_op(kind, slots, {"Out": "x"}), X.shape, indices=[3])
+    net = load(w.write(files, tmp_path))
+    given = {"x": X, "c": np.ones(1, bool)}
+    for value in bad + FAR:
+        with pytest.raises(ingot.IngotError, match="an index is out of range"):
+            net.run(given | {"i": np.int64([4, 0, value])})
+    assert_close(net.run(given | {"i": np.int64([4, 0, 2])})["x"], X[[4, 0, 2]])
+
+
+def test_mxnet_clips_or_wraps_but_for_gather_nd(load, tmp_path):
+    nodes = [
+        w.mxnet_node("null", name="i", __shape__=(1, 2), __dtype__=6),
+        w.mxnet_node("take", [0, 1], "clipped"),
+        w.mxnet_node("take", [0, 1], "wrapped", mode="wrap"),
+        w.mxnet_node("Embedding", [1, 0], "embedded", input_dim=5, output_dim=19),
+        w.mxnet_node("stack", [2, 3, 4]),
+        w.mxnet_node("gather_nd", [0, 1], "gathered"),
+    ]
+    model = w.write(w.mxnet_file(nodes, X.shape), tmp_path)
+    flags = ["--shape", "x=5,19"]
+    lenient, strict = load(model, *flags, "--fetch", "n_output"), load(model, *flags)
+    for value in [5, -6, *FAR]:
+        given = {"x": X, "i": np.int64([[3, value]])}
+        clipped, wrapped = X[[[3, min(max(value, 0), 4)]], :], X[[[3, value % 5]], :]
+        assert_close(lenient.run(given)["n_output"], np.stack([clipped, wrapped, clipped]))
+        with pytest.raises(ingot.IngotError, match="an index is out of range"):
+            strict.run(given)
+    assert_close(strict.run({"x": X, "i": np.int64([[3, 0]])})["gathered_output"], X[[3, 0]])

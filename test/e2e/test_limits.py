@@ -27,9 +27,7 @@ def capped(*arguments, status, seconds=20):
 
 
 def compile_files(files, folder, *flags, status=0):
-    for name, content in files.items():
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    model, library = folder / next(iter(files)), folder / "libm.so"
+    model, library = w.write(files, folder), folder / "libm.so"
     return capped("compile", model, "-o", library, "-j2", *flags, status=status).stderr
 
 
@@ -110,6 +108,27 @@ def desc_on_x(kind, *attributes, operands="x"):
     return w.desc_file(w.desc_op(kind, {"X": operands}, {"Out": "x"}, *attributes))
 
 
+def desc_squaring(rounds):
+    """The shape of `x`, plus 1 and squared in each round."""
+    step = w.desc_op("scale", {"X": "x"}, {"Out": "x"}, w.desc_attribute("bias", 3, 1))
+    step += w.desc_op("elementwise_mul", {"X": "x", "Y": "x"}, {"Out": "x"})
+    return w.desc_file(w.desc_op("shape64", {"Input": "x"}, {"Out": "x"}) + step * rounds, [-1, -1])
+
+
+def pir_squaring(rounds):
+    ops = [w.pir_op("1.shape64", [1], 3, element="i64")]
+    for i in range(3, 3 + 2 * rounds, 2):
+        ops += [w.pir_op("1.scale", [i], i + 1, bias=1), w.pir_op("1.square", [i + 1], i + 2)]
+    return w.pir_file(ops, 3 + 2 * rounds, [-1, -1])
+
+
+def mxnet_squaring(rounds):
+    nodes = [w.mxnet_node("shape_array", [0])]
+    for i in range(1, 2 * rounds, 2):
+        nodes += [w.mxnet_node("_plus_scalar", [i], scalar=1), w.mxnet_node("square", [i + 1])]
+    return w.mxnet_file(nodes, [0, 0])
+
+
 def pir_on_x(tag, values, shape=(2,)):
     listed = w.pir_op("1.full_int_array", [], 3, [len(values)], "i64", value=values, dtype="int64")
     listed = listed.replace('"#": "", "D": [', '"#": "1.a_intarray", "D": [')
@@ -130,6 +149,9 @@ def mlir_aliases(count, form):
 
 
 TOO_MANY_NODES = f"more than {NODES} nodes"
+TOO_MANY_OPERATIONS = "more than 1000000 operations"
+# Each is spelled in more than ten operations.
+SOFTPLUSES = 100_000
 TOO_MANY_AXES = f"a tensor has {RANK + 1} axes, and the limit is {RANK}"
 TOO_LARGE = "too large: the limit for a tensor is 256 TiB"
 TOO_DEEP = f"nested more than {NESTING} deep"
@@ -150,9 +172,26 @@ REFUSALS = {
     "nodes-desc-loops": (lambda: w.desc_loops(40), TOO_MANY_NODES),
     "nodes-pir": (lambda: w.pir_file(["{}"] * NODES, 1), TOO_MANY_NODES),
     "nodes-mxnet": (lambda: w.mxnet_file(["{}"] * NODES), TOO_MANY_NODES),
-    "nodes-mlir": (
+    "operations-onnx": (
+        lambda: w.onnx_file(
+            [node("Softplus", [f"y{i}" if i else "x"], [f"y{i + 1}"]) for i in range(SOFTPLUSES)]
+            + [node("Neg", f"y{SOFTPLUSES}", "y")]
+        ),
+        TOO_MANY_OPERATIONS,
+    ),
+    "operations-desc": (
+        lambda: w.desc_file(w.desc_op("softplus", {"X": "x"}, {"Out": "x"}) * SOFTPLUSES),
+        TOO_MANY_OPERATIONS,
+    ),
+    "operations-mxnet": (
+        lambda: w.mxnet_file(
+            [w.mxnet_node("Activation", [i], act_type="softrelu") for i in range(SOFTPLUSES)]
+        ),
+        TOO_MANY_OPERATIONS,
+    ),
+    "operations-mlir": (
         lambda: w.mlir_file("%y = ingot.unary relu %x : (!t) -> !t\n" + "return\n" * 1_000_000),
-        "more than 1000000 operations",
+        TOO_MANY_OPERATIONS,
     ),
     "operands-onnx": (
         lambda: w.onnx_file([node("Concat", ["x"] * (OPERANDS + 1), "y", axis=0)]),
@@ -227,6 +266,9 @@ REFUSALS = {
     ),
     "extent-onnx-squaring": (lambda: onnx_shape_chain(squaring, 40), "symbols, which is the limit"),
     "extent-onnx-doubling": (lambda: onnx_shape_chain(doubling, 60), FORMULA),
+    "extent-desc": (lambda: desc_squaring(40), "symbols, which is the limit"),
+    "extent-pir": (lambda: pir_squaring(40), "symbols, which is the limit"),
+    "extent-mxnet": (lambda: mxnet_squaring(40), "symbols, which is the limit"),
     "extent-mlir": (
         lambda: w.mlir_file(
             "", f"tensor<?xf32, #ingot.extents<{' * '.join(f'(n{i} + 1)' for i in range(40))}>>"
@@ -237,7 +279,8 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(
-    "case", [pytest.param(x, marks=[pytest.mark.full] * (x == "nodes-mlir")) for x in REFUSALS]
+    "case",
+    [pytest.param(x, marks=[pytest.mark.full] * x.startswith("operations")) for x in REFUSALS],
 )
 def test_model_beyond_a_limit_is_refused(tmp_path, case):
     make, message = REFUSALS[case]
@@ -298,6 +341,18 @@ def test_vast_constant_is_left_to_run_time(tmp_path, make):
     if make is vast_range:
         compile_files(files, tmp_path, "--emit", "optimized")
         assert "ingot.reduce" in (tmp_path / "libm.so").read_text()
+
+
+def test_vast_paddle_constant_is_left_to_run_time(tmp_path):
+    """Paddle stores nothing sparse, so its constants can grow only by being computed."""
+    fill = [w.desc_attribute("shape", 6, 2**30), w.desc_attribute("dtype", 3, 5)]
+    ops = w.desc_op("fill_constant", {}, {"Out": "k"}, *fill, w.desc_attribute("value", 3, 1))
+    for kind in ("cumsum", "reduce_max"):
+        ops += w.desc_op(kind, {"X": "k"}, {"Out": "k"})
+    files = w.desc_file(ops + w.desc_op("elementwise_add", {"X": "x", "Y": "k"}, {"Out": "x"}))
+    compile_files(files, tmp_path)
+    compile_files(files, tmp_path, "--emit", "optimized")
+    assert "ingot.cumulate" in (tmp_path / "libm.so").read_text()
 
 
 def saved_backwards(kind, nodes, folder):

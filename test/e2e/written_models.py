@@ -12,6 +12,13 @@ from onnx import helper
 from support import node, value_info
 
 
+def write(files, folder):
+    """Returns the path of the first, which holds the graph."""
+    for name, content in files.items():
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / next(iter(files))
+
+
 def onnx_graph(nodes, output="y", inputs=()):
     return helper.make_graph(nodes, "g", inputs, [helper.make_empty_tensor_value_info(output)])
 
@@ -48,7 +55,7 @@ def field(number, *parts):
         return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
 
     if len(parts) == 1 and isinstance(parts[0], int):
-        return varint(number << 3) + varint(parts[0])
+        return varint(number << 3) + varint(parts[0] % 2**64)
     content = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
     return varint(number << 3 | 2) + varint(len(content)) + content
 
@@ -78,9 +85,11 @@ def desc_attribute(name, number, *values):
     return field(4, field(1, name), *(field(number, value) for value in values))
 
 
-def desc_file(ops, shape=(2,), blocks=()):
+def desc_file(ops, shape=(2,), blocks=(), indices=None):
+    """With the shape `indices`, there is an int64 input `i` too."""
     head = b""
-    for column, (name, element, dims) in enumerate([("x", 5, shape), ("c", 0, [1])]):
+    inputs = [("x", 5, shape), ("c", 0, [1])] + ([("i", 3, indices)] if indices else [])
+    for column, (name, element, dims) in enumerate(inputs):
         tensor = field(1, field(1, element), *(field(2, dim) for dim in dims))
         head += field(3, field(1, name), field(2, field(1, 7), field(3, tensor)))
         head += desc_op("feed", {}, {"Out": name}, desc_attribute("col", 3, column))
