@@ -4,6 +4,7 @@
 #include "cli/Library.h"
 #include "cli/Options.h"
 #include "cli/Text.h"
+#include "compiler/LibraryFacts.h"
 #include "compiler/LineBreak.h"
 
 #include "llvm/ADT/StringExtras.h"

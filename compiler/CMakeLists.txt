@@ -3,6 +3,6 @@ add_subdirectory(output)
 add_subdirectory(transforms)
 
 ingot_library(IngotCompiler
-  SOURCES Compiler.cpp CustomFiles.cpp Dataflow.cpp Depfile.cpp Diagnostics.cpp Savings.cpp
-          Versions.cpp
+  SOURCES Compiler.cpp CustomFiles.cpp Dataflow.cpp Depfile.cpp Diagnostics.cpp LibraryFacts.cpp
+          Savings.cpp Versions.cpp
   LINK IngotImport IngotOutput IngotTransforms)

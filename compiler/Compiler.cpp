@@ -76,7 +76,7 @@ private:
     options.onPhase("optimising and packing weights");
     mlir::PassManager passes(&context);
     buildOptimizationPipeline(passes, {&sideFile, options.preparation, options.jobs});
-    return failed(passes.run(*module)) ? diagnostics.takeError() : Error::success();
+    return diagnostics.run([&] { return passes.run(*module); });
   }
 
   Error lower() {
@@ -84,12 +84,14 @@ private:
     mlir::PassManager passes(&context);
     passes.addPass(createSplitStartupPass());
     passes.addPass(createFormGroupsPass());
-    if (failed(passes.run(*module)))
-      return diagnostics.takeError();
+    if (Error error = diagnostics.run([&] { return passes.run(*module); }))
+      return error;
     Versions versions(*module, options.processors);
-    mlir::FailureOr<Program> lowered = versions.lowerToKernels(options.preparation.gpu);
-    if (failed(lowered))
-      return diagnostics.takeError();
+    mlir::FailureOr<Program> lowered;
+    if (Error error = diagnostics.run([&]() -> mlir::LogicalResult {
+          return lowered = versions.lowerToKernels(options.preparation.gpu);
+        }))
+      return error;
     program = std::move(*lowered);
     if (options.kind == OutputKind::Kernels)
       return printModule({});
@@ -283,14 +285,6 @@ private:
   CustomCode customCode;
 };
 
-void listParameters(mlir::ModuleOp module, LibraryFacts &facts) {
-  for (GlobalOp global : module.getOps<GlobalOp>())
-    if (global->hasAttr(publicNameAttribute))
-      (global.getKind() == ParameterKind::Mutable ? facts.states : facts.settables)
-          .push_back({sharedNameOf(global).str(), elementName(global.getType().getElementType()),
-                      shapeOf(global.getType())});
-}
-
 } // namespace
 
 std::string defaultWeightsFile(StringRef output) {
@@ -320,52 +314,6 @@ Expected<Program> compile(const Entries &entries, const CompileOptions &options)
   if (!derivedBytes)
     return derivedBytes.takeError();
   return Compilation(entries, options, std::move(*output), std::move(*derivedBytes)).run();
-}
-
-Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options,
-                               const PreparationOptions &preparation) {
-  Expected<StagedFile> derivedBytes = StagedFile::createTemporary();
-  if (!derivedBytes)
-    return derivedBytes.takeError();
-  SideFile sideFile(derivedBytes->path());
-  Expected<std::vector<ImportOptions>> routed = entries.route(options, sideFile);
-  if (!routed)
-    return routed.takeError();
-
-  LibraryFacts facts;
-  mlir::OwningOpRef<mlir::ModuleOp> whole;
-  bool needsWhole = routed->size() > 1 || !options.states.empty() || !options.settables.empty();
-  if (needsWhole) {
-    Error error = entries.import(options, sideFile, /*hasExternalWeights=*/false).moveInto(whole);
-    if (error.isA<UsageError>())
-      return error;
-    facts.problem = llvm::toString(std::move(error));
-  }
-  if (whole)
-    listParameters(*whole, facts);
-
-  for (auto [entry, own] : llvm::zip_equal(entries.list(), *routed)) {
-    Expected<Inspection> inspection = entry.model->inspect(own, sideFile);
-    if (!inspection)
-      return inspection.takeError();
-    ModelFacts &model = facts.models.emplace_back(ModelFacts{entry.name, inspection->report});
-    if (model.report.problem == facts.problem ||
-        facts.problem.ends_with(": " + model.report.problem))
-      facts.problem.clear();
-    if (whole) {
-      model.report.problem.clear();
-      describeEntrySignature(*whole, entry.name, model.report);
-    }
-    if (!inspection->module)
-      continue;
-    if (!needsWhole)
-      listParameters(*inspection->module, facts);
-    DiagnosticLog diagnostics(entries.context(), model.report.file);
-    model.savings = measureSavings(*inspection, preparation);
-    if (!model.savings && model.report.problem.empty())
-      model.report.problem = llvm::toString(diagnostics.takeError());
-  }
-  return facts;
 }
 
 } // namespace ingot

@@ -1,7 +1,6 @@
 // Takes a model through every phase, to files.
 #pragma once
 
-#include "compiler/Savings.h"
 #include "compiler/import/Entries.h"
 #include "lowering/Lowering.h"
 
@@ -58,24 +57,5 @@ llvm::Expected<Entries> openModels(llvm::ArrayRef<std::string> arguments);
 /// Writes all of the outputs, or on failure none. The program is empty if `kind` stops before
 /// kernels are made.
 llvm::Expected<Program> compile(const Entries &entries, const CompileOptions &options);
-
-struct ModelFacts {
-  /// Empty for a lone model.
-  std::string entry;
-  ModelReport report;
-  /// Absent if the model does not get through the passes.
-  std::optional<Savings> savings;
-};
-
-struct LibraryFacts {
-  std::vector<ModelFacts> models;
-  std::vector<TensorReport> states;
-  std::vector<TensorReport> settables;
-  /// Why the models cannot be put together, if each alone can be imported.
-  std::string problem;
-};
-
-llvm::Expected<LibraryFacts> inspect(const Entries &entries, const ImportOptions &options,
-                                     const PreparationOptions &preparation);
 
 } // namespace ingot

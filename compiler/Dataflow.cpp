@@ -189,8 +189,8 @@ llvm::Expected<std::vector<Dataflow>> traceDataflow(const Entries &entries, Impo
   PassManager passes(&entries.context());
   buildOptimizationPipeline(passes, {.sideFile = nullptr, .preparation = preparation});
   passes.addPass(createFormGroupsPass());
-  if (failed(passes.run(*module)))
-    return diagnostics.takeError();
+  if (llvm::Error error = diagnostics.run([&] { return passes.run(*module); }))
+    return error;
 
   SymbolTable symbols(*module);
   std::vector<Dataflow> flows;

@@ -1,8 +1,8 @@
 #include "compiler/Diagnostics.h"
 
 #include "compiler/LineBreak.h"
+#include "lowering/Signature.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -21,15 +21,8 @@ std::string describePlace(Location location, StringRef model) {
   if (auto line = location->findInstanceOf<FileLineColLoc>())
     place = llvm::formatv("{0}:{1}:{2}", line.getFilename().getValue(), line.getLine(),
                           line.getColumn());
-  llvm::SetVector<StringRef> nodes;
-  location->walk([&](Location part) {
-    if (auto named = dyn_cast<NameLoc>(part))
-      nodes.insert(named.getName().getValue());
-    return WalkResult::advance();
-  });
-  if (!nodes.empty())
-    place += (nodes.size() == 1 ? ": node '" : ": nodes '") + llvm::join(nodes, "', '") + "'";
-  return place;
+  std::string nodes = describeNodes(location);
+  return nodes.empty() ? place : place + ": " + nodes;
 }
 
 } // namespace
@@ -47,6 +40,16 @@ void DiagnosticLog::record(const Diagnostic &diagnostic) {
   for (const Diagnostic &note : diagnostic.getNotes())
     line += "; " + note.str();
   lines.push_back(std::move(line));
+}
+
+llvm::Error DiagnosticLog::run(function_ref<LogicalResult()> phase) {
+  try {
+    if (succeeded(phase()))
+      return llvm::Error::success();
+  } catch (const ShapeError &error) {
+    lines.push_back(model + ": " + error.what());
+  }
+  return takeError();
 }
 
 llvm::Error DiagnosticLog::takeError() {

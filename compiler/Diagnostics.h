@@ -11,6 +11,9 @@ class DiagnosticLog {
 public:
   DiagnosticLog(mlir::MLIRContext &context, std::string model);
 
+  /// Does `phase`, which may also fail by throwing `ShapeError`, as an offset past the limits does.
+  llvm::Error run(llvm::function_ref<mlir::LogicalResult()> phase);
+
   /// One line for each error so far: the file, the node and the cause.
   llvm::Error takeError();
 

@@ -28,9 +28,16 @@ unsigned divisionsIn(ArrayRef<Extent> indices) {
   return count;
 }
 
-bool dividesIndices(Operation *op) {
-  return isa<ReshapeOp>(op) &&
-         divisionsIn(sourceIndices(op, indicesOf(shapeOf(op->getResult(0))))) > 0;
+/// How many ordinary reshapes that divide their indices `op` counts as.
+unsigned dividingReshapesIn(Operation *op) {
+  constexpr unsigned ordinaryAtoms = 64;
+  if (!isa<ReshapeOp>(op))
+    return 0;
+  Shape indices = sourceIndices(op, indicesOf(shapeOf(op->getResult(0))));
+  unsigned atoms = 0;
+  for (const Extent &index : indices)
+    index.walk([&](const Atom &) { ++atoms; });
+  return divisionsIn(indices) == 0 ? 0 : 1 + (atoms / ordinaryAtoms);
 }
 
 bool isFusible(Operation *op) { return op->hasTrait<Elementwise>() || op->hasTrait<Indexing>(); }
@@ -193,7 +200,7 @@ std::optional<FusionPlan::Access> FusionPlan::accessThrough(OpOperand &use) cons
   Operation *root = claimed.lookup(user);
   Access access = isInlined(user) ? inlined.lookup(user) : Access{.path = root ? root : user};
   ++access.depth;
-  access.divisions += dividesIndices(user) ? 1 : 0;
+  access.divisions += dividingReshapesIn(user);
   if (!user->hasTrait<Elementwise>() && access.path)
     access.path = &use;
   if (!isa<ReshapeOp, TransposeOp, SliceOp>(user) &&

@@ -4,7 +4,6 @@
 #include "runtime/ingot.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -123,10 +122,8 @@ void HostEmitter::returnIf(Value condition, function_ref<Value()> status) {
 
 void HostEmitter::failIf(Value condition, int status, Location loc, StringRef message,
                          ArrayRef<Extent> shown) {
-  std::string text;
-  if (std::vector<std::string> nodes = sourceNodes(loc); !nodes.empty())
-    text = (nodes.size() > 1 ? "nodes '" : "node '") + llvm::join(nodes, "', '") + "': ";
-  text = withoutMarks(text + message.str());
+  std::string nodes = describeNodes(loc);
+  std::string text = withoutMarks((nodes.empty() ? "" : nodes + ": ") + message.str());
   llvm::SetVector<StringRef> names;
   for (const Extent &extent : shown)
     extent.walk([&](const Atom &atom) {

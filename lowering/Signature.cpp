@@ -6,6 +6,7 @@
 #include "runtime/ingot.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -167,6 +168,13 @@ std::vector<std::string> sourceNodes(Location loc) {
     return WalkResult::advance();
   });
   return {names.begin(), names.end()};
+}
+
+std::string describeNodes(Location loc) {
+  std::vector<std::string> nodes = sourceNodes(loc);
+  if (nodes.empty())
+    return "";
+  return (nodes.size() > 1 ? "nodes '" : "node '") + llvm::join(nodes, "', '") + "'";
 }
 
 } // namespace ingot

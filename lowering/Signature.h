@@ -27,5 +27,7 @@ TensorInfo describeTensor(llvm::StringRef name, mlir::Type type);
 
 /// The model's nodes that an op came from.
 std::vector<std::string> sourceNodes(mlir::Location loc);
+/// The same for a message, as `nodes 'a', 'b'`. Empty if there is none.
+std::string describeNodes(mlir::Location loc);
 
 } // namespace ingot

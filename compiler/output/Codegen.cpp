@@ -1,5 +1,6 @@
 #include "compiler/output/Codegen.h"
 
+#include "compiler/LineBreak.h"
 #include "compiler/output/HostPieces.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
@@ -154,7 +155,8 @@ Expected<std::string> generateCode(Module &module, TargetMachine &machine, CodeG
 
   context.setDiagnosticHandler(std::move(previous));
   if (!errors.empty())
-    return createStringError("code generation failed: " + StringRef(errors).rtrim());
+    return createStringError("code generation failed: " +
+                             withLineBreaks(StringRef(errors).rtrim()));
   return std::string(code);
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/output/LibraryModule.h"
 
+#include "compiler/LineBreak.h"
 #include "compiler/output/Codegen.h"
 #include "compiler/output/Descriptor.h"
 #include "compiler/output/Exports.h"
@@ -29,7 +30,7 @@ Error verify(const Module &module) {
   std::string faults;
   raw_string_ostream stream(faults);
   if (verifyModule(module, &stream))
-    return createStringError("internal error: invalid LLVM IR: " + faults);
+    return createStringError("internal error: invalid LLVM IR: " + withLineBreaks(faults));
   return Error::success();
 }
 

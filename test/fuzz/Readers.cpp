@@ -2,6 +2,7 @@
 
 #include "cli/Npz.h"
 #include "compiler/Compiler.h"
+#include "compiler/LibraryFacts.h"
 
 #include "llvm/Support/FileSystem.h"
 
