@@ -91,6 +91,16 @@ def dynamic_blocks(nodes: int) -> onnx.ModelProto:
     return residual(nodes, ("rows", 16), lambda _: 32)
 
 
+def convolutions(nodes: int) -> onnx.ModelProto:
+    g, y = Graph(nodes, (1, 16, 8, 8)), "x"
+    while g.is_short():
+        hidden = g.add("Conv", y, g.weight(16, 16, 3, 3), pads=[1] * 4)
+        variance = g.stored(g.random.uniform(1, 2, 16).astype(np.float32))
+        hidden = g.add("BatchNormalization", hidden, *(g.weight(16) for _ in range(3)), variance)
+        y = g.add("Relu", g.add("Add", hidden, y))
+    return g.model(y)
+
+
 def distinct_blocks(nodes: int) -> onnx.ModelProto:
     g, y = Graph(nodes), "x"
     while g.is_short():
@@ -141,6 +151,7 @@ GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
     "shape_arithmetic": shape_arithmetic,
     "equal_blocks": equal_blocks,
     "dynamic_blocks": dynamic_blocks,
+    "convolutions": convolutions,
     "distinct_blocks": distinct_blocks,
     "many_users": many_users,
     "many_inputs": many_inputs,

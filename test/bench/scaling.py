@@ -26,8 +26,12 @@ TITLES = {
     "shape_arithmetic": "Shape arithmetic",
     "views": "Reshapes and transposes",
     "equal_blocks": "Residual blocks",
+    "dynamic_blocks": "The same with a dynamic extent",
+    "convolutions": "Convolutions with batch norm",
+    "distinct_blocks": "Blocks that share no kernel",
     "branches": "Branches in a row",
     "many_inputs": "An input for each node",
+    "many_outputs": "An output for each node",
 }
 # Each file is only a name until a trial writes it.
 MODELS = {

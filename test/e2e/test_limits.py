@@ -1,7 +1,4 @@
-"""The limits that docs/limits.md states, and long graphs, under caps on memory, stack and time."""
-
-import ctypes
-import subprocess
+"""The limits that docs/limits.md states, under caps on memory, stack and time."""
 
 import numpy as np
 import onnx
@@ -10,29 +7,12 @@ from onnx import helper, numpy_helper
 
 import ingot
 import written_models as w
-from bench.graphs import GRAPHS
-from support import INGOT, assert_close, assert_outputs_close, compile_model, node, reference
+from caps import compile_files
+from onnx_cases import ints
+from support import node
 
 NODES, RANK, NESTING, OPERANDS = 250_000, 64, 100, 65_536
 VAST = [2**20] * 3
-
-
-def capped(*arguments, status, seconds=20):
-    """The command line with 2 GiB of memory, 1 MiB of stack, and files of 400 MiB."""
-    caps = [f"--data={2 << 30}", f"--stack={1 << 20}", f"--fsize={400 << 20}", f"--cpu={seconds}"]
-    command = ["prlimit", *caps, "--core=0", INGOT, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stderr[-2000:]
-    return result
-
-
-def compile_files(files, folder, *flags, status=0):
-    model, library = w.write(files, folder), folder / "libm.so"
-    return capped("compile", model, "-o", library, "-j2", *flags, status=status).stderr
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def onnx_many_nodes():
@@ -239,6 +219,28 @@ REFUSALS = {
     "bytes-pir": (lambda: pir_on_x("1.expand", [*VAST, 2]), TOO_LARGE),
     "bytes-mxnet": (lambda: w.mxnet_file([w.mxnet_node("tile", [0], reps=VAST)]), TOO_LARGE),
     "bytes-mlir": (lambda: mlir_broadcast(VAST), TOO_LARGE),
+    "bytes-onnx-spread": (
+        lambda: w.onnx_file(
+            [node("ConvTranspose", "x k", "y", strides=[2**30] * 2)],
+            (1, 1, 1, 1),
+            k=np.ones((1, 1, 1, 1), np.float32),
+        ),
+        "too large once its strides and dilations spread it out",
+    ),
+    "sizes-onnx": (
+        lambda: w.onnx_file(
+            [node("Cast", "x", "s", to=7), node("Split", "x s", ["y", *map(str, range(256))])],
+            [257],
+        ),
+        "more than 256 sizes that are known only at run time",
+    ),
+    "anchors-mxnet": (
+        lambda: w.mxnet_file(
+            [w.mxnet_node("_contrib_Proposal", [0] * 3, ratios=[1] * 257, scales=[1] * 256)],
+            (1, 4, 1, 1),
+        ),
+        "more than 65536 anchors",
+    ),
     "nesting-onnx": (lambda: w.onnx_branches(31), "nested too deeply: the limit is 30 levels"),
     "nesting-onnx-calls": (lambda: w.onnx_calls(NESTING + 1, 1), TOO_DEEP),
     "nesting-desc": (lambda: w.desc_branches(20_000), TOO_DEEP),
@@ -353,77 +355,3 @@ def test_vast_paddle_constant_is_left_to_run_time(tmp_path):
     compile_files(files, tmp_path)
     compile_files(files, tmp_path, "--emit", "optimized")
     assert "ingot.cumulate" in (tmp_path / "libm.so").read_text()
-
-
-def saved_backwards(kind, nodes, folder):
-    model = GRAPHS[kind](nodes)
-    backwards = onnx.ModelProto()
-    backwards.CopyFrom(model)
-    backwards.graph.node.reverse()
-    onnx.save(backwards, folder / "long.onnx")
-    return model, folder / "long.onnx"
-
-
-def inputs_for(model):
-    random = np.random.default_rng(0)
-    shapes = {x.name: x.type.tensor_type.shape.dim for x in model.graph.input}
-    return {
-        name: random.standard_normal([dim.dim_value or 3 for dim in dims], np.float32)
-        for name, dims in shapes.items()
-    }
-
-
-# Long enough for the host code to be cut into pieces, or for fusion to stop.
-@pytest.mark.parametrize(
-    ("kind", "nodes"),
-    [("views", 60), ("dynamic_blocks", 800), ("many_inputs", 1200), ("branches", 900)],
-)
-def test_long_graph_gives_the_same_answer(tmp_path, kind, nodes):
-    model, path = saved_backwards(kind, nodes, tmp_path)
-    capped("compile", path, "-o", tmp_path / "libm.so", "-j2", status=0)
-    given = inputs_for(model)
-    assert_outputs_close(ingot.load(tmp_path / "libm.so").run(given), reference(model, given))
-
-
-def test_failure_in_a_late_piece_of_host_code_is_reported(tmp_path):
-    nodes = [node("Gather", f"v{i} index", f"v{i + 1}") for i in range(300)]
-    graph = w.onnx_graph([*nodes, node("Gather", "v300 last", "y")])
-    for name, element in [("v0", 1), ("index", 7), ("last", 7)]:
-        graph.input.append(helper.make_tensor_value_info(name, element, [3]))
-    net = ingot.load(compile_model(helper.make_model(graph, opset_imports=w.OPSETS), tmp_path))
-    given = {"v0": np.float32([4, 5, 6]), "index": ints(1, 0, 2), "last": ints(2, 0, 1)}
-    assert_close(net.run(given)["y"], np.float32([6, 4, 5]))
-    with pytest.raises(ingot.IngotError, match="node 'y': an index is out of range"):
-        net.run(given | {"last": ints(0, 3, 0)})
-
-
-def test_c_function_takes_a_long_list_of_tensors(tmp_path):
-    model = GRAPHS["many_inputs"](100)
-    library, net = ctypes.CDLL(str(compile_model(model, tmp_path))), ctypes.c_void_p()
-    # Each input has the largest value at a place of its own, but for the first few.
-    given = [np.float32(np.arange(64) == number % 64) * number for number in range(101)]
-    y = np.empty(64, np.float32)
-    assert library.model_create(None, ctypes.byref(net)) == 0
-    assert library.model_run(net, *(ctypes.c_void_p(x.ctypes.data) for x in [*given, y])) == 0
-    library.model_destroy(net)
-    assert_close(y, np.max(given, axis=0))
-
-
-@pytest.mark.full
-def test_products_merge_past_a_long_chain_of_weights(tmp_path):
-    chain = [node("Sub", f"k k{i}", f"k{i + 1}") for i in range(20_000)]
-    nodes = [node("MatMul", "x k", "a"), *chain, node("MatMul", "x k20000", "b")]
-    stored = dict.fromkeys(["k", "k0"], np.ones((16, 16), np.float32))
-    files = w.onnx_file([*nodes, node("Add", "a b", "y")], (1, 16), **stored)
-    (tmp_path / "m.onnx").write_bytes(files["m.onnx"])
-    assert "merged" in capped("inspect", tmp_path / "m.onnx", status=0).stdout
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("kind", GRAPHS)
-def test_graph_of_20000_nodes_needs_no_deep_stack(tmp_path, kind):
-    _, path = saved_backwards(kind, 20_000, tmp_path)
-    capped("inspect", path, status=0, seconds=300)
-    for target in ("cpu", "cuda"):
-        flags = ["-o", tmp_path / "libm.so", "-j2", "--target", target]
-        capped("compile", path, *flags, status=0, seconds=300)
