@@ -73,6 +73,7 @@ Extent::Extent(int64_t value) {
 }
 
 Extent::Extent(Atom atom) {
+  atom.bounds = atom.computeBounds();
   sortedTerms.push_back({1, {std::make_shared<const Atom>(std::move(atom))}});
 }
 

@@ -77,6 +77,12 @@ private:
   llvm::SmallVector<Term, 0> sortedTerms;
 };
 
+struct Interval {
+  /// Wide enough to hold every int64 exactly, and to overflow harmlessly.
+  long double low = 0;
+  long double high = 0;
+};
+
 struct Atom {
   enum Kind : uint8_t { Dimension, Index, FloorDiv, Min, Max, Broadcast };
 
@@ -85,7 +91,10 @@ struct Atom {
   unsigned number = 0;
   /// Two for an operation; for an index, its limit if it has one.
   std::vector<Extent> operands;
+  /// Set when an extent takes the atom in, so that proofs need not go through its operands again.
+  Interval bounds;
 
+  [[nodiscard]] Interval computeBounds() const;
   [[nodiscard]] bool isSymbol() const { return kind == Dimension || kind == Index; }
 };
 

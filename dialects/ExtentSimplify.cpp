@@ -19,46 +19,14 @@ Extent operation(Atom::Kind kind, const Extent &a, const Extent &b) {
 
 Extent extentOf(Term term) { return Extent(std::vector<Term>{std::move(term)}); }
 
-/// Wide enough to hold every int64 exactly, and to overflow harmlessly.
-using Bound = long double;
-
-struct Interval {
-  Bound low;
-  Bound high;
-};
-
-Interval boundsOf(const Extent &extent);
-
-Interval boundsOf(const Atom &atom) {
-  if (atom.kind == Atom::Dimension)
-    return {0, maxDimension};
-  if (atom.kind == Atom::Index)
-    return {0, atom.operands.empty() ? Bound(std::numeric_limits<int64_t>::max())
-                                     : std::max<Bound>(boundsOf(atom.operands[0]).high - 1, 0)};
-  Interval a = boundsOf(atom.operands[0]);
-  Interval b = boundsOf(atom.operands[1]);
-  switch (atom.kind) {
-  case Atom::FloorDiv: {
-    Bound least = std::max<Bound>(b.low, 1);
-    Bound most = std::max<Bound>(b.high, 1);
-    return {std::floor(std::min(a.low / least, a.low / most)),
-            std::floor(std::max(a.high / least, a.high / most))};
-  }
-  case Atom::Min:
-    return {std::min(a.low, b.low), std::min(a.high, b.high)};
-  case Atom::Max:
-    return {std::max(a.low, b.low), std::max(a.high, b.high)};
-  default:
-    return {std::min(a.low, b.low), std::max(a.high, b.high)};
-  }
-}
+using Bound = decltype(Interval::low);
 
 Interval boundsOf(const Extent &extent) {
   Interval sum{0, 0};
   for (const Term &term : extent.terms()) {
     Interval value{Bound(term.coefficient), Bound(term.coefficient)};
     for (const auto &atom : term.factors) {
-      Interval factor = boundsOf(*atom);
+      Interval factor = atom->bounds;
       auto [low, high] = std::minmax({value.low * factor.low, value.low * factor.high,
                                       value.high * factor.low, value.high * factor.high});
       value = {low, high};
@@ -239,6 +207,30 @@ bool absorbs(const Extent &a, const Extent &b) {
 }
 
 } // namespace
+
+Interval Atom::computeBounds() const {
+  if (kind == Dimension)
+    return {0, maxDimension};
+  if (kind == Index)
+    return {0, operands.empty() ? Bound(std::numeric_limits<int64_t>::max())
+                                : std::max<Bound>(boundsOf(operands[0]).high - 1, 0)};
+  Interval a = boundsOf(operands[0]);
+  Interval b = boundsOf(operands[1]);
+  switch (kind) {
+  case FloorDiv: {
+    Bound least = std::max<Bound>(b.low, 1);
+    Bound most = std::max<Bound>(b.high, 1);
+    return {std::floor(std::min(a.low / least, a.low / most)),
+            std::floor(std::max(a.high / least, a.high / most))};
+  }
+  case Min:
+    return {std::min(a.low, b.low), std::min(a.high, b.high)};
+  case Max:
+    return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  default:
+    return {std::min(a.low, b.low), std::max(a.high, b.high)};
+  }
+}
 
 bool provablyAtMost(const Extent &a, const Extent &b) {
   if (boundsOf(a).high <= boundsOf(b).low)

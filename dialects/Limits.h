@@ -34,6 +34,8 @@ constexpr int64_t anchors = 65'536;
 constexpr int64_t extentSymbols = 2000;
 /// The same for a product on the way to an extent or an offset, before its terms are gathered.
 constexpr int64_t productSymbols = 1 << 18;
+/// Inside each other in an extent's formula. Simplifying goes through all of them at each step.
+constexpr int64_t extentDivisions = 64;
 
 /// What the compiler makes out of stored bytes may be this many times as large, and this much more.
 constexpr int64_t growthFactor = 32;

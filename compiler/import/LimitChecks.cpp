@@ -21,12 +21,27 @@ int64_t symbolsIn(const Extent &extent) {
   return count;
 }
 
+int64_t nestedDivisionsIn(const Extent &extent) {
+  int64_t deepest = 0;
+  for (const Extent::Term &term : extent.terms())
+    for (const auto &atom : term.factors)
+      for (const Extent &operand : atom->operands)
+        deepest =
+            std::max(deepest, nestedDivisionsIn(operand) + (atom->kind == Atom::FloorDiv ? 1 : 0));
+  return deepest;
+}
+
 void checkExtents(ArrayRef<Extent> extents) {
-  for (const Extent &extent : extents)
+  for (const Extent &extent : extents) {
     if (symbolsIn(extent) > limits::extentSymbols)
       throw Refusal("the formula of an extent has more than {0} symbols, which is the limit; --dim "
                     "can fix its dimensions",
                     limits::extentSymbols);
+    if (nestedDivisionsIn(extent) > limits::extentDivisions)
+      throw Refusal("the formula of an extent has more than {0} divisions inside each other, which "
+                    "is the limit; --dim can fix its dimensions",
+                    limits::extentDivisions);
+  }
 }
 
 void checkRank(int64_t rank) {

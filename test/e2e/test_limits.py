@@ -75,6 +75,10 @@ def doubling(s, result):
     ]
 
 
+def two_thirds(s, result):
+    return [node("Add", [s, s], s + "+"), node("Div", [s + "+", "three"], result)]
+
+
 def onnx_sparse(count, elements):
     def empty(name):
         values = numpy_helper.from_array(np.zeros(0, np.float32), name)
@@ -268,6 +272,7 @@ REFUSALS = {
     ),
     "extent-onnx-squaring": (lambda: onnx_shape_chain(squaring, 40), "symbols, which is the limit"),
     "extent-onnx-doubling": (lambda: onnx_shape_chain(doubling, 60), FORMULA),
+    "extent-onnx-divisions": (lambda: onnx_shape_chain(two_thirds, 300), "more than 64 divisions"),
     "extent-desc": (lambda: desc_squaring(40), "symbols, which is the limit"),
     "extent-pir": (lambda: pir_squaring(40), "symbols, which is the limit"),
     "extent-mxnet": (lambda: mxnet_squaring(40), "symbols, which is the limit"),
