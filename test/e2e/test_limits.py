@@ -76,7 +76,11 @@ def doubling(s, result):
 
 
 def two_thirds(s, result):
-    return [node("Add", [s, s], s + "+"), node("Div", [s + "+", "three"], result)]
+    return [
+        node("Add", [s, "one"], s + "+"),
+        node("Add", [s + "+"] * 2, s + "d"),
+        node("Div", [s + "d", "three"], result),
+    ]
 
 
 def onnx_sparse(count, elements):
