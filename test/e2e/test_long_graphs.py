@@ -1,6 +1,7 @@
 """Graphs that are long or wide, but within the limits."""
 
 import ctypes
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -101,3 +102,34 @@ def test_reshapes_between_padded_extents(tmp_path):
     for _ in range(4):
         y = y.T.reshape(y.shape)
     assert_close(ingot.load(tmp_path / "libm.so").run({"x": x, "c": np.True_})["y"], -y)
+
+
+def softmaxes(kind, count):
+    if kind == "desc":
+        return w.desc_file(w.desc_op("softmax", {"X": "x"}, {"Out": "x"}) * count)
+    if kind == "pir":
+        ops = [
+            w.pir_op("1.softmax", [i if i > 2 else 1], i + 1, axis=-1) for i in range(2, count + 2)
+        ]
+        return w.pir_file(ops, count + 2)
+    if kind == "mxnet":
+        return w.mxnet_file([w.mxnet_node("softmax", [i]) for i in range(count)])
+    names = ["x", *(f"v{i}" for i in range(count - 1)), "y"]
+    return w.mlir_file(
+        "\n".join(f"%{b} = ingot.softmax %{a} : (!t) -> !t" for a, b in pairwise(names))
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["desc", "pir", "mxnet", "mlir"])
+def test_chain_of_20000_nodes_in_the_other_formats(tmp_path, kind):
+    model, library = w.write(softmaxes(kind, 20_000), tmp_path), tmp_path / "libm.so"
+    capped("compile", model, "-o", library, "-j2", status=0, seconds=300)
+    net = ingot.load(library)
+    given = {
+        x.name: np.arange(np.prod(x.shape, dtype=int)).reshape(x.shape).astype(x.dtype)
+        for x in net.inputs
+    }
+    [y] = net.run(given).values()
+    # Each softmax of two numbers halves the distance between them, or more.
+    assert_close(y, np.float32([0.5, 0.5]))
