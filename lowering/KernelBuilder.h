@@ -11,6 +11,8 @@ namespace ingot {
 struct Launch {
   std::string kernel;
   llvm::SmallVector<std::string> dimensions;
+  /// The bytes to add to the result's address.
+  Extent resultOffset;
   /// On a GPU these are blocks.
   Extent tasks;
   Extent scratchBytes;

@@ -6,6 +6,7 @@
 #include "lowering/States.h"
 #include "lowering/cpu/Schedules.h"
 #include "lowering/cuda/Schedules.h"
+#include "runtime/cuda/table.h"
 
 using namespace mlir;
 
@@ -27,9 +28,32 @@ void orderByUse(ModuleOp module) {
     }
 }
 
+/// The elements that lie before the part that `group` writes, less what is no multiple of `step`.
+Extent elementsBeforePart(GroupOp group, int64_t step) {
+  if (!group.getInto())
+    return 0;
+  Extent start = group.getStore().at(Shape(rankOf(group.epilogue()), 0));
+  std::vector<Extent::Term> terms = start.terms().vec();
+  for (Extent::Term &term : terms)
+    term.coefficient -= term.coefficient % step;
+  return Extent(std::move(terms));
+}
+
 } // namespace
 
 FailureOr<Launch> ProgramBuilder::kernelFor(GroupOp group, const Tuning &tuning) {
+  int64_t elementBytes = bytesPerElement(elementOf(group));
+  Extent skipped = elementsBeforePart(group, gpuModule ? INGOT_CUDA_ALIGNMENT / elementBytes : 1);
+  ExtentAttr store = group.getStoreAttr();
+  group.setStore(group.getStore() - skipped);
+  FailureOr<Launch> launch = findOrBuildKernel(group, tuning);
+  group.setStoreAttr(store);
+  if (succeeded(launch))
+    launch->resultOffset = skipped * elementBytes;
+  return launch;
+}
+
+FailureOr<Launch> ProgramBuilder::findOrBuildKernel(GroupOp group, const Tuning &tuning) {
   std::string form;
   llvm::raw_string_ostream stream(form);
   group.print(stream, OpPrintingFlags().useLocalScope().assumeVerified());

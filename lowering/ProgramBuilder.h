@@ -20,13 +20,14 @@ public:
   Program program;
   SettableSlots settables;
 
-  /// Equal groups share one kernel.
+  /// Equal groups share one kernel, as do those that write equal parts of a concat.
   mlir::FailureOr<Launch> kernelFor(GroupOp group, const Tuning &tuning);
   /// Where a parameter that is not mutable lies in the weights. They are laid out in order of use.
   mlir::FailureOr<int64_t> weightPosition(llvm::StringRef symbol);
   int64_t mutableNumber(llvm::StringRef symbol);
 
 private:
+  mlir::FailureOr<Launch> findOrBuildKernel(GroupOp group, const Tuning &tuning);
   int64_t place(BytesAttr bytes);
 
   mlir::SymbolTable symbols;

@@ -238,6 +238,7 @@ LogicalResult RunFunction::emit(GroupOp group) {
 
 Value RunFunction::prepareLaunch(GroupOp group, const Launch &launch, Values tensors, Value flag) {
   Values arguments = std::move(tensors);
+  arguments.back() = e.advance(arguments.back(), launch.resultOffset);
   arguments.push_back(flag);
   for (const std::string &name : launch.dimensions)
     arguments.push_back(e.valueOf(Extent::dimension(name)));

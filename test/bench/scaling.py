@@ -30,6 +30,7 @@ TITLES = {
     "convolutions": "Convolutions with batch norm",
     "distinct_blocks": "Blocks that share no kernel",
     "branches": "Branches in a row",
+    "many_users": "Products of one input, joined",
     "many_inputs": "An input for each node",
     "many_outputs": "An output for each node",
 }

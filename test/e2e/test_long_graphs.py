@@ -13,7 +13,15 @@ import written_models as w
 from bench.graphs import GRAPHS
 from caps import capped, compile_files
 from onnx_cases import ints
-from support import assert_close, assert_outputs_close, compile_model, node, reference
+from support import (
+    assert_close,
+    assert_outputs_close,
+    compile_model,
+    inspect,
+    make_model,
+    node,
+    reference,
+)
 
 
 def saved_backwards(kind, nodes, folder):
@@ -133,3 +141,21 @@ def test_chain_of_20000_nodes_in_the_other_formats(tmp_path, kind):
     [y] = net.run(given).values()
     # Each softmax of two numbers halves the distance between them, or more.
     assert_close(y, np.float32([0.5, 0.5]))
+
+
+@pytest.mark.any_target
+@pytest.mark.parametrize("rows", [3, "rows"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("op", ["LayerNormalization", "Mul", "ScatterElements"])
+def test_equal_parts_of_a_concat_share_kernels(tmp_path, normal, op, axis, rows):
+    """Parts of 15 elements start at every alignment."""
+    operands = "x places" if op == "ScatterElements" else "x"
+    stored = {f"k{i}": normal(1, 5) for i in range(40)}
+    nodes = [node(op, f"{operands} {name}", f"part_{name}") for name in stored]
+    nodes.append(node("Concat", [f"part_{name}" for name in stored], "y", axis=axis))
+    if op == "ScatterElements":
+        stored["places"] = np.int64([[0, 2, 1, 0, 2]])
+    model, given = make_model(nodes, {"x": [rows, 5]}, "y", stored), {"x": normal(3, 5)}
+    net = ingot.load(compile_model(model, tmp_path))
+    assert_outputs_close(net.run(given), reference(model, given))
+    assert inspect(tmp_path / "libmodel.so")["kernels"] < 10
