@@ -192,8 +192,10 @@ RankedTensorType WindowsOp::inferType(Conditions &conditions) {
 }
 
 TypedAttr splatOf(Value tensor) {
+  // Passes ask about every op, so following a long chain to its end would take quadratic time.
+  constexpr int mostViews = 64;
   Operation *op = tensor.getDefiningOp();
-  while (isa_and_nonnull<ReshapeOp, TransposeOp, BroadcastOp>(op))
+  for (int i = 0; i < mostViews && isa_and_nonnull<ReshapeOp, TransposeOp, BroadcastOp>(op); ++i)
     op = op->getOperand(0).getDefiningOp();
   auto constant = dyn_cast_or_null<ConstantOp>(op);
   auto splat = constant ? dyn_cast<SplatElementsAttr>(constant.getValue()) : nullptr;
