@@ -18,7 +18,8 @@ MUTANTS = {"onnx": 250, "paddle": 200, "mxnet": 200, "numpy": 2000}
 def outcomes(target, files, scratch):
     """What Ingot said of each file. Fails if one crashes, hangs or leaks."""
     result = subprocess.run(
-        command(target, *LIMITS, *files),
+        # A direct child would inherit this process's peak memory, and count it against its limit.
+        ["timeout", "20m", *command(target, *LIMITS, *files)],
         env=os.environ | {"INGOT_FUZZ_VERBOSE": "1", "TMPDIR": str(scratch)},
         cwd=scratch,
         capture_output=True,
