@@ -18,6 +18,7 @@ NODES = (2_000, 20_000)
 WEIGHT_BYTES = (300_000_000, 3_000_000_000)
 # The model's own weights, and two of the packed ones.
 COPIES_ON_DISK = 3
+RUNS = 3
 
 TITLES = {
     "weights": "Dense layers, 0.3 and 3 GB",
@@ -52,7 +53,8 @@ def at_two_sizes(trial: Trial) -> Facts:
         else:
             raise UnavailableError("the disk is too small")
         flags = ["-j1", *trial.options.flags]
-        costs.append({"size": size} | compile_library(model, trial.folder / "libmodel.so", flags))
+        runs = [compile_library(model, trial.folder / "libmodel.so", flags) for _ in range(RUNS)]
+        costs.append({"size": size} | min(runs, key=lambda run: run["cpu_seconds"]))
     return {"compilations": costs}
 
 
