@@ -5,7 +5,7 @@ import paddle
 import paddle.nn.functional as F
 from framework import IS_PIR
 from paddle import static
-from saving import FOLDER, normal, strip_call_stacks, weight
+from saving import FOLDER, normal, strip_saved_call_stacks, weight
 
 
 def make():
@@ -26,8 +26,5 @@ def make():
     prefix = FOLDER / "cutting" / "net"
     static.save_inference_model(str(prefix), [x, side], [v["y"], v["z"]], executor, program=main)
     if not IS_PIR:
-        model = prefix.with_suffix(".pdmodel")
-        saved = static.deserialize_program(model.read_bytes())
-        strip_call_stacks(saved)
-        model.write_bytes(saved.desc.serialize_to_string())
+        strip_saved_call_stacks(prefix.with_suffix(".pdmodel"))
     np.savez_compressed(prefix, **given, **dict(zip(v, results, strict=True)))

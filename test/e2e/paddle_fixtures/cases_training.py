@@ -8,7 +8,7 @@ import paddle
 import paddle.nn.functional as F
 from framework import IS_PIR
 from paddle import static
-from saving import FOLDER, normal, strip_call_stacks
+from saving import FOLDER, normal, strip_call_stacks, strip_saved_call_stacks
 
 # The test of sizes asks for weights that are too large to keep.
 WIDTH = int(os.environ.get("TRAINING_WIDTH", 4))
@@ -86,7 +86,5 @@ def make():
     expected |= save_in_train_mode(folder, given)
     paddle.enable_static()
     for model in [] if IS_PIR else folder.glob("*.pdmodel"):
-        saved = static.deserialize_program(model.read_bytes())
-        strip_call_stacks(saved)
-        model.write_bytes(saved.desc.serialize_to_string())
+        strip_saved_call_stacks(model)
     np.savez_compressed(folder, **given, **expected)

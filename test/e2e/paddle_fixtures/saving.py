@@ -50,6 +50,12 @@ def strip_call_stacks(program):
             op._remove_attr("op_callstack")
 
 
+def strip_saved_call_stacks(model):
+    saved = static.deserialize_program(model.read_bytes())
+    strip_call_stacks(saved)
+    model.write_bytes(saved.desc.serialize_to_string())
+
+
 def save(cases, shapes, runs, keeps_state=False):
     main, startup = static.Program(), static.Program()
     with static.program_guard(main, startup):
@@ -75,9 +81,7 @@ def record(prefix, outputs, runs, keeps_state=False, results=None):
     """`results`, a list for each run, stands in for a program that Paddle Inference cannot run."""
     model = prefix.with_suffix(".json" if IS_PIR else ".pdmodel")
     if not IS_PIR:
-        saved = static.deserialize_program(model.read_bytes())
-        strip_call_stacks(saved)
-        model.write_bytes(saved.desc.serialize_to_string())
+        strip_saved_call_stacks(model)
     arrays, predictor = {}, load(model) if keeps_state else None
     for number, given in enumerate(runs):
         arrays |= {f"{number}/in/{name}": x for name, x in given.items()}
